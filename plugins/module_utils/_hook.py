@@ -1,0 +1,159 @@
+"""The epilog and the prolog check. A fault in either is logged, and drains nothing.
+
+A clean node is the usual case, and the next job is waiting, so all but the scan is imported only when it is needed.
+"""
+
+import os
+import sys
+import time
+from typing import TYPE_CHECKING, Any, List, Mapping, Sequence
+
+from ._facts import same_job
+from ._policy import Policy, policy_from
+from ._scan import Scanner, Snapshot
+
+if TYPE_CHECKING:
+    from ._facts import Facts
+    from ._kill import Fate, Order
+
+Config = Mapping[str, Any]
+
+_PROLOG_REFUSES = 2  # not 1, on which Torque deletes the job instead of requeueing it
+_SCHEDULER_TIMEOUT = 5
+_RESERVE = 4 * _SCHEDULER_TIMEOUT  # of the budget, for a drain
+
+
+def main(config: Config) -> int:
+    """``config`` holds the settings, the ``role``, and how the scheduler names the job and the node."""
+    try:
+        hook = _Hook(config)
+        return hook.epilog() if config["role"] == "epilog" else hook.prolog()
+    except BaseException as error:
+        _log_error(f"the {config['role']} failed, and changed no node's state: {type(error).__name__}: {error}")
+        return 0
+
+
+class _Hook:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        budget = config["epilog_timeout"]
+        self._deadline = time.monotonic() + budget - min(_RESERVE, budget / 4)
+        policy = policy_from(config)
+        self._policy: Policy = policy._replace(read_timeout=min(policy.read_timeout, budget / 10))
+        self._scanner = Scanner(self._policy)
+
+    def epilog(self) -> int:
+        job_ids = [os.environ[name] for name in self._config["job_variables"] if os.environ.get(name)] or sys.argv[1:2]
+        if not job_ids:
+            raise ValueError("it was not told which job has ended")
+        snapshot = self._scanner.scan(brief=True)
+        if not self._has_traces(snapshot, job_ids):
+            return 0
+        snapshot = self._scanner.scan()
+        facts = self._facts(snapshot, job_ids)
+        survivors = self._kill(facts, self._order(snapshot, facts))
+        self._drain(survivors, self._config["max_drains"])
+        return 0  # anything else would have Slurm drain the node with a reason that no sweep lifts
+
+    def prolog(self) -> int:
+        from . import _ledger, _proc
+        from ._facts import Facts
+
+        killed = [key for key, sentence in _ledger.recall().items() if sentence.killed_at is not None]
+        if not killed:
+            _ledger.prune()
+            return 0
+        from ._kill import Order
+
+        survivors = self._kill(Facts({}, _proc.uptime()), Order(killed, judged_at=_proc.uptime()))
+        # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
+        return _PROLOG_REFUSES if self._drain(survivors, None) else 0
+
+    def _has_traces(self, snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
+        users = [process for process in snapshot.processes.values() if not self._policy.is_system(process.uid)]
+        seen = {job for process in users for _, job in process.tags}.union(*(process.cgroup_jobs for process in users))
+        seen.update(
+            filter(None, (snapshot.processes[p.ppid].daemon_job for p in users if p.ppid in snapshot.processes))
+        )
+        return any(same_job(each, job_id) for each in seen for job_id in job_ids)
+
+    def _facts(self, snapshot: Snapshot, job_ids: Sequence[str]) -> "Facts":
+        """With no controller to ask, every other job is live."""
+        from . import _census, _proc
+        from ._facts import FOREVER, Facts, taken_as_ended
+
+        rows = _census.jobs_seen(snapshot)
+        seen = {row["job"] for row in rows}.union(snapshot.job_files)
+        ended = {
+            key: job._replace(id=job_ids[0], ended_ago=0) for key, job in taken_as_ended(job_ids, seen, {}).items()
+        }
+        # Another job that has no user's process here yet may be anybody's.
+        owned = [row["job"] for row in rows if not self._policy.is_system(row["uid"])]
+        crowded = any(
+            not any(same_job(job, each) for each in owned) for job in seen - set(ended) if self._is_held(job, snapshot)
+        )
+        oldest_job = {process.uid: FOREVER for process in snapshot.processes.values()} if crowded else {}
+        cluster = os.environ.get(self._config["cluster_variable"], "")
+        return Facts(ended, _proc.uptime(), oldest_job=oldest_job, cluster=cluster, in_epilog=True)
+
+    @staticmethod
+    def _is_held(job: str, snapshot: Snapshot) -> bool:
+        return job in snapshot.job_files or any(process.daemon_job == job for process in snapshot.processes.values())
+
+    def _order(self, snapshot: Snapshot, facts: "Facts") -> "Order":
+        from ._kill import Order
+
+        jobs = {job.id for job in facts.jobs.values()}
+        if not self._config["spare"]:
+            return Order(jobs=jobs, judged_at=snapshot.uptime)
+        from ._records import records
+        from ._scene import Rules
+        from ._selection import Selection, choose
+        from ._tree import Tree
+        from ._verdicts import LEFTOVER, judge
+
+        verdicts = judge(snapshot, facts, Rules(self._policy), {})
+        leftovers = [
+            p for p in Tree(snapshot.processes).top_down if p.pid in verdicts and verdicts[p.pid].verdict == LEFTOVER
+        ]
+        choice = choose(records(leftovers, verdicts, self._policy), Selection(jobs, spare=self._config["spare"]))
+        return Order(choice.processes, choice.whole_jobs, snapshot.uptime)
+
+    def _kill(self, facts: "Facts", order: "Order") -> "List[Fate]":
+        """Return the survivors. A process that has not had its settle time within the budget is not one yet."""
+        from ._kill import SURVIVED, Kill
+
+        fates = Kill(self._policy, facts, order, self._scanner).run(max(self._deadline - time.monotonic(), 0))
+        return [fate for fate in fates if fate.outcome == SURVIVED]
+
+    def _drain(self, survivors: "Sequence[Fate]", max_drains: Any) -> bool:
+        """Return whether the node ought to be out of service, whether or not it could be taken out."""
+        if not survivors or "survivors" not in self._config["drain_on"]:
+            return False
+        from . import _reasons, _schedulers, _syslog
+        from ._drains import Drains
+        from ._errors import ReaperError
+
+        reason = _reasons.about((fate.verdict.job for fate in survivors), len(survivors), "survived SIGKILL")
+        try:
+            options = {
+                "scheduler": self._policy.scheduler,
+                "path": self._config["scheduler_path"],
+                "timeout": _SCHEDULER_TIMEOUT,
+            }
+            scheduler = _schedulers.connect(options)
+            name = scheduler.local_node()
+            change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
+            _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)
+        except ReaperError as error:
+            _log_error(f"the node could not be drained ({reason}): {error}")
+        return True
+
+
+def _log_error(message: str) -> None:
+    try:
+        from . import _syslog
+
+        _syslog.log([message], _syslog.ERROR)
+    except Exception:  # not even this may make the hook fail
+        return

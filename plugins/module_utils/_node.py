@@ -1,0 +1,122 @@
+"""What a node can be asked to do. The modules and the ClusterShell fan-out call these, with the same options."""
+
+import os
+from typing import Any, Dict, Mapping, Optional, Sequence
+
+from . import _census, _holdings, _ledger, _proc
+from ._errors import ReaperError
+from ._facts import LIVE, Facts, facts_from, taken_as_ended
+from ._policy import policy_from
+from ._scan import Scanner, Snapshot, parse_id
+from ._text import counted, decode
+
+Options = Mapping[str, Any]
+
+# A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
+MAX_ANSWER_AGE = 1800
+
+
+def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
+    policy = policy_from(options)
+    summary_only = bool(options.get("summary_only"))
+    snapshot = Scanner(policy, options.get("blocked") or ()).scan(brief=summary_only)
+    in_reach = snapshot
+    if snapshot.own_uid:
+        in_reach = snapshot._replace(
+            processes={p.pid: p for p in snapshot.processes.values() if snapshot.is_in_reach(p) or p.daemon_job}
+        )
+    census = _census.census(in_reach, policy)
+    sentences = _ledger.recall()
+    census["oddities"] += len(sentences)
+    unclaimed = [each for each in in_reach.processes.values() if not (each.tags or each.cgroup_jobs)]
+    gpu_holders = _holdings.gpus(unclaimed, policy)
+    census["oddities"] += len(gpu_holders)
+    uids = {process.uid for process in in_reach.processes.values()}
+    result = {
+        **census,
+        "hostname": decode(os.fsencode(os.uname().nodename)),
+        "boot_id": _proc.boot_id(),
+        "uptime": snapshot.uptime,
+        "uid": os.geteuid(),
+        "users": {str(uid): name for uid, name in _holdings.user_names(uids, policy.read_timeout).items()},
+        "blocked": snapshot.blocked(),
+    }
+    if summary_only:
+        return result
+
+    # Imported late: a clean node is only ever asked for its summary.
+    from ._records import records
+    from ._scene import Rules
+    from ._tree import Tree
+    from ._verdicts import SPARED, Verdict, judge
+
+    verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy), sentences)
+    for pid in gpu_holders:
+        verdict = verdicts.get(pid) or Verdict(SPARED, "", "no job claims it", "system account", quiet=True)
+        if verdict.quiet:
+            verdicts[pid] = verdict._replace(why=f"holds a GPU; {verdict.why}", quiet=False)
+    everything = not options.get("findings_only")
+    listed = [
+        process
+        for process in Tree(snapshot.processes).top_down
+        if process.pid in verdicts
+        and (everything or not (verdicts[process.pid].quiet or verdicts[process.pid].verdict == LIVE))
+    ]
+    return {**result, "processes": records(listed, verdicts, policy)}
+
+
+def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:
+    from ._kill import DYING, FAILED, SURVIVED, WOULD_KILL, Kill, Order
+    from ._records import bare_record
+
+    policy = policy_from(options)
+    scanner = Scanner(policy, options.get("blocked") or ())
+    job_ids: Sequence[str] = options.get("job_ids") or ()
+    if not job_ids and not options.get("facts"):
+        raise ReaperError("name the jobs that have ended in job_ids")
+    for process_id in options.get("processes") or ():
+        parse_id(process_id)
+    if options.get("facts"):
+        facts = _facts(options, None)
+    else:
+        facts = _facts(options, scanner.scan(brief=True))
+        job_ids = () if options.get("processes") else list(facts.jobs)
+    order = Order(options.get("processes") or (), job_ids, options.get("judged_at") or _proc.uptime())
+    killing = Kill(policy, facts, order, scanner)
+    fates = killing.preview() if check_mode else killing.run()
+
+    users = _holdings.user_names((fate.process.uid for fate in fates), policy.read_timeout)
+    now = _proc.uptime()
+    survivors = [fate.process.id for fate in fates if fate.outcome in (SURVIVED, DYING, FAILED)]
+    return {
+        **({"failed": True, "msg": f"{counted(len(survivors), 'process')} could not be killed"} if survivors else {}),
+        "changed": any(fate.signal or fate.outcome == WOULD_KILL for fate in fates),
+        "processes": [
+            dict(
+                bare_record(fate.process, fate.verdict, users, now),
+                outcome=fate.outcome,
+                signal=fate.signal,
+                detail=fate.detail,
+            )
+            for fate in fates
+        ],
+        "survivors": survivors,
+        "warnings": killing.warnings,
+    }
+
+
+def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
+    if options.get("facts"):
+        try:
+            facts = facts_from(options["facts"])
+        except (TypeError, KeyError, AttributeError, ValueError) as error:
+            raise ReaperError(f"facts is not what the hpcops.reaper.scan role makes: {error}") from error
+        if facts.boot_id != _proc.boot_id():
+            raise ReaperError("the node has rebooted since it was scanned, or another node answers at its address")
+        if _proc.uptime() - facts.as_of > MAX_ANSWER_AGE:
+            raise ReaperError(f"the scan is more than {MAX_ANSWER_AGE} s old; raise forks, or sweep fewer nodes a run")
+        return facts
+    rows = _census.jobs_seen(snapshot) if snapshot else []
+    seen = [row["job"] for row in rows] + list(snapshot.job_files if snapshot else ())
+    aliases = {row["job"]: row["alias"] for row in rows if row["alias"]}
+    return Facts(taken_as_ended([job.strip() for job in options.get("job_ids") or ()], seen, aliases), _proc.uptime())

@@ -1,0 +1,52 @@
+"""A site's settings, as far as a node needs them."""
+
+import re
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from ._errors import ReaperError
+
+# Patterns over a command line.
+SHARED_SERVERS = (
+    r"^(\S*/)?tmux\b",
+    r"^(\S*/)?(SCREEN|screen)\b",
+    r"^(\S*/)?(ssh|gpg)-agent\b",
+    r"^ssh: .* \[mux\]",
+    r"^(\S*/)?ssh\b.* (-[A-Za-z]*M|(-o)?ControlMaster)",
+    r"^(\S*/)?systemd --user\b",
+    r"^(\S*/)?(catatonit -P|podman( pause)?$)",
+)
+GPU_DEVICES = ("/dev/nvidia[0-9]*", "/dev/dri/renderD*")
+VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_NOBODY = 65534
+
+
+class Policy(NamedTuple):
+    scheduler: str = "none"
+    tag_variables: Sequence[str] = ()
+    min_uid: int = 1000
+    stray_min_age: float = 300
+    clock_margin: float = 60
+    shared_servers: Sequence[str] = SHARED_SERVERS
+    gpu_devices: Sequence[str] = GPU_DEVICES
+    read_timeout: float = 5
+    grace: float = 30
+    settle: float = 120
+
+    def is_system(self, uid: int) -> bool:
+        return uid < self.min_uid or uid == _NOBODY
+
+
+def policy_from(values: Mapping[str, Any]) -> Policy:
+    policy = Policy(**{name: values[name] for name in Policy._fields if values.get(name) is not None})
+    for name, value in zip(Policy._fields, policy):
+        if isinstance(value, (int, float)) and not 0 <= value < 2**32:
+            raise ReaperError(f"{name} is {value}; it must be 0 or more")
+    for name in policy.tag_variables:
+        if not re.fullmatch(VARIABLE_NAME, name):
+            raise ReaperError(f"tag_variables: {name!r} is not the name of a variable")
+    for pattern in policy.shared_servers if policy.shared_servers is not SHARED_SERVERS else ():
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ReaperError(f"shared_servers: {pattern!r} is not a regular expression: {error}") from error
+    return policy

@@ -1,0 +1,32 @@
+"""Text from processes, jobs and nodes, made safe to show."""
+
+_NAMED_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that the text cannot steer a terminal or start a line of a log."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else _NAMED_ESCAPES.get(char) or ascii(char)[1:-1] for char in text)
+
+
+def decode(raw: bytes) -> str:
+    """Turn any bytes into printable text: ansible-core 2.18 fails a module whose result is not UTF-8."""
+    return printable(raw.decode("utf-8", "backslashreplace"))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    """``1 process``, ``2 processes``."""
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number} {noun}{ending}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
