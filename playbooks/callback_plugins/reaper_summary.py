@@ -1,0 +1,36 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Prints the run's summary last, below a recap that has a line for every node. Ansible loads it with the playbooks."""
+
+import os
+from typing import Any
+
+from ansible import constants
+from ansible.plugins.callback import CallbackBase
+
+DOCUMENTATION = r"""
+name: reaper_summary
+type: aggregate
+short_description: Print the summary of an hpcops.reaper playbook after the recap
+description: Without it, the summary is printed by the task that makes it.
+"""
+
+
+class CallbackModule(CallbackBase):  # type: ignore[misc]
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "reaper_summary"
+    CALLBACK_NEEDS_ENABLED = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._lines: list[str] = []
+        os.environ["HPCOPS_REAPER_SUMMARY_CALLBACK"] = "1"  # tells the task that it need not print
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        values = result.result if hasattr(result, "result") else result._result
+        self._lines += values.get("reaper_screen", ())
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        if self._lines:
+            self._display.display("\n".join(self._lines), stderr="json" in str(constants.DEFAULT_STDOUT_CALLBACK))
+        self._lines = []

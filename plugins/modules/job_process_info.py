@@ -1,0 +1,108 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: job_process_info
+short_description: List a node's processes with the jobs that they belong to
+version_added: 0.1.0
+description:
+  - Reads C(/proc) and ties processes to jobs by cgroup, step daemon, job variables, ancestry and session.
+  - It asks no scheduler. Every job is live unless O(job_ids) names it.
+  - Root sees every process, and an ordinary user their own. Nothing leaves an environment but the job's id.
+author: The hpcops.reaper maintainers (!UNKNOWN)
+extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scan]
+options:
+  summary_only:
+    description: Leave out RV(processes), so that the result grows with the node's jobs and not with its processes.
+    type: bool
+    default: false
+  findings_only:
+    description: Leave live processes and ordinary logins out of RV(processes).
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: See which jobs have processes here
+  hpcops.reaper.job_process_info:
+  become: true
+  register: node
+
+- name: See what job 4711 left behind
+  hpcops.reaper.job_process_info:
+    job_ids: ["4711"]
+    findings_only: true
+  become: true
+"""
+
+RETURN = r"""
+processes:
+  description:
+    - Users' processes, and system accounts' where they carry a job's evidence or hold a GPU. Parents come first.
+    - The fields are those of the process record in C(docs/verdicts.md).
+  returned: unless O(summary_only=true)
+  type: list
+  elements: dict
+  sample:
+    - {id: "5120:88231", pid: 5120, user: alice, command: ./solver, job: "4711", verdict: leftover}
+jobs:
+  description: For each job and uid, the number of processes that carry its evidence, and the oldest one's age in seconds.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{job: "4711", uid: 2001, processes: 3, oldest: 912.4, alias: ""}]
+job_files:
+  description: Jobs for which pbs_mom keeps a file.
+  returned: success
+  type: list
+  elements: str
+unclaimed:
+  description: For each uid that has processes with no evidence, the oldest one's age in seconds.
+  returned: success
+  type: list
+  elements: dict
+oddities:
+  description: How many processes are zombies, unreadable, remembered from a kill, or hold a GPU without a job's evidence.
+  returned: success
+  type: int
+blocked:
+  description: Ids of the processes whose reads blocked.
+  returned: success
+  type: list
+  elements: str
+users:
+  description: Names by uid.
+  returned: success
+  type: dict
+uid:
+  description: The uid that scanned.
+  returned: success
+  type: int
+hostname:
+  description: The node's host name.
+  returned: success
+  type: str
+boot_id:
+  description: Changes when the node reboots.
+  returned: success
+  type: str
+uptime:
+  description: Seconds from the node's boot to the start of the scan.
+  returned: success
+  type: float
+"""
+
+from ..module_utils import _module, _node
+
+
+def main() -> None:
+    spec = {
+        **_module.scan_options(),
+        "summary_only": {"type": "bool", "default": False},
+        "findings_only": {"type": "bool", "default": False},
+    }
+    _module.serve(spec, _node.info)
+
+
+if __name__ == "__main__":
+    main()

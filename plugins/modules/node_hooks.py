@@ -1,0 +1,120 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+DOCUMENTATION = r"""
+module: node_hooks
+short_description: Install or remove the epilog, the prolog check and ssh tagging
+version_added: 0.1.0
+description:
+  - The role C(hpcops.reaper.setup) builds the hooks and calls this. Use the role.
+  - A file or hook that the collection did not install is never changed.
+author: The hpcops.reaper maintainers (!UNKNOWN)
+extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scheduler]
+options:
+  scheduler:
+    description: Whose hooks they are.
+    required: true
+  state:
+    description: Whether the hooks should be there.
+    type: str
+    choices: [present, absent]
+    default: present
+  program:
+    description: The hooks' Python program, compressed with zlib and in base64.
+    type: str
+  epilog_dir:
+    description: Where the epilog goes. By default, the scheduler's usual place.
+    type: path
+  prolog_dir:
+    description: Where the prolog check goes.
+    type: path
+  ssh_variables:
+    description: The variables that ssh should pass along. With none, the drop-ins are removed.
+    type: list
+    elements: str
+    default: []
+  server_hooks:
+    description: Instead of a node's files, manage the hooks on an OpenPBS server that call them.
+    type: bool
+    default: false
+  budget:
+    description: The seconds that a hook may take.
+    type: float
+    default: 180
+"""
+
+EXAMPLES = r"""
+- name: Remove the hooks from a Slurm node
+  hpcops.reaper.node_hooks:
+    scheduler: slurm
+    state: absent
+  become: true
+"""
+
+RETURN = r"""
+advice:
+  description: What the admin must still do.
+  returned: success
+  type: list
+  elements: str
+paths:
+  description: The files and hooks that changed.
+  returned: success
+  type: list
+  elements: str
+"""
+
+import base64
+import sys
+import zlib
+from typing import Any, Dict
+
+from ..module_utils import _hook_sites, _module, _ssh_tagging
+from ..module_utils._commands import Commands
+from ..module_utils._errors import ReaperError
+from ..module_utils._site_files import MARK, SiteFiles
+
+_SITES = {"slurm": _hook_sites.slurm, "torque": _hook_sites.torque, "openpbs": _hook_sites.openpbs}
+
+
+def run(options: Dict[str, Any], check_mode: bool) -> Dict[str, Any]:
+    files, commands = SiteFiles(check_mode), Commands(options["timeout"], options["path"])
+    try:
+        if options["server_hooks"]:
+            advice = _hook_sites.openpbs_server(files, commands, options)
+        else:
+            hooks = {
+                role: _hook(role, options["program"]) for role in ("epilog", "prolog") if options["state"] == "present"
+            }
+            advice = _SITES[options["scheduler"]](files, commands, {**options, **hooks})
+            advice += _ssh_tagging.apply(files, options["ssh_variables"] if hooks else [])
+    except OSError as error:
+        raise ReaperError(str(error)) from error
+    return {"changed": bool(files.changed), "paths": files.changed, "advice": advice}
+
+
+def _hook(role: str, program: str) -> str:
+    if not program:
+        raise ReaperError("state is present, so program is needed")
+    # A hook gets no PATH, and should not pay for the site's Python packages.
+    head = f"#!{sys.executable} -IS\n# {MARK}. Run its setup playbook to change or remove this file.\nROLE = {role!r}\n"
+    return head + zlib.decompress(base64.b64decode(program)).decode()
+
+
+def main() -> None:
+    spec = {
+        **_module.scheduler_options(),
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "program": {"type": "str", "no_log": True},  # no secret, but too long for syslog
+        "epilog_dir": {"type": "path"},
+        "prolog_dir": {"type": "path"},
+        "ssh_variables": {"type": "list", "elements": "str", "default": []},
+        "server_hooks": {"type": "bool", "default": False},
+        "budget": {"type": "float", "default": 180},
+    }
+    spec["scheduler"]["required"] = True
+    _module.serve(spec, run)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+---
+- name: Write the report
+  hpcops.reaper.step:
+    name: report
+  run_once: true
+  become: false
+  register: reaper_report
+
+- name: Publish the summary as a job artifact
+  ansible.builtin.set_stats:
+    data:
+      reaper_summary: "{{ reaper_report.summary }}"
+    aggregate: false
+  run_once: true
+
+- name: Fail if a person is needed
+  hpcops.reaper.step:
+    name: conclude
+  run_once: true
+  become: false
