@@ -1,0 +1,69 @@
+"""PID 1 of a lab host: gives it its own files, collects its syslog, reaps, and ends when its standard input does."""
+
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import sys
+
+libc = ctypes.CDLL(None, use_errno=True)
+BIND = 0x1000 | 0x4000
+
+
+def mount(source, target, kind="", options="", flags=0):
+    os.makedirs(target, exist_ok=True)
+    if libc.mount(source.encode(), target.encode(), kind.encode(), ctypes.c_ulong(flags), options.encode()):
+        raise OSError(ctypes.get_errno(), f"cannot mount {source} on {target}")
+
+
+def furnish(name, own, home, keep):
+    socket.sethostname(name)
+    # What is about to be covered, such as a Python under /root, is mounted back from these.
+    kept = {path: os.open(path, os.O_PATH) for path in keep}
+    mount("overlay", "/etc", "overlay", f"lowerdir=/etc,upperdir={own}/etc,workdir={own}/work")
+    mount("overlay", f"{own}/dev", "tmpfs", "mode=755")
+    for device, major, minor in (
+        ("null", 1, 3), ("zero", 1, 5), ("random", 1, 8), ("urandom", 1, 9), ("tty", 5, 0), ("ptmx", 5, 2), ("fuse", 10, 229),
+    ):  # fmt: skip
+        os.mknod(f"{own}/dev/{device}", 0o20666, os.makedev(major, minor))
+    for link, target in (("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")):
+        os.symlink(f"/proc/self/fd{target}", f"{own}/dev/{link}")
+    mount(f"{own}/dev", "/dev", flags=BIND)
+    mount("devpts", "/dev/pts", "devpts", "newinstance,ptmxmode=666,mode=620,gid=5")
+    for path in ("/tmp", "/dev/shm"):
+        mount("tmpfs", path, "tmpfs", "mode=1777")
+    for path in ("/run", "/root", "/var/spool", "/var/lib/munge", "/var/lib/sudo"):
+        mount("tmpfs", path, "tmpfs", "mode=755")
+    mount(f"{own}/log", "/var/log", flags=BIND)
+    mount(home, "/home", flags=BIND)
+    for path, handle in sorted(kept.items()):
+        mount(f"/proc/self/fd/{handle}", path, flags=BIND)
+    mount("sysfs", "/sys", "sysfs")
+    mount("tmpfs", "/sys/fs/cgroup", "tmpfs", "mode=755")
+    mount("cgroup", "/sys/fs/cgroup/freezer", "cgroup", "freezer")
+    mount("cgroup2", "/sys/fs/cgroup/unified", "cgroup2")
+
+
+def reap(*_):
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        pass
+
+
+def main():
+    os.umask(0)
+    furnish(**json.loads(sys.argv[1]))
+    syslog = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    syslog.bind("/dev/log")
+    signal.signal(signal.SIGCHLD, reap)
+    print("up", flush=True)
+    with open("/var/log/syslog", "ab", buffering=0) as log:
+        while sys.stdin not in select.select([syslog, sys.stdin], [], [])[0]:
+            log.write(syslog.recv(65536) + b"\n")
+
+
+main()

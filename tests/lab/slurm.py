@@ -1,0 +1,151 @@
+"""Debian's real slurmctld, slurmd and munge on the lab's hosts."""
+
+import secrets
+import shlex
+
+from .cluster import Cluster
+from .hosts import wait_for
+
+NODES = {"n1": "n1", "n2": "n2", "n3": "cn3"}  # the third's NodeName is not its host name
+CONFIG = {
+    "ClusterName": "lab",
+    "SlurmctldHost": "head",
+    "SlurmUser": "root",
+    "StateSaveLocation": "/var/spool/ctld",
+    "SlurmdSpoolDir": "/var/spool/d",
+    "SlurmctldPidFile": "/run/slurmctld.pid",
+    "SlurmdPidFile": "/run/slurmd.pid",
+    "SlurmctldLogFile": "/var/log/slurmctld",
+    "SlurmdLogFile": "/var/log/slurmd",
+    "SlurmdParameters": "config_overrides",
+    "ProctrackType": "proctrack/linuxproc",  # the one that leaks
+    "SelectType": "select/cons_tres",
+    "SelectTypeParameters": "CR_CPU",
+    "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1",
+    "ReturnToService": "2",
+    "MpiDefault": "none",
+    "MailProg": "/bin/true",
+    "KillWait": "2",
+    "MessageTimeout": "5",
+}
+
+
+class SlurmCluster(Cluster):
+    inventory = "/etc/cluster.slurm.yml"
+
+    def __init__(self, kit, nodes=NODES, others=(), keep=(), **config):
+        super().__init__(kit, nodes, others, keep)
+        self.config = {**CONFIG, **config}
+
+    def etc(self):
+        nodes = [
+            f"NodeName={name} NodeHostname={host} NodeAddr={self.hosts[host].address if host != name else host} CPUs=16 "
+            f"Features={'gpu,ib' if host == 'n2' else 'ib'}"
+            for host, name in self.node_names.items()
+        ]
+        partitions = [
+            "PartitionName=main Nodes=ALL Default=YES",
+            "PartitionName=debug Nodes=n1",
+            "PartitionName=hid Nodes=ALL Hidden=YES",
+        ]
+        return {
+            **super().etc(),
+            "slurm/slurm.conf": "\n".join(
+                [*(f"{key}={value}" for key, value in self.config.items()), *nodes, *partitions, ""]
+            ),
+            "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\n",
+            "munge/lab.key": secrets.token_hex(32),
+            "cluster.slurm.yml": "plugin: hpcops.reaper.slurm\n",
+        }
+
+    def boot(self, *hosts):
+        if self.head in hosts:  # a slurmd that finds no controller waits before it tries again
+            super().boot(self.head)
+            wait_for(lambda: self.head.run("scontrol ping", check=False).returncode == 0, "slurmctld")
+        super().boot(*(host for host in hosts if host is not self.head))
+        self.wait_until_responding()
+
+    def start_scheduler(self, host):
+        munge = "mkdir -p /run/munge; munged -f --key-file /etc/munge/lab.key --log-file /var/log/munge"
+        if host is self.head:
+            host.daemons(f"{munge}; mkdir /var/spool/ctld; slurmctld")
+        elif host.node_name:
+            host.daemons(f"{munge}; mkdir /var/spool/d; slurmd -N {host.node_name}")
+
+    def wait_until_responding(self):
+        def ready():
+            states = self.states()
+            return not any(
+                word in states[node.node_name][0]
+                for node in self.nodes
+                if node.pid
+                for word in ("unknown", "not_responding")
+            )
+
+        wait_for(ready, "the nodes to register")
+
+    def configure(self, **config):
+        for host in self.hosts.values():
+            with host.path("/etc/slurm/slurm.conf").open("a") as conf:
+                conf.writelines(f"{key}={value}\n" for key, value in config.items())
+        self.head.run("scontrol reconfigure")
+
+    @property
+    def controller(self):
+        return self.head.process(int(self.head.path("/run/slurmctld.pid").read_text()))
+
+    def states(self):
+        """Return each node's state and reason."""
+        lines = self.head.run("sinfo -Nh -p main -O 'NodeList:|,StateComplete:|,Reason:'").stdout.splitlines()
+        return {name: (state, reason) for name, state, reason in (line.split("|", 2) for line in lines)}
+
+    def drained(self):
+        return {name: reason for name, (state, reason) in self.states().items() if "drain" in state}
+
+    def update(self, node, state, reason=""):
+        self.head.run(
+            f"scontrol update NodeName={node} State={state} " + (shlex.quote(f"Reason={reason}") if reason else "")
+        )
+        if state in ("resume", "undrain"):
+            self.refresh()
+
+    def refresh(self):
+        """Slurm takes a node that it has just returned for silent until it next hears from it."""
+        self.head.run("scontrol reconfigure")
+        self.wait_until_responding()
+
+    def submit(self, script, *options, user="alice"):
+        command = shlex.join(["sbatch", "--parsable", "--output=/dev/null", *options])
+        return self.head.run(command, user, stdin=f"#!/bin/bash\n{script}\n").stdout.strip()
+
+    def job_state(self, job):
+        return self.head.run(f"squeue -ah -t all -j {job} -o %T", check=False).stdout.partition("\n")[0]
+
+    def wait_until(self, job, state):
+        wait_for(lambda: self.job_state(job) == state, f"job {job} to be {state}")
+
+    def finished(self, script, *options, user="alice"):
+        job = self.submit(script, *options, user=user)
+        self.wait_until(job, "COMPLETED")
+        return job
+
+    def running(self, script, *options, user="alice"):
+        job = self.submit(script, *options, user=user)
+        self.wait_until(job, "RUNNING")
+        return job
+
+    def bystander(self, host, user="alice"):
+        """Start a job on a host, and return its process, which logs any signal."""
+        name = f"bystander-{secrets.token_hex(3)}"
+        self.submit(f"exec misfit witness {name}", "-w", host.node_name, user=user)
+        return host.find(f"misfit witness {name}")
+
+    def leave_behind(self, *hosts, user="alice", command="sleep 7001"):
+        """Run a job that leaks one process on each host. Return the job and those processes."""
+        names = ",".join(host.node_name for host in hosts)
+        before = [process for host in hosts for process in host.matching(command)]
+        script = f"srun sh -c 'setsid -f {command} >/dev/null 2>&1; sleep 0.2'"
+        job = self.finished(script, "-w", names, f"-N{len(hosts)}", user=user)
+        left = [process for host in hosts for process in host.matching(command) if process not in before]
+        assert len(left) == len(hosts)
+        return job, left
