@@ -145,6 +145,8 @@ class Claims:
             if len(claims) in (0, len(session)) or scene.policy.is_system(uid) or any(p.terminal for p in session):
                 continue
             claim = max(claims, key=lambda each: _STRENGTH[each.status])
+            if any(each.pid == scene.snapshot.own_pid for each in session):
+                continue  # a person's, though it has no terminal
             if claim.status == ENDED and any(each.job.id != claim.job.id for each in claims):
                 continue
             if claim.status != ENDED and kind == "audit":

@@ -58,6 +58,11 @@ class Evidence:
         run = zlib.crc32(b"".join(_value(environ, dialect.run_variable) for dialect in self._dialects))
         return decode(cluster), int(owner) if owner.isdigit() else -1, run
 
+    @staticmethod
+    def is_multiplexed(environ: bytes) -> bool:
+        """Whether it descends from a pane of tmux or screen, here or where its job was submitted."""
+        return b"\0TMUX=" in environ or b"\0STY=" in environ
+
     def alias(self, environ: bytes) -> str:
         for dialect in self._dialects:
             parts = [_value(environ, name) for name in dialect.array_variables]

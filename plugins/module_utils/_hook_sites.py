@@ -4,7 +4,6 @@ import fnmatch
 import glob
 import os
 import re
-import tempfile
 from typing import Any, List, Mapping
 
 from ._commands import Commands
@@ -135,15 +134,12 @@ def openpbs_server(files: SiteFiles, commands: Commands, options: Options) -> Li
             orders = []
         else:
             orders = [] if found else [f"create hook {name}"]
-            orders += [f"import hook {name} application/x-python default {{script}}"]
+            orders += [f"import hook {name} application/x-python default -"]
             orders += [f"set hook {name} {key} = {value}" for key, value in settings.items()]
         if orders:
             files.changed.append(f"hook {name}")
-        with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
-            file.write(script)
-            file.flush()
-            for order in [] if files.check_mode else orders:
-                commands.run("qmgr", "-c", order.format(script=file.name))
+        for order in [] if files.check_mode else orders:
+            commands.run("qmgr", "-c", order, stdin=script if order.startswith("import") else "")
     return []
 
 

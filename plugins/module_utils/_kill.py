@@ -20,7 +20,7 @@ WOULD_KILL = "would_kill"
 _RESCAN_EVERY = 1.0
 _GENERATIONS = 5  # a family that outruns SIGTERM this often is not tidying up
 _LAST_WAIT = 1.0  # even with no time to settle, a process needs a moment to die
-_LAST_ROUNDS = 20  # rescans, after the deadline, for processes that are still being born
+_OVERTIME = 15.0  # on top of the settle time, for processes that were born after the first SIGKILL
 
 
 class Order(NamedTuple):
@@ -71,7 +71,7 @@ class Kill:
         if self._review(self._scanner.scan()):
             self._terminate(time.monotonic() + min(self._policy.grace, time_limit / 2))
             if self._doomed:
-                self._destroy(min(limit, time.monotonic() + max(self._policy.settle, _LAST_WAIT)))
+                self._destroy(limit)
             self._conclude()
         _ledger.prune()
         return list(self._fates.values())
@@ -91,21 +91,22 @@ class Kill:
             if time.monotonic() >= deadline:
                 return
 
-    def _destroy(self, deadline: float) -> None:
-        rounds_left = _LAST_ROUNDS
-        while rounds_left:
+    def _destroy(self, limit: float) -> None:
+        """SIGKILL, and wait until each is gone or has had its settle time."""
+        settle = max(self._policy.settle, _LAST_WAIT)
+        limit = min(limit, time.monotonic() + settle + _OVERTIME)
+        while self._doomed:
             if any(self._sentences[key].killed_at is None for key in self._doomed):
                 self._stop_and_look()
             self._signal(list(self._doomed), SIGKILL)
             self._record()
-            settled = max((self._sentences[key].killed_at or 0 for key in self._doomed), default=0)
-            wait = settled + max(self._policy.settle, _LAST_WAIT) - _proc.uptime()
-            until = max(min(deadline, time.monotonic() + wait), time.monotonic() + 0.05)
+            last_kill = max((self._sentences[key].killed_at or 0 for key in self._doomed), default=0)
+            until = min(limit, time.monotonic() + last_kill + settle - _proc.uptime())
             self._wait(set(self._doomed), until)
+            is_over = time.monotonic() >= until
             newborn = self._review(self._scanner.scan())
-            if not self._doomed or (not newborn and time.monotonic() >= until):
+            if is_over and (not newborn or time.monotonic() >= limit):
                 return
-            rounds_left -= time.monotonic() >= deadline
 
     def _stop_and_look(self) -> None:
         """Stop the doomed, so that no child slips out between the last look and SIGKILL."""

@@ -19,6 +19,7 @@ _FINAL_STATES = ("F", "X")
 _LINE_END = re.compile(r"(?<!\\)\n")
 _MEMBER = re.compile(r'(\t+|(?:    )+)"([^"]*)":\s*(.*?),?', re.DOTALL)
 _AMBIGUOUS = "?"
+_PBSNODES_MAX_COMMENT = 79  # bytes; it cuts the rest off without a word
 
 Objects = Dict[str, Dict[str, str]]
 
@@ -36,10 +37,25 @@ class OpenPBS(Scheduler):
         return parse_nodes(self._commands.run("pbsnodes", "-a", "-F", "json"))
 
     def drain(self, names: Sequence[str], reason: str) -> None:
-        self._commands.run("pbsnodes", "-o", "-C", reason, *names)
+        self._mark("-o", names, reason)
 
     def undrain(self, names: Sequence[str], note: str) -> None:
-        self._commands.run("pbsnodes", "-r", "-C", note, *names)
+        self._mark("-r", names, note)
+
+    def _mark(self, flag: str, names: Sequence[str], comment: str) -> None:
+        if len(comment.encode()) <= _PBSNODES_MAX_COMMENT:
+            self._commands.run("pbsnodes", flag, "-C", comment, *names)
+            return
+        quote = next((each for each in "\"'" if each not in comment), None)
+        if quote is None:
+            raise ReaperError("its comment is too long for pbsnodes, and qmgr cannot write both kinds of quote")
+        orders = [
+            ("qmgr", "-c", f"set node {','.join(names)} comment = {quote}{comment}{quote}"),
+            ("pbsnodes", flag, *names),
+        ]
+        # Cut off between the two, the node is in service: never offline without our reason.
+        for order in orders if flag == "-o" else reversed(orders):
+            self._commands.run(*order)
 
 
 def parse_server(document: str) -> Tuple[str, Dict[str, str]]:

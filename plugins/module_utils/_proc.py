@@ -36,6 +36,7 @@ class Process(NamedTuple):
     # A brief read leaves out the rest.
     command: str = ""
     origin: Origin = ("", -1, 0)
+    multiplexed: bool = False
     audit_session: int = -1
 
     @property
@@ -107,7 +108,8 @@ class ProcessReader:
         )  # fmt: skip
         if self._brief:
             return fields
-        return (*fields, command, evidence.origin(environ) if tags else ("", -1, 0), _audit_session(handle))
+        origin = (evidence.origin(environ), evidence.is_multiplexed(environ)) if tags else (("", -1, 0), False)
+        return (*fields, command, *origin, _audit_session(handle))
 
 
 def pids() -> List[int]:

@@ -135,6 +135,7 @@ class _Court:
         own = scene.snapshot.processes.get(scene.snapshot.own_pid)
         this_run = {own.pid, *(each.pid for each in tree.ancestors(own))} if own else set()
         servers = self._servers_in_use()
+        self._add_detached_work(servers)
         above_spared = {each.ppid for each in tree.top_down if self._is(each, SPARED)}
         for process in tree.top_down:
             verdict = self.verdicts.get(process.pid)
@@ -185,6 +186,21 @@ class _Court:
             if serves_live_job or just_used or scene.owner_has_job(server):
                 in_use.add(server.pid)
         return {pid: server for pid, server in servers.items() if server.pid in in_use}
+
+    def _add_detached_work(self, servers: Dict[int, Process]) -> None:
+        """What a live job starts in an old job's tmux keeps that job's evidence, even after it has left its pane."""
+        scene = self._scene
+        by_evidence = {
+            (server.uid, trace): server for server in servers.values() for trace in (*server.tags, *server.cgroup_jobs)
+        }
+        for process in scene.tree.top_down if servers else ():
+            parent = scene.tree.parent(process)
+            if parent and parent.pid in servers:
+                servers.setdefault(process.pid, servers[parent.pid])
+            elif scene.live_job_could_have_started(process) and (process.multiplexed or not process.tags):
+                for trace in process.tags or process.cgroup_jobs:
+                    if (process.uid, trace) in by_evidence:
+                        servers[process.pid] = by_evidence[process.uid, trace]
 
     def _add_zombies(self) -> None:
         processes = self._scene.snapshot.processes

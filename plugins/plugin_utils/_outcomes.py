@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +14,7 @@ from ._sweep import is_skipped
 
 # Worst first.
 NODE_OUTCOMES = ("survivors", "kill_failed", "unconfirmed", "leftovers", "cleaned", "noted", "clean", "skipped")
-PROCESS_OUTCOMES = ("survived", "failed", "would_kill", "found", "killed", "gone", "reported")
+PROCESS_OUTCOMES = ("survived", "failed", "dying", "would_kill", "found", "killed", "gone", "reported")
 
 
 @dataclass
@@ -55,7 +56,9 @@ def _unconfirmed(reply: Reply) -> Outcome:
 
 
 def _message(reply: Reply) -> str:
-    return shorten(printable(" ".join(reply["msg"].split())), 300)
+    """Without Ansible's preamble and the host's address, nodes that share a cause share a line of the summary."""
+    message = re.sub(r"^.*(?:over|via) ssh: |connect to host \S+ port \d+: ", "", " ".join(reply["msg"].split()))
+    return shorten(printable(message), 300)
 
 
 def _judged(judged: Mapping[str, Any], killed: Reply | None) -> Outcome:
@@ -67,6 +70,8 @@ def _judged(judged: Mapping[str, Any], killed: Reply | None) -> Outcome:
         return Outcome(
             "kill_failed", "kill_failed", next(r["detail"] for r in records if r["outcome"] == "failed"), records
         )
+    if counts["dying"]:  # no cause for a drain: the next run finds them gone, or survivors
+        return Outcome("unconfirmed", "", f"{counted(counts['dying'], 'process')} not yet gone", records)
     if judged["unread"]:
         pids = shorten(", ".join(map(str, judged["unread"])), 60)
         return Outcome("unconfirmed", "scan_failed", f"reading process {pids} blocked", records)
@@ -99,7 +104,7 @@ def _records(judged: Mapping[str, Any], killed: Reply | None) -> list[Record]:
         # What a process held is known only from before the kill.
         record = records.setdefault(fate["id"], {**fate, "born_during_kill": True})
         record.update((key, fate[key]) for key in ("signal", "detail", "state"))
-        record["outcome"] = {"spared": "reported", "dying": "failed"}.get(fate["outcome"], fate["outcome"])
+        record["outcome"] = "reported" if fate["outcome"] == "spared" else fate["outcome"]
         if fate["outcome"] == "spared":
             record.update((key, fate[key]) for key in ("verdict", "job", "evidence", "rule"))
     return list(records.values())

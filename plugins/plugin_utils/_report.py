@@ -87,7 +87,7 @@ def hosts_with(report: Mapping[str, Any], outcome: str = "", service: str = "") 
 
 
 def _findings(host: str, outcome: Outcome) -> list[dict[str, Any]]:
-    """A process tree with one verdict is one finding. An orphan that was born during the kill joins its job's."""
+    """A process tree with one verdict is one finding. So are the orphans of one job that were born during the kill."""
     trees: list[list[Record]] = []
     by_pid: dict[tuple[Any, ...], list[Record]] = {}
     by_kind: dict[tuple[Any, ...], list[Record]] = {}
@@ -100,7 +100,9 @@ def _findings(host: str, outcome: Outcome) -> list[dict[str, Any]]:
             tree = []
             trees.append(tree)
         tree.append(record)
-        by_pid[own] = by_kind[kind] = tree
+        by_pid[own] = tree
+        if tree[0].get("born_during_kill"):
+            by_kind[kind] = tree
     return [_finding(host, tree) for tree in trees]
 
 

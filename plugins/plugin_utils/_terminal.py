@@ -9,10 +9,13 @@ from ..module_utils._hostlist import fold
 from ..module_utils._text import counted, duration, printable, shorten
 from ._report import Report, hosts_with
 
+Finding = dict[str, Any]
+
 WIDTH = 120
 _MAX_ROWS = 12
 _MAX_NOTES = 3  # lines of one kind
 _MAX_LISTED = 5000
+_NODE_WORDS = {"survivors": "with survivors", "leftovers": "with leftovers", "kill_failed": "where the kill failed"}
 _SERVICE = {
     "failed": ("NOT CHANGED", "NOT CHANGED"),
     "over_cap": ("OVER THE CAP", "OVER THE CAP"),
@@ -33,9 +36,9 @@ def render(report: Report, every_process: bool = False) -> list[str]:
 
 
 def _headline(report: Report) -> str:
-    counts = ", ".join(f"{number} {outcome}" for outcome, number in report["totals"]["nodes"].items() if number)
-    mode = "cleanup --check" if report["mode"] == "check" else report["mode"]
-    return f"reaper {mode}{' (narrowed)' if report['narrowed'] else ''} of {counted(len(report['nodes']), 'node')}: {counts}"
+    counts = [f"{number} {_NODE_WORDS.get(word, word)}" for word, number in report["totals"]["nodes"].items() if number]
+    mode = ("cleanup --check" if report["mode"] == "check" else report["mode"]) + " (narrowed)" * report["narrowed"]
+    return f"reaper {mode} of {counted(len(report['nodes']), 'node')}: {', '.join(counts)}"
 
 
 def _totals(report: Report) -> list[str]:
@@ -56,20 +59,31 @@ def _totals(report: Report) -> list[str]:
 
 
 def _job_table(report: Report) -> list[str]:
-    groups: dict[tuple[str, str, str], list[dict[str, Any]]] = {}
+    """A row for each job, user and outcome. Where they are many, each outcome ends with one row for the rest."""
+    outcomes: dict[str, dict[tuple[str, str], list[Finding]]] = {}
     for finding in report["findings"]:
-        groups.setdefault((finding["job"], finding["user"], _outcome(finding, finding)), []).append(finding)
+        jobs = outcomes.setdefault(_outcome(finding, finding), {})
+        jobs.setdefault((finding["job"], finding["user"]), []).append(finding)
+    crowded = sum(map(len, outcomes.values())) > _MAX_ROWS
     rows = []
-    for (job, user, outcome), findings in list(groups.items())[:_MAX_ROWS]:
-        processes = [process for finding in findings for process in finding["processes"]]
-        named = " ".join(f"{process['name']}[{process['pid']}]" for process in processes[:8])
-        rows.append(
-            (fold(finding["host"] for finding in findings), job or "-", user, f"{len(processes)}: {named}", outcome)
-        )
-    more = (
-        [f"and {len(groups) - _MAX_ROWS} more rows; reaper_report_dir gets them all"] if len(groups) > _MAX_ROWS else []
-    )
-    return _table(("NODE", "JOB", "USER", "PROCESSES", "OUTCOME"), (24, 28, 12, 36, 50), rows) + more
+    for outcome, jobs in outcomes.items():
+        groups = sorted(jobs.values(), key=lambda findings: -sum(len(each["processes"]) for each in findings))
+        if crowded:
+            alone = max(_MAX_ROWS // len(outcomes) - 1, 0)
+            groups[alone:] = [[finding for group in groups[alone:] for finding in group]]
+        rows += [_job_row(findings, outcome) for findings in groups if findings]
+    return _table(("NODE", "JOB", "USER", "PROCESSES", "OUTCOME"), (24, 28, 12, 36, 50), rows[:_MAX_ROWS])
+
+
+def _job_row(findings: list[Finding], outcome: str) -> tuple[str, ...]:
+    def one_or_count(key: str) -> str:
+        values = {finding[key] for finding in findings}
+        return counted(len(values), key) if len(values) > 1 else values.pop() or "-"
+
+    processes = [process for finding in findings for process in finding["processes"]]
+    named = " ".join(f"{process['name']}[{process['pid']}]" for process in processes[:8])
+    hosts = fold(finding["host"] for finding in findings)
+    return hosts, one_or_count("job"), one_or_count("user"), f"{len(processes)}: {named}", outcome
 
 
 def _process_table(report: Report) -> list[str]:
@@ -91,7 +105,7 @@ def _process_table(report: Report) -> list[str]:
     )
 
 
-def _outcome(finding: dict[str, Any], subject: dict[str, Any]) -> str:
+def _outcome(finding: Finding, subject: dict[str, Any]) -> str:
     if subject["outcome"] in ("reported", "found"):
         return f"{finding['verdict']}: {finding['rule']}" if finding["rule"] else str(finding["verdict"])
     outcome = (

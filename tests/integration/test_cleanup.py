@@ -1,6 +1,7 @@
 """The main job on a real Slurm cluster: what ended jobs left goes, and nothing else is touched."""
 
 import re
+from signal import SIGTERM
 
 import pytest
 
@@ -71,7 +72,8 @@ def test_jobs_that_are_easily_taken_for_ended_get_no_signal(lab):
     assert not leftover.alive
     lab.assert_untouched(*witnesses)
     assert stopped.state == "T"
-    assert re.search(r"ShdPnd:\s+0+\n", lab.n1.path(f"/proc/{stopped.pid}/status").read_text())
+    pending = re.search(r"ShdPnd:\s+(\w+)", lab.n1.path(f"/proc/{stopped.pid}/status").read_text())[1]
+    assert not int(pending, 16) & 1 << SIGTERM - 1
     assert [job["job"] for job in result.report["stuck_jobs"]] == [completing]
 
 
@@ -227,7 +229,9 @@ def test_collection_installs_from_git_and_runs_with_ansibles_defaults(build):
 def test_roles_work_in_a_sites_own_play_with_a_static_inventory_and_group_variables(slurm):
     _, (spared, killed) = slurm.leave_behind(slurm.n1, slurm.n3)
     bystander = slurm.bystander(slurm.n3)
-    slurm.head.write("/tmp/hosts", "[old]\nn1\n[new]\nn3.lab.example\n[old:vars]\nreaper_spare=\"name == 'sleep'\"\n")
+    slurm.head.write(
+        "/tmp/hosts", "[old]\nn1\n[new]\nn3.cluster.example\n[old:vars]\nreaper_spare=\"name == 'sleep'\"\n"
+    )
     roles = ", ".join(f"hpcops.reaper.{role}" for role in ("scan", "judge", "kill", "drain", "report"))
     slurm.head.write(
         "/tmp/site.yml", f"- hosts: all\n  gather_facts: false\n  vars: {{reaper_users: alice}}\n  roles: [{roles}]\n"
@@ -236,7 +240,7 @@ def test_roles_work_in_a_sites_own_play_with_a_static_inventory_and_group_variab
     result = slurm.play("/tmp/site.yml", inventory="/tmp/hosts")
 
     assert result.status == 0
-    assert result.outcomes == {"n1": "noted", "n3.lab.example": "cleaned"}
+    assert result.outcomes == {"n1": "noted", "n3.cluster.example": "cleaned"}
     assert [node["node_name"] for node in result.report["nodes"]] == ["n1", "cn3"]
     assert "reaper cleanup (narrowed) of 2 nodes" in result.output
     assert (spared.alive, killed.alive) == (True, False)

@@ -7,8 +7,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import jsonschema
+
 from .hosts import PATH, USERS, Network, wait_for
-from .kit import NEWEST
+from .kit import CHECKOUT, NEWEST
 
 SSHD_CONFIG = """Include /etc/ssh/sshd_config.d/*.conf
 HostKey /etc/ssh/lab_key
@@ -29,6 +31,10 @@ PAM = "auth required pam_permit.so\naccount required pam_permit.so\nsession opti
 QUICK = {"reaper_grace": 1, "reaper_settle": 1}
 
 
+def validate_report(report):
+    jsonschema.validate(report, json.loads((CHECKOUT / "docs/report.schema.json").read_text()))
+
+
 class Result:
     """A finished playbook."""
 
@@ -37,9 +43,12 @@ class Result:
         self.report_dir = report_dir
         path = report_dir / "report.json"
         self.report = json.loads(path.read_text()) if path.exists() else None
+        if self.report:
+            validate_report(self.report)
 
     def __repr__(self):
-        return f"exit status {self.status}\n{self.output}"
+        lines = [line for line in self.output.splitlines() if line and not line.startswith(("ok: ", "TASK ", "PLAY "))]
+        return "\n".join([f"exit status {self.status}", *lines[-60:]])
 
     @property
     def outcomes(self):
@@ -59,10 +68,13 @@ class Result:
 
 class Cluster(Network):
     inventory = ""
+    head_name = "head"
 
     def __init__(self, kit, nodes, others=(), keep=()):
         """``nodes`` gives the scheduler's name for each compute host."""
-        super().__init__(["head", *nodes, *others], keep=[kit.directory, *kit.pythons, *keep])
+        super().__init__(
+            list(dict.fromkeys([self.head_name, *nodes, *others])), keep=[kit.directory, *kit.pythons, *keep]
+        )
         self.kit = kit
         self.node_names = nodes
         self.variables = dict(QUICK)
@@ -73,6 +85,10 @@ class Cluster(Network):
             return vars(self)["hosts"][name]
         except KeyError:
             raise AttributeError(name) from None
+
+    @property
+    def head(self):
+        return self.hosts[self.head_name]
 
     @property
     def nodes(self):
@@ -107,7 +123,7 @@ class Cluster(Network):
         }
         return {
             "hosts": "127.0.0.1 localhost\n"
-            + "".join(f"{host.address} {host.name} {host.name}.lab.example\n" for host in self.hosts.values()),
+            + "".join(f"{host.address} {host.name}.cluster.example {host.name}\n" for host in self.hosts.values()),
             "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
             "passwd": accounts["passwd"]
             + "".join(f"{user}:*:{uid}:{uid}::/home/{user}:/bin/bash\n" for user, uid in USERS.items()),
@@ -143,6 +159,7 @@ class Cluster(Network):
         return {
             "PATH": f"{self.directory}/bin:{PATH}:{core}/bin",
             "ANSIBLE_COLLECTIONS_PATH": self.kit.collections,
+            "PYTHONWARNINGS": "ignore:DSA",
             "ANSIBLE_PIPELINING": "true",
             "ANSIBLE_PYTHON_INTERPRETER": "/usr/bin/python3",
             "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",

@@ -22,7 +22,6 @@ CONFIG = {
     "SelectType": "select/cons_tres",
     "SelectTypeParameters": "CR_CPU",
     "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1",
-    "ReturnToService": "2",
     "MpiDefault": "none",
     "MailProg": "/bin/true",
     "KillWait": "2",

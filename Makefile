@@ -1,0 +1,59 @@
+# Each target does its own set-up, under .dev/.
+
+VENV := $(CURDIR)/.dev/venv
+export PATH := $(VENV)/bin:$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
+
+NEWEST_PYTHON = $(shell tools/find-python 3.14 3.13 3.12 3)
+OLDEST_PYTHON = $(shell tools/find-python 3.11 3.10 3.9)
+LINK := .dev/ansible_collections/hpcops/reaper
+PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client iproute2 nftables sudo tmux procps perl \
+	gcc libc6-dev git mpich libmpich-dev python3 chromium
+
+.PHONY: test lint demo lab bench docs packages clean
+
+test: lint packages .dev/oldest/done
+	pytest --numprocesses=2 --dist=worksteal $(ARGS)
+
+lint: .dev/venv/done $(LINK)
+	ruff check .
+	ruff format --check .
+	mypy
+	ansible-lint --offline </dev/null 2>&1
+	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck . </dev/null 2>&1
+
+demo: .dev/demo/done $(LINK)
+	@.dev/demo/bin/python tools/demo.py
+
+lab: .dev/venv/done packages
+	@python -m tests.lab
+
+bench: .dev/venv/done packages
+	@python -m tests.benchmarks $(ARGS)
+
+docs: .dev/venv/done
+	python -m tools.reference
+
+packages:
+	@tools/install-packages $(PACKAGES)
+
+clean:
+	rm -rf .dev .ansible .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+.dev/venv/done: tests/requirements.txt
+	$(NEWEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --upgrade --requirement $<
+	touch $@
+
+.dev/oldest/done:
+	mkdir -p $(@D)
+	$(if $(OLDEST_PYTHON),$(OLDEST_PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet 'ansible-core==2.15.*' jmespath ClusterShell && touch $@)
+
+.dev/demo/done:
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet ansible-core
+	touch $@
+
+$(LINK):
+	mkdir -p $(@D)
+	ln -sfn ../../.. $@

@@ -1,0 +1,4 @@
+---
+dependencies:
+  python: meta/ee-requirements.txt
+  system: meta/ee-bindep.txt

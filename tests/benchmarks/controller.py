@@ -1,0 +1,123 @@
+"""What a sweep, an inventory and a report cost on the controller."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.generated import sweep as generated_sweep
+from tests.lab.cluster import Cluster
+from tests.lab.kit import CHECKOUT, NEWEST
+from tests.lab.slurm import SlurmCluster
+
+from .measure import cost, medians
+
+HOSTS, FORKS = 200, 50
+GATEWAYS = ["gw1", "gw2", "gw3", "gw4"]
+
+
+def _cluster(kit, size, others=()):
+    return SlurmCluster(kit, {f"n{number}": f"n{number}" for number in range(1, size + 1)}, others, MessageTimeout=30)
+
+
+def _queries(lab, fanout):
+    for name in ("squeue", "sinfo", "scontrol"):
+        lab.head.write(f"/tmp/bin/{name}", f'#!/bin/sh\necho >> /tmp/queries\nexec /usr/bin/{name} "$@"\n', 0o755)
+    lab.head.write("/tmp/queries", "")
+    lab.head.run(
+        lab.playbook_command("cleanup", f"-f{FORKS}", reaper_fanout=fanout, reaper_scheduler_path="/tmp/bin")[0],
+        env=lab.ansible_env(),
+    )
+    return len(lab.head.path("/tmp/queries").read_text())
+
+
+def sweep(kit, table, rounds):
+    with _cluster(kit, 3) as lab:
+        few = _queries(lab, "ansible")
+    with _cluster(kit, HOSTS, GATEWAYS) as lab:
+        lab.head.write("/tmp/topology.conf", f"[routes]\nhead: gw[1-4]\ngw[1-4]: n[1-{HOSTS}]\n")
+        for gateway in GATEWAYS:
+            lab.hosts[gateway].write("/root/.bashrc", f"PATH={NEWEST}/bin:$PATH\n")
+        # All hosts share this machine's cores, so they are slow to answer.
+        env = {**lab.ansible_env(), "ANSIBLE_TIMEOUT": 120}
+        lab.variables["reaper_node_timeout"] = 300
+
+        def cleanup(**variables):
+            def measure():
+                took = cost(lab.head, lab.playbook_command("cleanup", f"-f{FORKS}", **variables)[0], env)
+                assert f"of {HOSTS} nodes: {HOSTS} clean" in took.output, took.output[-3000:]
+                return took.cpu
+
+            return measure
+
+        took = medians(
+            rounds,
+            ping=lambda: cost(lab.head, f"ansible -i {lab.inventory} all -f{FORKS} -m ping", env).cpu,
+            default=cleanup(),
+            clush=lambda: cost(lab.head, f"clush -S -t 120 -w n[1-{HOSTS}] true", env).cpu,
+            flat=cleanup(reaper_fanout="clustershell"),
+            tree=cleanup(reaper_fanout="clustershell", reaper_topology="/tmp/topology.conf"),
+        )
+        table.row(
+            f"Clean sweep of {HOSTS} hosts, controller CPU", took["default"], took["ping"], "`ansible -m ping`", 1.6
+        )
+        table.row("The same through ClusterShell", took["flat"], took["clush"], "`clush true`", 2.5)
+        table.row("The same through four gateways", took["tree"], took["ping"], "`ansible -m ping`", 0.25)
+        table.row(f"Scheduler queries for {HOSTS} nodes", _queries(lab, "ansible"), few, "for 3 nodes", 1, "queries")
+
+
+def inventory(kit, table, rounds):
+    nodes = {f"n{n:05}": (f"p{n % 8}", f"f{n % 5}", "idle" if n % 3 else "mixed") for n in range(10_000)}
+    listing = "".join(
+        f"{n}\x1f{n}\x1f{n}\x1f{state}\x1f{part}\x1f{feature}\x1fnone\x1f\x1e\n"
+        for n, (part, feature, state) in nodes.items()
+    )
+    groups = {}
+    for name, words in nodes.items():
+        for prefix, word in zip(("partition", "feature", "state"), words):
+            groups.setdefault(f"{prefix}_{word}", []).append(name)
+    with Cluster(kit, {}) as lab:
+        lab.head.write("/tmp/listing", listing)
+        lab.head.write("/tmp/bin/sinfo", "#!/bin/sh\nexec cat /tmp/listing\n", 0o755)
+        lab.head.write("/tmp/big.slurm.yml", "plugin: hpcops.reaper.slurm\nscheduler_path: /tmp/bin\n")
+        lab.head.write(
+            "/tmp/static.ini", "".join(f"[{group}]\n" + "\n".join(names) + "\n" for group, names in groups.items())
+        )
+
+        def load(path):
+            took = cost(lab.head, f"ansible -i {path} partition_p0 --list-hosts", lab.ansible_env())
+            assert "hosts (1250)" in took.output
+            return took.cpu
+
+        took = medians(
+            rounds * 2 - 1, static=lambda: load("/tmp/static.ini"), plugin=lambda: load("/tmp/big.slurm.yml")
+        )
+        table.row("Inventory of 10,000 nodes, CPU", took["plugin"], took["static"], "static INI, same groups", 1.5)
+
+
+def judging(kit, table, rounds):
+    def measure(size):
+        argv = [sys.executable, "-m", __name__, str(size)]
+        return [
+            float(each) for each in subprocess.run(argv, cwd=CHECKOUT, capture_output=True, check=True).stdout.split()
+        ]
+
+    took = medians(rounds * 2 - 1, small=lambda: measure(1000)[0], large=lambda: measure(10_000)[0])
+    table.row("Judge and report 10,000 nodes, 100,000 jobs, CPU", took["large"], took["small"], "a tenth of that", 12)
+    table.row("Its memory, above the imports'", measure(10_000)[1], measure(1000)[1], "a tenth of that", 12, "MB")
+
+
+if __name__ == "__main__":
+    from plugins.plugin_utils import _report_files, _terminal
+
+    def peak():
+        """Not getrusage's, which starts from the parent's."""
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+    with tempfile.TemporaryDirectory() as directory:
+        before, began = peak(), time.process_time()
+        report = generated_sweep(Path(directory, "store"), int(sys.argv[1]))
+        _terminal.render(report)
+        _report_files.write(report, directory)
+        print(time.process_time() - began, peak() - before)

@@ -1,0 +1,128 @@
+"""What a scan, a kill and the epilog cost on one node."""
+
+import subprocess
+from pathlib import Path
+
+from plugins.plugin_utils import _bundle, _hooks, _settings
+from tests.lab.cluster import Cluster
+from tests.lab.hosts import wait_for
+from tests.lab.kit import NEWEST
+
+from .measure import cost, medians
+
+PYTHON = "/usr/bin/python3"
+# 8 kB, with the job's id in the middle.
+ENVIRONMENT = {f"VARIABLE_{number}": "x" * 66 for number in range(50)}
+ENVIRONMENT |= {"SLURM_JOB_ID": 900, "SLURM_JOBID": 900} | {f"SLURM_OTHER_{n}": "x" * 63 for n in range(50)}
+TIMED = """
+import os, resource, signal, time
+from hpcops_reaper import _node, _proc
+
+def cpu():
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+def bare_kill():
+    for pid in pids:
+        os.kill(pid, signal.SIGTERM)
+    for pid in pids:
+        while os.path.exists("/proc/%d" % pid):
+            time.sleep(0.001)
+
+work = {
+    "scan": lambda: _node.info({"scheduler": "slurm", "summary_only": True}),
+    "kill": lambda: _node.kill({"scheduler": "slurm", "job_ids": ["900"]}),
+    "bare": bare_kill,
+}[sys.argv[1]]
+pids = [pid for pid in _proc.pids() if os.stat("/proc/%d" % pid).st_uid == 2001] if work is bare_kill else []
+used, began = cpu(), time.monotonic()
+work()
+memory = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+print(cpu() - used, time.monotonic() - began, memory * 1024 / 1e6)
+"""
+PSUTIL = "import psutil; [p.info for p in psutil.process_iter(['ppid', 'uids', 'create_time', 'environ'])]"
+
+
+class Node(Cluster):
+    def __init__(self, kit):
+        super().__init__(kit, {})
+
+    def _build(self):
+        super()._build()
+        subprocess.run(
+            ["cc", "-O2", "-o", self.directory / "bin/crowd", Path(__file__).with_name("crowd.c")], check=True
+        )
+        self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_node"), TIMED))
+
+    def spawn(self, count):
+        self.head.run(f"crowd spawn {count}", "alice", ENVIRONMENT)
+
+    def timed(self, work):
+        """Return the CPU time, wall time and megabytes of one call, without Python's start."""
+        return [float(each) for each in self.head.run(f"{PYTHON} /tmp/timed.py {work}").stdout.split()]
+
+    def count(self):
+        return int(self.head.run("pgrep -cu alice", check=False).stdout)
+
+
+def scan(kit, table, rounds):
+    with Node(kit) as node:
+        node.spawn(10_000)
+        ansible = f"ansible -i localhost, -c local all -e ansible_python_interpreter={PYTHON} -m"
+
+        def cpu(command):
+            return lambda: cost(node.head, f"{command} >/dev/null", node.ansible_env()).cpu
+
+        took = medians(
+            rounds * 3,
+            c=cpu("crowd read"),
+            scan=lambda: node.timed("scan")[0],
+            ping=cpu(f"{ansible} ping"),
+            module=cpu(f"{ansible} hpcops.reaper.job_process_info -a 'scheduler=slurm summary_only=true'"),
+            psutil=cpu(f'{NEWEST}/bin/python -c "{PSUTIL}"'),
+            ps=cpu("ps axeww"),
+        )
+        table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 2)
+        table.row("Its peak memory, with its reader's", node.timed("scan")[2], 60, "limit", 1, "MB")
+        table.row("The module, CPU above a `ping`", took["module"] - took["ping"], took["c"], "C loop", 3)
+        table.row("psutil, CPU", took["psutil"], took["c"], "C loop")
+        table.row("`ps axeww`, CPU", took["ps"], took["c"], "C loop")
+
+
+def kill(kit, table, rounds):
+    with Node(kit) as node:
+
+        def wall(work):
+            def measure():
+                node.spawn(5000 - node.count())
+                took = node.timed(work)[1]
+                wait_for(lambda: work == "scan" or node.count() == 0, "all to be gone")
+                return took
+
+            return measure
+
+        took = medians(rounds * 2 - 1, scan=wall("scan"), bare=wall("bare"), kill=wall("kill"))
+        table.row(
+            "Kill and verify 5,000, wall", took["kill"], took["bare"] + 2 * took["scan"], "bare loop and two scans", 5
+        )
+
+
+def epilog(kit, table, rounds):
+    with Node(kit) as node:
+        node.spawn(1000)
+        node.head.write(
+            "/tmp/epilog", f"#!{PYTHON} -IS\nROLE = 'epilog'\n" + _hooks.program(_settings.parse({}), "slurm"), 0o700
+        )
+        took = medians(
+            rounds * 7,
+            python=lambda: cost(node.head, f"{PYTHON} -c pass").wall,
+            scan=lambda: node.timed("scan")[1],
+            epilog=lambda: cost(node.head, "/tmp/epilog", {"SLURM_JOB_ID": 901}).wall,
+        )
+        assert "hpcops.reaper" not in node.head.syslog, node.head.syslog
+        table.row(
+            "Epilog, clean node of 1,000, wall",
+            took["epilog"],
+            took["python"] + took["scan"],
+            "Python's start and one scan",
+            2,
+        )

@@ -1,0 +1,104 @@
+"""A generated cluster of any size, swept by the real steps, verdicts and report. Only the nodes' kernels are made up."""
+
+import random
+
+from plugins.module_utils import _census
+from plugins.module_utils._facts import facts_from
+from plugins.module_utils._policy import Policy
+from plugins.module_utils._records import bare_record
+from plugins.module_utils._scan import Snapshot
+from plugins.module_utils._scene import Rules
+from plugins.module_utils._scheduler import Job, JobList, Node
+from plugins.module_utils._verdicts import judge
+from plugins.plugin_utils import _report, _service, _settings, _sweep
+from plugins.plugin_utils._run import Run, fault
+from plugins.plugin_utils._store import Store
+from tests.unit.scenes import NOW, process
+
+HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7*7 }} \\x1b[31m"
+JOBS_A_NODE = 10
+USERS = {3000 + number: f"user{number:02}" for number in range(40)}
+COMMANDS = ("./lmp -in melt.lj", "python train.py --epochs 90", "hydra_pmi_proxy --control-port n1:40123", "ray::IDLE")
+POLICY = Policy("slurm")
+
+
+def _jobs_of(number):
+    return [(str(number * JOBS_A_NODE + slot + 1), 3000 + (number + slot) % len(USERS)) for slot in range(JOBS_A_NODE)]
+
+
+def _snapshot(name):
+    """One node in ten has leftovers, and one in fifty a stray."""
+    number = int(name[1:])
+    chance = random.Random(number)
+    processes = [process(10 + slot, uid=uid, job=job, age=500) for slot, (job, uid) in enumerate(_jobs_of(number))]
+    if number == 0 or chance.random() < 0.1:
+        uid, job = 3000 + int(chance.paretovariate(1)) % len(USERS), str(9_000_000 + number // 16)
+        command = chance.choice(COMMANDS) if number else HOSTILE
+        tree = [process(100 + rank, 100 if rank else 1, uid=uid, job=job) for rank in range(chance.randint(1, 9))]
+        processes += [each._replace(name=command.split()[0][-15:], command=command) for each in tree]
+    if number % 50 == 1:
+        processes.append(process(200, uid=3001, age=90_000, name="jupyter-lab"))
+    return Snapshot({each.pid: each for each in processes}, NOW)
+
+
+def _node(module, name, options):
+    snapshot, number = _snapshot(name), int(name[1:])
+    if number % 333 == 332:
+        return fault("unreachable", "ssh: No route to host")
+    users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
+    reply = {"uptime": NOW, "boot_id": "", "uid": 0, "blocked": [], "users": users}
+    if options.get("summary_only"):
+        return {**reply, **_census.census(snapshot, POLICY)}
+    verdicts = judge(snapshot, facts_from(options["facts"]), Rules(POLICY), {})
+    held = {"cpu_seconds": 900.0, "memory": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
+    records = [
+        {**bare_record(snapshot.processes[pid], each, USERS, NOW), **held}
+        for pid, each in verdicts.items()
+        if each.verdict != "live"
+    ]
+    if module == "job_process_info":
+        return {**reply, "processes": records}
+    stuck = {"outcome": "survived", "detail": "state D, waiting in rpc_wait_bit_killable", "signal": "SIGKILL"}
+    fate = stuck if number % 37 == 0 else {"outcome": "killed", "detail": "", "signal": "SIGTERM"}
+    return {"processes": [{**each, **fate} for each in records if each["id"] in options["processes"]]}
+
+
+def sweep(directory, size):
+    """Return the report of a cleanup of so many nodes, with ten jobs each."""
+    names = [f"n{number:05}" for number in range(size)]
+
+    def ask(module, options):
+        if module == "node_info":
+            asleep = set(names[40:48])
+            nodes = [
+                Node(n, n, n, ["idle", "powered_down"] if n in asleep else ["mixed"], "", False, False, n not in asleep)
+                for n in names
+            ]
+            return {"scheduler": "slurm", "nodes": [{**node._asdict(), "drained_by_reaper": False} for node in nodes]}
+        if module == "node_state":
+            return {
+                "nodes": {
+                    n: {"outcome": "drained", "reason": f"reaper: {why} [v1]", "detail": ""}
+                    for n, why in options["reasons"].items()
+                }
+            }
+        jobs = [
+            Job(job, "RUNNING", False, USERS[uid], uid, name, age=600)._asdict()
+            for name in names
+            for job, uid in _jobs_of(int(name[1:]))
+        ]
+        return JobList(jobs, "root", True, id_form="[0-9]+")._asdict()
+
+    def fanout(module, options, timeout):
+        return {name: _node(module, name, each) for name, each in options.items()}
+
+    run = Run(Store(directory))
+    hosts = {name: {"profile": 0, "node_name": name, "address": name, "node": None} for name in names}
+    run.begin([_settings.parse({})], hosts, check_mode=False)
+    _sweep.list_nodes(run, ask)
+    _sweep.scan(run, names, fanout)
+    suspects = _sweep.ask_scheduler(run, ask)
+    _sweep.judge(run, suspects, fanout)
+    _sweep.kill(run, _sweep.kill_orders(run, suspects), fanout)
+    _service.drain_and_return(run, ask)
+    return _report.build(run)

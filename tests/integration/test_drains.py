@@ -1,0 +1,155 @@
+"""Nodes that drain and come back by themselves."""
+
+import subprocess
+import threading
+
+from tests.lab.hosts import wait_for
+
+
+def survivor(host, job=900):
+    process = host.start("exec sleep 7601", SLURM_JOB_ID=job)
+    host.find("sleep 7601")
+    host.freeze(process)
+    return process
+
+
+def reason(job=900):
+    return f"reaper: job {job}: 1 process survived SIGKILL [v1]"
+
+
+def in_background(lab, *args, **variables):
+    command, _ = lab.playbook_command("cleanup", *args, **variables)
+    argv = lab.head.argv(f"echo $$; exec {command} </dev/null", env=lab.ansible_env())
+    run = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return run, lab.head.process(int(run.stdout.readline()))
+
+
+def test_only_a_lasting_survivor_drains_and_its_release_returns_the_node(lab):
+    bystander = lab.bystander(lab.n3)
+    fleeting, lasting = survivor(lab.n1), survivor(lab.n3)
+    release = threading.Thread(target=lambda: wait_for(lambda: "SIGKILL" in lab.n1.syslog, "SIGKILL") and lab.n1.thaw())
+    release.start()
+
+    first = lab.play("cleanup", reaper_settle=3)
+    release.join()
+    assert first.status != 0
+    assert first.outcomes == {"n1": "cleaned", "n2": "clean", "cn3": "survivors"}
+    assert (fleeting.alive, lasting.alive) == (False, True)
+    assert lab.drained() == {"cn3": reason()}
+
+    lab.n3.thaw()
+    wait_for(lambda: not lasting.alive, "its death")
+    assert lab.play("cleanup", reaper_users="bob").status == 0
+    assert lab.drained() == {"cn3": reason()}, "a narrowed run proves nothing"
+
+    last = lab.play("cleanup")
+    assert last.status == 0
+    assert last.report["totals"]["returned"] == 1
+    assert lab.drained() == {}
+    lab.assert_untouched(bystander)
+
+
+def test_admins_reason_is_intact_whether_it_came_before_ours_or_after(lab):
+    bystander = lab.bystander(lab.n1)
+    lab.update("n1", "drain", "bad DIMM | {{ 7*7 }}")
+    lab.update("cn3", "down", "fan")
+    survivors = [survivor(host) for host in lab.nodes]
+
+    lab.play("cleanup")
+    assert lab.drained() == {"n1": "bad DIMM | {{ 7*7 }}", "n2": reason()}
+
+    lab.update("n2", "drain", "mine now")
+    for each in survivors:
+        each.host.thaw()
+    assert lab.play("cleanup").status == 0
+    assert lab.drained() == {"n1": "bad DIMM | {{ 7*7 }}", "n2": "mine now"}
+    assert lab.states()["cn3"] == ("down", "fan")
+    lab.assert_untouched(bystander)
+
+
+def test_cap_holds_over_concurrent_slices_and_a_second_run(lab):
+    bystander = lab.bystander(lab.n1)
+    for host in lab.nodes:
+        survivor(host)
+
+    slices = [in_background(lab, "--limit", limit)[0] for limit in ("n1,n2", "n2,cn3")]
+    outputs = [run.communicate()[0] for run in slices]
+    assert all(run.returncode for run in slices), outputs
+    drained = lab.drained()
+    assert len(drained) == 2
+
+    again = lab.play("cleanup")
+    (left_out,) = {"n1", "n2", "cn3"} - set(drained)
+    assert again.status != 0
+    assert f"common cause; not drained: {left_out}" in again.output
+    assert lab.drained() == drained
+    lab.assert_untouched(bystander)
+
+
+def test_run_that_is_killed_in_mid_kill_is_finished_by_the_next(lab):
+    bystander = lab.bystander(lab.n1, "bob")
+    # Once its parent has obeyed SIGTERM, nothing but the node's memory ties this child to the job.
+    parent = lab.n1.start("env -i $(which setsid) -w $(which misfit) deaf & wait", SLURM_JOB_ID=900)
+    child = lab.n1.find("misfit deaf")
+
+    run, controller = in_background(lab, reaper_grace=600)
+    wait_for(lambda: not parent.alive, "SIGTERM")
+    lab.head.signal(controller, "KILL")
+    for host in (lab.head, lab.n1):
+        for process in host.matching("python"):
+            if process.pid != 1:
+                host.run(f"kill -KILL {process.pid}", check=False)
+    run.communicate()
+    assert child.alive
+
+    result = lab.play("cleanup")
+    assert (result.status, result.finding(child)["job"]) == (0, "900")
+    assert not child.alive
+    assert list(lab.n1.path("/run/hpcops-reaper").iterdir()) == []
+    lab.assert_untouched(bystander)
+
+
+def test_kill_that_is_cut_off_drains_its_node(lab):
+    bystander = lab.bystander(lab.n1, "bob")
+    # On SIGTERM it has root kill the reaper.
+    lab.n1.start("trap 'touch /tmp/term' TERM; while true; do sleep 1; done", SLURM_JOB_ID=900)
+    lab.n1.start(
+        "until [ -e /tmp/term ]; do sleep 0.1; done; kill -KILL $(ls /run/hpcops-reaper | cut -d: -f1)", "root"
+    )
+
+    result = lab.play("cleanup", reaper_grace=60)
+
+    assert result.status != 0
+    assert result.outcomes["n1"] == "kill_failed"
+    assert lab.drained()["n1"].startswith("reaper: job 900: ")
+    lab.assert_untouched(bystander)
+
+
+def test_return_leaves_down_alone_and_slurms_own_drain_is_lifted_only_on_request(slurm):
+    slurm.update("n1", "drain", "Kill task failed")
+    slurm.update("n2", "down", "hardware")
+    slurm.update("n2", "drain", reason())
+    slurm.update("cn3", "drain", reason())
+    survivor(slurm.n3)
+
+    check = slurm.play("cleanup", "--check")
+    assert "would return  n2" in check.output
+    assert 'clean now     n1  drained with "Kill task failed"' in check.output
+    assert len(slurm.drained()) == 3
+
+    slurm.play("cleanup", reaper_return_kill_task_failed=True)
+    assert slurm.drained() == {"cn3": reason()}
+    assert slurm.states()["n2"][0].startswith("down")
+
+
+def test_nothing_changes_when_node_states_cannot_be_read(slurm):
+    _, (leftover,) = slurm.leave_behind(slurm.n1, command="misfit witness leftover")
+    slurm.update("n2", "drain", reason())
+    slurm.head.write("/tmp/bin/sinfo", '#!/bin/sh\n/usr/bin/sinfo "$@" | head -c 50\n', 0o755)
+
+    result = slurm.play("cleanup", inventory="n1,n2", reaper_scheduler_path="/tmp/bin")
+
+    assert result.status != 0
+    assert "sinfo's output is cut off" in result.output
+    assert list(slurm.drained()) == ["n2"]
+    slurm.assert_untouched(leftover)

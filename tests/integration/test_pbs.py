@@ -1,0 +1,205 @@
+"""The playbooks on Torque and OpenPBS: real processes over real ssh, and the servers' recorded answers."""
+
+import json
+import time
+
+import pytest
+
+from tests.lab.pbs import SERVER, PbsCluster
+
+MIXED = {
+    "torque": {
+        "cases": ["02-mixed/qstat-x-t", "02-mixed/pbsnodes-x"],
+        "live": {"running": "3", "suspended": "5", "held": "1", "member": "8[1]", "two nodes": "7"},
+        "ended": {"listed": "6", "member": "8[0]"},
+        "file": "8-7",
+    },
+    "openpbs": {
+        "cases": ["02-mixed/qstat-json-t", "02-mixed/pbsnodes-json"],
+        "live": {"running": "4", "suspended": "6", "held": "2", "member": "9[1]", "two nodes": "8"},
+        "ended": {"finished": "7", "member": "9[0]"},
+        "file": "8[7]",
+    },
+}
+DOUBTS = {
+    "torque": {
+        "hidden": (["03-visibility/default-root-compute-qstat-x-t"], "query_other_jobs is off"),
+        "dead": (["12-server-down/down-qstat-x"], "exit status 111"),
+    },
+    "openpbs": {
+        "hidden": (
+            ["03-visibility/closed-root-compute-server-json", "03-visibility/closed-root-compute-qstat-json-t"],
+            "query_other_jobs is off",
+        ),
+        "dead": (["13-server-down/down-qstat-json"], "exit status 255"),
+    },
+}
+OFFLINE = {
+    "14-reaper/plain-offline": ["14-reaper/plain-offline-nodes"],
+    "14-reaper/plain-return": ["14-reaper/plain-return-nodes"],
+}
+
+
+@pytest.fixture(params=["torque", "openpbs"])
+def pbs(build, request):
+    return build(PbsCluster, scheduler=request.param)
+
+
+def test_jobs_in_every_state_and_ids_in_every_form_are_judged_rightly(pbs):
+    scene = MIXED[pbs.scheduler]
+    pbs.replay(*scene["cases"])
+    running = scene["live"]["running"]
+    live = [pbs.witness(f"{job}.{SERVER}") for job in scene["live"].values()]
+    live += [pbs.witness(running), pbs.witness(f"{running}.pb-head")]
+    other_server, with_file = pbs.witness("900.other.example"), pbs.witness(f"8[7].{SERVER}")
+    pbs.n2.write(f"{pbs.mom_priv}/jobs/{scene['file']}.{SERVER}.JB", "")
+    pbs.n2.run("cp /bin/sleep /tmp/pbs_mom")
+    copying = pbs.n2.start("exec /tmp/pbs_mom 600", user="bob")
+    ended = [pbs.of_job(f"{job}.{SERVER}") for job in (*scene["ended"].values(), f"{running}0")]
+    ended += [pbs.of_job("901"), pbs.of_job("902.pb-head"), pbs.n2.start("exec sleep 7802")]
+    cgroup = "torque" if pbs.scheduler == "torque" else "pbs_jobs.service/jobid"
+    pbs.n2.move(ended[-1], f"freezer/{cgroup}/903.{SERVER}")
+
+    fanout = "clustershell" if pbs.scheduler == "torque" else "ansible"
+    result = pbs.play("cleanup", reaper_kill_strays=True, reaper_stray_min_age=0, reaper_fanout=fanout)
+
+    assert result.status == 0
+    assert not any(each.alive for each in ended)
+    assert [result.finding(each)["job"] for each in ended[-3:]] == [f"{job}.{SERVER}" for job in (901, 902, 903)]
+    assert (result.verdict(other_server), result.verdict(with_file)) == ("unknown", "unknown")
+    pbs.assert_untouched(*live, other_server, with_file, copying)
+    assert pbs.played
+
+
+def test_rerun_jobs_processes_on_its_old_node_are_leftovers(pbs):
+    pbs.replay("14-reaper/rerun-jobs", "14-reaper/rerun-nodes")
+    old, new = pbs.of_job(f"2.{SERVER}"), pbs.witness(f"2.{SERVER}", host=pbs.head)
+    neighbour = pbs.witness(f"0.{SERVER}")
+    time.sleep(2)  # the new run was under a second old when it was recorded
+
+    result = pbs.play("cleanup")
+
+    assert "the requeued job has run again" in result.finding(old)["evidence"]
+    assert not old.alive
+    pbs.assert_untouched(new, neighbour)
+
+
+def test_doubtful_server_stops_the_run_and_an_idle_one_does_not(pbs):
+    leftover = pbs.witness(f"900.{SERVER}")
+    bystander = pbs.n2.start("exec misfit witness login", user="bob")
+    for doubt, (cases, cause) in DOUBTS[pbs.scheduler].items():
+        pbs.replay(*cases)
+        result = pbs.play("cleanup", on=pbs.n2 if doubt == "hidden" else pbs.head)
+        assert result.status != 0
+        assert cause in result.report["problems"][0]
+        assert set(cases) <= set(pbs.played)
+
+    pbs.replay(*MIXED[pbs.scheduler]["cases"])
+    replay = f'{pbs.directory}/bin/qstat "$@"'
+    for listing, cause in ((f"{replay} | head -c 4000", "cut off"), ("sleep 600", "no answer within 2 s")):
+        pbs.head.write("/tmp/bin/qstat", f'#!/bin/sh\ncase "$*" in *-t) {listing};; *) {replay};; esac\n', 0o755)
+        result = pbs.play("cleanup", reaper_scheduler_path="/tmp/bin", reaper_scheduler_timeout=2)
+        assert result.status != 0
+        assert cause in result.report["problems"][0]
+    pbs.assert_untouched(leftover)
+
+    pbs.replay()
+    pbs.n2.signal(leftover, "KILL")
+    leftover = pbs.of_job(f"900.{SERVER}")
+    assert pbs.play("cleanup").status == 0
+    assert not leftover.alive
+    pbs.assert_untouched(bystander)
+
+
+def test_survivor_takes_its_node_offline_and_an_admins_note_comes_back(pbs):
+    offline = ["14-reaper/noted-offline", *(["14-reaper/noted-comment"] if pbs.scheduler == "openpbs" else [])]
+    then = {f"14-reaper/noted-{step}": [f"14-reaper/noted-{step}-nodes"] for step in ("offline", "return")}
+    pbs.replay("14-reaper/noted-nodes", *offline, "14-reaper/noted-return", then=then)
+    bystander = pbs.n2.start("exec misfit witness login", user="bob")
+    pbs.of_job(f"900.{SERVER}")
+    pbs.n2.freeze(pbs.n2.find("sleep 7801"))
+
+    drained = pbs.play("cleanup").report["nodes"][1]["service"]
+    pbs.n2.thaw()
+    returned = pbs.play("cleanup").report["nodes"][1]["service"]
+
+    assert drained["reason"] == f"reaper: job 900.{SERVER}: 1 process survived SIGKILL (was: admin: bad DIMM) [v1]"
+    assert (returned["outcome"], returned["reason"]) == ("returned", "admin: bad DIMM")
+    assert {*offline, "14-reaper/noted-return"} <= set(pbs.played)
+    pbs.assert_untouched(bystander)
+
+
+def test_refusal_is_noticed_and_an_admins_offline_is_kept(pbs):
+    drain = {"name": "pb-n2", "state": "drained", "reason": f"job 900.{SERVER}: 1 process survived SIGKILL"}
+    pbs.replay("14-reaper/refused-offline")
+    refused = pbs.module(pbs.head, "node_state", **drain)
+    assert (refused["changed"], refused["nodes"]["pb-n2"]["outcome"]) == (False, "failed")
+    assert "Unauthorized Request" in refused["msg"]
+
+    pbs.replay("14-reaper/admin-offline-nodes")
+    for options in (drain, {"name": "pb-n2", "state": "undrained"}):
+        assert pbs.module(pbs.head, "node_state", **options)["nodes"]["pb-n2"]["outcome"] == "held"
+    assert not [case for case in pbs.played if not case.endswith(("nodes", "version"))]
+
+
+def test_inventory_groups_nodes_and_takes_a_node_file(pbs):
+    pbs.replay("14-reaper/admin-offline-nodes")
+    pbs.head.write("/tmp/nodes", "pb-n2\r\npb-head\r\npb-n2\r\n")
+    pbs.head.write("/tmp/job.pbs.yml", "plugin: hpcops.reaper.pbs\nnode_file: $PBS_NODEFILE\n")
+    pbs.head.write("/tmp/far.pbs.yml", "plugin: hpcops.reaper.pbs\nscheduler_host: pb-n2\n")
+    env = {**pbs.ansible_env(), "PBS_NODEFILE": "/tmp/nodes"}
+
+    far, job = (
+        json.loads(pbs.head.run(f"ansible-inventory --list -i /tmp/{name}.pbs.yml", env=env).stdout)
+        for name in ("far", "job")
+    )
+
+    assert far["state_offline"]["hosts"] == far["property_gpu"]["hosts"] == ["pb-n2"]
+    assert pbs.scheduler in str(far["_meta"]["hostvars"]["pb-n2"]["reaper_scheduler"])
+    assert job["ungrouped"]["hosts"] == ["pb-n2", "pb-head"]
+
+
+def test_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(pbs):
+    torque = pbs.scheduler == "torque"
+    steps = [
+        f"14-reaper/{step}-{role}"
+        for role in ("epilog", "prolog")
+        for step in ("create", "import", "event", "alarm", "enable")
+    ]
+    pbs.replay(*([] if torque else ["14-reaper/no-hooks", *steps]))
+    if torque:
+        pbs.n2.write(f"{pbs.mom_priv}/epilogue", "#!/bin/sh\n", 0o500)
+    result = pbs.play("setup", reaper_ssh_tagging=True, reaper_scheduler_path=f"{pbs.directory}/bin")
+    assert result.status == 0
+    if torque:
+        assert (
+            f'pb-n2: {pbs.mom_priv}/epilogue is the site\'s own; add to it: {pbs.mom_priv}/epilogue.reaper "$@"'
+            in result.output
+        )
+        assert pbs.n2.path(f"{pbs.mom_priv}/epilogue").read_text() == "#!/bin/sh\n"
+    else:
+        assert [case for case in pbs.played if case in steps] == steps
+    epilog, prolog = ("epilogue.parallel", "prologue") if torque else ("reaper-epilog", "reaper-prolog")
+
+    def hook(name, job):
+        return pbs.n2.run(f"env -i {pbs.mom_priv}/{name} {job}.{SERVER} alice alice", check=False).returncode
+
+    pbs.replay(*OFFLINE, then=OFFLINE)
+    for job in (900, 901):
+        pbs.n2.write(f"{pbs.mom_priv}/jobs/{job}.{SERVER}.JB", "")
+    pbs.head.run("ssh pb-n2 'nohup sleep 7803 >/dev/null 2>&1 &'", "alice", {"PBS_JOBID": f"900.{SERVER}"})
+    over_ssh, other_job = pbs.n2.find("sleep 7803"), pbs.witness(f"901.{SERVER}")
+    assert (hook(prolog, 901), hook(epilog, 900), over_ssh.alive, pbs.played) == (0, 0, False, [])
+
+    pbs.of_job(f"900.{SERVER}")
+    pbs.n2.freeze(pbs.n2.find("sleep 7801"))
+    assert (hook(epilog, 900), hook(prolog, 902)) == (0, 2)
+    assert pbs.played.count("14-reaper/plain-offline") == 1
+    pbs.assert_untouched(other_job)
+
+    if not torque:
+        removal = ["14-reaper/delete-epilog", "14-reaper/delete-prolog"]
+        pbs.replay("14-reaper/hooks", "14-reaper/export-epilog", "14-reaper/export-prolog", *removal)
+        assert pbs.play("setup", reaper_hooks="absent").status == 0
+        assert [case for case in pbs.played if "delete" in case] == removal
+        assert [path.name for path in pbs.n2.path(pbs.mom_priv).iterdir()] == ["jobs"]

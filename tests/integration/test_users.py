@@ -1,0 +1,127 @@
+"""The three people who use it: an admin who mistypes, a researcher without root, and the reader of an AWX job."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from tests.lab.kit import CHECKOUT, NEWEST
+
+WITHOUT_SLURM = "for each in squeue sinfo scontrol; do mount --bind /dev/null /usr/bin/$each; done"
+
+
+def test_researcher_on_a_laptop_sees_and_cleans_only_her_own(build, fanout):
+    lab = build(others=["laptop"], PrivateData="jobs")
+    lab.laptop.run(WITHOUT_SLURM)
+    lab.laptop.write("/tmp/far.slurm.yml", "plugin: hpcops.reaper.slurm\nscheduler_host: head\n")
+    running, bobs_job = lab.bystander(lab.n1), lab.bystander(lab.n1, "bob")
+    _, (wanted, unreachable) = lab.leave_behind(lab.n1, lab.n3)
+    _, (unmatched,) = lab.leave_behind(lab.n1, command="misfit witness unmatched")
+    _, (bobs,) = lab.leave_behind(lab.n1, user="bob")
+    _, (frozen,) = lab.leave_behind(lab.n2)
+    lab.n2.freeze(frozen)
+    lab.n3.write("/etc/ssh/sshd_config.d/deny.conf", "DenyUsers alice\n")
+    lab.n3.signal(lab.sshd(lab.n3), "HUP")
+    as_alice = {"on": lab.laptop, "user": "alice", "inventory": "/tmp/far.slurm.yml", "reaper_fanout": fanout}
+
+    audit = lab.play("audit", "-e", "reaper_become=false reaper_users=alice", **as_alice)
+    assert [audit.verdict(each) for each in (running, wanted, bobs, bobs_job)] == ["live", "leftover", None, None]
+    assert re.search(rf"\nn1 +1 +alice +{running.pid} +live +misfit witness", audit.output)
+
+    cleanup = lab.play("cleanup", reaper_become="false", reaper_match="^sleep", **as_alice)
+    assert cleanup.outcomes == {"n1": "cleaned", "n2": "survivors", "cn3": "unconfirmed"}
+    assert not wanted.alive
+    assert lab.drained() == {}
+    lab.assert_untouched(running, bobs_job, bobs, unmatched, unreachable)
+
+
+def test_caller_from_whom_jobs_are_hidden_cannot_clean_as_root(build):
+    lab = build(PrivateData="jobs")
+    lab.running("setsid -f misfit witness hidden >/dev/null 2>&1; sleep 600", "-w", "n1", user="bob")
+    hidden = lab.n1.find("misfit witness hidden")
+
+    for become in (True, False):
+        result = lab.play("cleanup", "-u", "root", user="alice", reaper_become=become)
+        assert result.status != 0
+        assert "PrivateData=jobs" in result.report["problems"][0]
+    lab.assert_untouched(hidden)
+
+
+def test_ansible_runner_audits_and_then_cleans_only_the_approved_jobs(build, fanout):
+    lab = build(others=["awx"], keep=[CHECKOUT])
+    lab.awx.run(f"{WITHOUT_SLURM}; mkdir -p /tmp/job/env; mv /root/.ssh/id_ed25519 /tmp/job/env/ssh_key")
+    for host in (lab.head, *lab.nodes):
+        host.write("/etc/sudoers.d/bob", "bob ALL=(ALL) NOPASSWD: ALL\n", 0o440)
+    lab.awx.run(f"cp -r {CHECKOUT}/playbooks /tmp/job/project")
+    bystander = lab.bystander(lab.n1)
+    stray = lab.n2.start("exec misfit witness stray")
+    job, (approved,) = lab.leave_behind(lab.n1)
+    lab.update("n2", "drain", "reaper: job 1: 1 process survived SIGKILL [v1]")
+    configure = yaml.load((CHECKOUT / "examples/awx/configure.yml").read_text(), yaml.BaseLoader)
+    injected = configure[0]["tasks"][1]["awx.awx.credential_type"]["injectors"]["env"]
+    credential = dict(
+        zip(injected, ("head", "bob", "/tmp/job/env/ssh_key", "-o UserKnownHostsFile=/dev/null"), strict=True)
+    )
+
+    # As in AWX, the inventory is read by one job and handed to the next as data.
+    update = f"ansible-inventory -i {CHECKOUT}/examples/awx/cluster.slurm.yml --list --export --yaml --output /tmp/job/hosts.yml"
+    script = f"import ansible_runner, sys; sys.exit(ansible_runner.run_command('sh', ['-c', {update!r}])[2])"
+    lab.awx.run(f"{NEWEST}/bin/python -", env={**lab.ansible_env(), **credential}, stdin=script)
+
+    def launch(playbook, **variables):
+        survey = {"reaper_kill_strays": "false", "reaper_stray_min_age": "0", "reaper_users": "", "reaper_grace": "1"}
+        lab.awx.write("/tmp/job/env/extravars", json.dumps({**survey, "reaper_fanout": fanout, **variables}))
+        command = (
+            f"ansible-runner run /tmp/job -p {playbook}.yml --inventory /tmp/job/hosts.yml --cmdline='-u bob' --json"
+        )
+        events = [
+            json.loads(line)
+            for line in lab.awx.run(command, env=lab.ansible_env()).stdout.splitlines()
+            if line.startswith("{")
+        ]
+        assert f"reaper {playbook}" in "".join(event["stdout"] for event in events)
+        return next(event for event in events if event["event"] == "playbook_on_stats")["event_data"]["artifact_data"]
+
+    artifacts = launch("audit")
+    assert artifacts["reaper_summary"]["jobs"] == [job]
+    _, (later,) = lab.leave_behind(lab.n1, command="misfit witness later")
+
+    summary = launch("cleanup", reaper_only_approved="true", **artifacts)["reaper_summary"]
+    assert (summary["ok"], summary["nodes"], summary["totals"]["processes"]["killed"]) == (True, {"cleaned": "n1"}, 1)
+    assert not approved.alive
+    lab.assert_untouched(bystander, stray, later)
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["newest", "oldest"])
+def test_mistake_gives_one_message_and_contacts_no_node(slurm, request, old):
+    core = {"core": request.getfixturevalue("oldest")} if old else {}
+    slurm.head.write("/tmp/empty.yml", "all: {}\n")
+    mistakes = {
+        "reaper_kill_stray is not a variable of hpcops.reaper; did you mean reaper_kill_strays?": {
+            "reaper_kill_stray": True
+        },
+        "reaper_grace: 'soon' is not a time": {"reaper_grace": "soon"},
+        "reaper_spare: 'user ==' is not JMESPath": {"reaper_spare": "user =="},
+        "reaper_report_dir: cannot write in /etc/passwd": {"reaper_report_dir": "/etc/passwd"},
+        "the inventory has no hosts": {
+            "inventory": "/tmp/empty.yml",
+            "env": {"ANSIBLE_INVENTORY_UNPARSED_FAILED": "false"},
+        },
+    }
+    for message, variables in mistakes.items():
+        result = slurm.play("cleanup", **variables, **core)
+        assert result.status != 0
+        (fatal,) = [line for line in result.output.splitlines() if line.startswith("fatal:")]
+        assert message in fatal
+    assert not any("Accepted" in host.syslog for host in slurm.nodes)
+
+
+def test_demo_needs_no_root_and_hits_only_its_own(build):
+    lab = build(keep=[CHECKOUT])
+    bystander = lab.head.start("exec misfit witness same-id", SLURM_JOB_ID=101)
+
+    output = lab.head.run(f"{NEWEST}/bin/python {CHECKOUT}/tools/demo.py", "alice", lab.ansible_env()).stdout
+
+    assert re.findall("^(died|lived) ", output, re.MULTILINE) == ["died", "died", "lived", "lived"]
+    lab.assert_untouched(bystander)

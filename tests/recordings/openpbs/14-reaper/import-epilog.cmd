@@ -1,0 +1,1 @@
+qmgr -c 'import hook hpcops_reaper_epilog application/x-python default -'

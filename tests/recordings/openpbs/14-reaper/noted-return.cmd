@@ -1,0 +1,1 @@
+pbsnodes -r -C 'admin: bad DIMM' pb-n2

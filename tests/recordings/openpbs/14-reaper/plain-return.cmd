@@ -1,0 +1,1 @@
+pbsnodes -r -C '' pb-n2

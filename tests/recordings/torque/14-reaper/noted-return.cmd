@@ -1,0 +1,1 @@
+pbsnodes -c -N 'admin: bad DIMM' pb-n2

@@ -1,0 +1,1 @@
+pbsnodes -c -N '' pb-n2

@@ -1,0 +1,51 @@
+"""Keeps the docs in step with the code."""
+
+import importlib
+import re
+
+import pytest
+
+from plugins.module_utils import _module
+from plugins.module_utils._records import SAMPLE
+from plugins.plugin_utils import _settings
+from tools import reference
+
+PAGES = [reference.ROOT / "README.md", *sorted((reference.ROOT / "docs").glob("*.md"))]
+
+
+def test_generated_files_are_up_to_date():
+    assert [path for path, content in reference.files().items() if path.read_text() != content] == [], "run make docs"
+
+
+@pytest.mark.parametrize(
+    "name", ["job_process_info", "job_process_kill", "job_info", "node_info", "node_state", "node_hooks"]
+)
+def test_modules_documentation_matches_its_options(name, monkeypatch):
+    specs = []
+    monkeypatch.setattr(_module, "serve", lambda spec, run: specs.append(spec))
+    importlib.import_module(f"plugins.modules.{name}").main()
+    documented = reference.documentation(reference.ROOT / f"plugins/modules/{name}.py")["options"]
+
+    def comparable(options):
+        return {
+            key: {k: v for k, v in option.items() if k not in ("description", "no_log")}
+            for key, option in options.items()
+        }
+
+    assert comparable(documented) == comparable(specs[0])
+
+
+def test_process_record_is_documented():
+    section = (
+        (reference.ROOT / "docs/verdicts.md").read_text().partition("## The process record")[2].partition("\n## ")[0]
+    )
+    assert set(SAMPLE) <= set(re.findall(r"`(\w+)`", section))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_names_only_real_variables_and_files(page):
+    text = page.read_text()
+    metrics = ("last_run_", "nodes", "processes", "won_back_", "stuck_jobs", "report_version")
+    names = {name for name in re.findall(r"(?<!\w)reaper_([a-z_]+)", text) if not name.startswith(metrics)}
+    assert names <= {*_settings.SETTINGS, *_settings.OTHER_VARIABLES}
+    assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
