@@ -13,8 +13,8 @@ from ._policy import Policy, policy_from
 from ._scan import Scanner, Snapshot
 
 if TYPE_CHECKING:
+    from ._docket import Fate, Order
     from ._facts import Facts
-    from ._kill import Fate, Order
 
 Config = Mapping[str, Any]
 
@@ -63,7 +63,7 @@ class _Hook:
         if not killed:
             _ledger.prune()
             return 0
-        from ._kill import Order
+        from ._docket import Order
 
         survivors = self._kill(Facts({}, _proc.uptime()), Order(killed, judged_at=_proc.uptime()))
         # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
@@ -101,7 +101,7 @@ class _Hook:
         return job in snapshot.job_files or any(process.daemon_job == job for process in snapshot.processes.values())
 
     def _order(self, snapshot: Snapshot, facts: "Facts") -> "Order":
-        from ._kill import Order
+        from ._docket import Order
 
         jobs = {job.id for job in facts.jobs.values()}
         if not self._config["spare"]:
@@ -121,7 +121,8 @@ class _Hook:
 
     def _kill(self, facts: "Facts", order: "Order") -> "List[Fate]":
         """Return the survivors. A process that has not had its settle time within the budget is not one yet."""
-        from ._kill import SURVIVED, Kill
+        from ._docket import SURVIVED
+        from ._kill import Kill
 
         fates = Kill(self._policy, facts, order, self._scanner).run(max(self._deadline - time.monotonic(), 0))
         return [fate for fate in fates if fate.outcome == SURVIVED]

@@ -8,12 +8,13 @@ from ._errors import ReaperError
 from ._facts import LIVE, Facts, facts_from, taken_as_ended
 from ._policy import policy_from
 from ._scan import Scanner, Snapshot, parse_id
-from ._text import counted, decode
+from ._text import counted
 
 Options = Mapping[str, Any]
 
 # A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
 MAX_ANSWER_AGE = 1800
+NOT_THE_SAME_NODE = "the node has rebooted since it was scanned, or another node answers at its address"
 
 
 def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
@@ -34,7 +35,7 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
     uids = {process.uid for process in in_reach.processes.values()}
     result = {
         **census,
-        "hostname": decode(os.fsencode(os.uname().nodename)),
+        "hostname": _proc.hostname(),
         "boot_id": _proc.boot_id(),
         "uptime": snapshot.uptime,
         "uid": os.geteuid(),
@@ -66,7 +67,8 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
 
 
 def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:
-    from ._kill import DYING, FAILED, SURVIVED, WOULD_KILL, Kill, Order
+    from ._docket import DYING, FAILED, SURVIVED, WOULD_KILL, Order
+    from ._kill import Kill
     from ._records import bare_record
 
     policy = policy_from(options)
@@ -112,7 +114,7 @@ def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
         except (TypeError, KeyError, AttributeError, ValueError) as error:
             raise ReaperError(f"facts is not what the hpcops.reaper.scan role makes: {error}") from error
         if facts.boot_id != _proc.boot_id():
-            raise ReaperError("the node has rebooted since it was scanned, or another node answers at its address")
+            raise ReaperError(NOT_THE_SAME_NODE)
         if _proc.uptime() - facts.as_of > MAX_ANSWER_AGE:
             raise ReaperError(f"the scan is more than {MAX_ANSWER_AGE} s old; raise forks, or sweep fewer nodes a run")
         return facts

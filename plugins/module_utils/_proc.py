@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set, Tuple
 
 from ._evidence import Evidence, Origin, Tags
 from ._text import decode, shorten
@@ -15,6 +15,8 @@ _PF_KTHREAD = 0x200000
 _NO_AUDIT_SESSION = b"4294967295"
 _CHUNK = 65536
 _GONE = (FileNotFoundError, ProcessLookupError)
+
+Row = Tuple[Any, ...]  # a Process as a plain tuple, which can cross a pipe
 
 
 class Process(NamedTuple):
@@ -51,22 +53,25 @@ class ProcessReader:
         self._names: Dict[bytes, str] = {}
         self._aliased: Set[Tags] = set()
 
-    def read(self, pid: int, blocked: bool = False) -> Optional[Tuple[Any, ...]]:
+    def read(self, pid: int, blocked: bool = False, then: Optional[Callable[[Row, int], None]] = None) -> Optional[Row]:
         """Return a Process's fields, or None for a kernel thread, a thread or a process that is gone or hidden.
 
-        With ``blocked``, touch only the files that need no memory lock.
+        With ``blocked``, touch only the files that need no memory lock. ``then`` gets the fields and the open handle.
         """
         try:
             # Every file is opened through one handle, so all describe the same process whatever PID reuse does.
             handle = os.open(f"/proc/{pid}", os.O_RDONLY)
             try:
-                return self._read(pid, handle, blocked)
+                row = self._read(pid, handle, blocked)
+                if then and row:
+                    then(row, handle)
+                return row
             finally:
                 os.close(handle)
         except (*_GONE, PermissionError):
             return None
 
-    def _read(self, pid: int, handle: int, blocked: bool) -> Optional[Tuple[Any, ...]]:
+    def _read(self, pid: int, handle: int, blocked: bool) -> Optional[Row]:
         head, _, tail = _head("stat", handle).rpartition(b") ")
         stat = tail.split(b" ", 20)
         if len(stat) < 21 or int(stat[6]) & _PF_KTHREAD:
@@ -129,6 +134,10 @@ def uptime() -> float:
 
 def boot_id() -> str:
     return _head("/proc/sys/kernel/random/boot_id").decode().strip()
+
+
+def hostname() -> str:
+    return decode(os.fsencode(os.uname().nodename))
 
 
 def own_start() -> int:

@@ -4,14 +4,24 @@ import base64
 import json
 import zlib
 
-from . import _node
+from . import _node, _proc
 from ._errors import ReaperError
 
+ANY_NODE = ""
 
-def answer(module: str, options: str, check_mode: bool, mark: str) -> None:
+
+def identity(boot_id: str, hostname: str) -> str:
+    return f"{boot_id} {hostname}"
+
+
+def answer(module: str, options_by_node: str, check_mode: bool, mark: str) -> None:
     run = {"job_process_info": _node.info, "job_process_kill": _node.kill}[module]
+    by_node = json.loads(options_by_node)
+    options = by_node.get(identity(_proc.boot_id(), _proc.hostname())) or by_node.get(ANY_NODE)
     try:
-        result = run(json.loads(options), check_mode)
+        if options is None:
+            raise ReaperError(_node.NOT_THE_SAME_NODE)
+        result = run(options, check_mode)
     except ReaperError as error:
         result = {"failed": True, "msg": str(error)}
     # zlib's checksum shows a garbled line. The mark sets it apart from what login scripts print.

@@ -13,7 +13,7 @@ _NEWBORN = 0  # no process has this pid, so it can stand for the chase among the
 _CHASE_ROUNDS = 200
 _CHASE_DEPTH = 256
 
-OnSight = Callable[[Process], bool]
+OnSight = Callable[[Process, int], bool]
 
 
 class Snapshot(NamedTuple):
@@ -40,7 +40,7 @@ class Scanner:
         self._blocked = set(blocked)
 
     def scan(self, brief: bool = False, on_sight: Optional[OnSight] = None) -> Snapshot:
-        """``on_sight`` gets each of the newest processes the moment that it is read, in the forked reader."""
+        """``on_sight`` gets each of the newest processes and its open /proc/PID at once, in the forked reader."""
         reader = _proc.ProcessReader(self.evidence, brief)
         uptime = _proc.uptime()
         newest = _proc.newest_pid()
@@ -81,15 +81,20 @@ def _chase(reader: _proc.ProcessReader, previous: int, on_sight: Optional[OnSigh
     A process that forks and exits every millisecond is never in a listing of /proc for long enough to be read.
     """
     rows, stopped = [], []
+
+    def catch(row: _proc.Row, handle: int) -> None:
+        process = Process(*row)
+        if not process.exiting:
+            rows.append(row)
+            if on_sight and on_sight(process, handle):
+                stopped.append(process.pid)
+
     for _ in range(_CHASE_ROUNDS):
         newest = _proc.newest_pid()
         if newest == previous:
             break
         for pid in range(newest, max(newest - _CHASE_DEPTH, previous if previous < newest else 0), -1):
-            row = reader.read(pid) if pid != os.getpid() else None
-            if row and not Process(*row).exiting:
-                rows.append(row)
-                if on_sight and on_sight(Process(*row)):
-                    stopped.append(pid)
+            if pid != os.getpid():
+                reader.read(pid, then=catch)
         previous = newest
     return rows, stopped

@@ -50,6 +50,13 @@ class Signaller:
             handle = os.open(f"/proc/{pid}", os.O_RDONLY)
         except (FileNotFoundError, ProcessLookupError):
             return False
+        try:
+            return self.send_through(handle, pid, start, *numbers)
+        finally:
+            os.close(handle)
+
+    def send_through(self, handle: int, pid: int, start: int, *numbers: int) -> bool:
+        """The same, given the process's open /proc/PID."""
         sent = False
         try:
             for number in numbers:
@@ -62,6 +69,4 @@ class Signaller:
                 sent = True
         except ProcessLookupError:
             pass
-        finally:
-            os.close(handle)
         return sent

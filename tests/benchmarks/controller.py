@@ -41,7 +41,7 @@ def sweep(kit, table, rounds):
             lab.hosts[gateway].write("/root/.bashrc", f"PATH={NEWEST}/bin:$PATH\n")
         # All hosts share this machine's cores, so they are slow to answer.
         env = {**lab.ansible_env(), "ANSIBLE_TIMEOUT": 120}
-        lab.variables["reaper_node_timeout"] = 300
+        lab.variables["reaper_node_timeout"] = lab.patience = 900
 
         def cleanup(**variables):
             def measure():

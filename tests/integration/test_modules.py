@@ -14,35 +14,34 @@ import os, subprocess
 from hpcops_reaper import _node, _signals
 from hpcops_reaper._kill import Kill
 
-def start(*argv, pid=None, **env):
-    if pid:
-        with open("/proc/sys/kernel/ns_last_pid", "w") as counter:
-            counter.write(str(pid - 1))
-    return subprocess.Popen(argv, env=dict(os.environ, **env), start_new_session=True, preexec_fn=lambda: os.setuid(2001))
-
+AS_ALICE = dict(start_new_session=True, stderr=subprocess.DEVNULL, preexec_fn=lambda: os.setuid(2001))
 if OLD_KERNEL:
     _signals._find_pidfd_send_signal = lambda: None
 assert bool(_signals.Signaller()._through_handle) != OLD_KERNEL
 signal, bystanders = Kill._signal, []
 for attempt in range(50):
-    victim = start("sleep", "600", SLURM_JOB_ID="900")
+    tagged = dict(os.environ, SLURM_JOB_ID="900")
+    victim = int(subprocess.check_output("sleep 600 >/dev/null & echo $!", shell=True, env=tagged, **AS_ALICE))
 
-    def swap_and_signal(self, keys, number):
+    def swap_and_signal(self, keys, *arguments):
         # At the worst moment: the process has been judged, and its signal is next.
-        if victim.poll() is None:
-            assert keys[0].startswith("%d:" % victim.pid)
-            victim.kill()
-            victim.wait()
-            bystanders.append(start("misfit", "witness", "reused", pid=victim.pid))
-            assert bystanders[-1].pid == victim.pid
-        signal(self, keys, number)
+        if keys and len(bystanders) == attempt:
+            assert keys[0].startswith("%d:" % victim)
+            os.kill(victim, 9)
+            while os.path.exists("/proc/%d" % victim):
+                os.sched_yield()
+            while len(bystanders) == attempt or bystanders[-1].pid != victim:  # the pid is freed a moment later
+                for missed in bystanders[attempt:]:
+                    missed.kill()
+                with open("/proc/sys/kernel/ns_last_pid", "w") as counter:
+                    counter.write(str(victim - 1))
+                witness = subprocess.Popen(["misfit", "witness", "reused"], stdout=subprocess.DEVNULL, **AS_ALICE)
+                bystanders[attempt:] = [witness]
+        signal(self, keys, *arguments)
 
     Kill._signal = swap_and_signal
     _node.kill({"job_ids": ["900"], "grace": 0.1, "settle": 0})
 print(sum(each.poll() is None for each in bystanders))
-sys.stdout.flush()
-for each in bystanders:
-    each.kill()
 """
 
 
@@ -163,7 +162,8 @@ def test_inventory_over_ssh_with_constructed_groups_and_a_cache(slurm, oldest):
     slurm.n1.write("/root/.bashrc", "export SINFO_PARTITION=nope\n")
 
     def show(name, expression, core=None):
-        command = f"ansible -i /tmp/{name}.slurm.yml localhost -m debug -a {shlex.quote(json.dumps({'msg': '{{ %s }}' % expression}))}"
+        arguments = shlex.quote(json.dumps({"msg": "{{ " + expression + " }}"}))
+        command = f"ansible -i /tmp/{name}.slurm.yml localhost -m debug -a {arguments}"
         result = slurm.head.run(command, env=slurm.ansible_env(core) if core else slurm.ansible_env(), check=False)
         return json.loads(result.stdout.partition("=>")[2])["msg"] if result.returncode == 0 else result.stderr
 

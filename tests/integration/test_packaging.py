@@ -35,7 +35,7 @@ def test_ansible_builder_accepts_the_example_and_finds_the_requirements(kit, tmp
     shutil.copy(CHECKOUT / "examples/execution-environment/execution-environment.yml", tmp_path)
     shutil.copy(kit.tarball, tmp_path)
 
-    run("ansible-builder", "create", cwd=tmp_path)
+    run("ansible-builder", "create", "--output-filename=Containerfile", cwd=tmp_path)
 
     assert (tmp_path / "context/_build/reaper" / kit.tarball.name).exists()
     assert "COPY _build /build" in (tmp_path / "context/Containerfile").read_text()

@@ -67,7 +67,7 @@ def test_2000_nodes_are_mapped_and_their_findings_sort_and_filter(open_report):
     assert len(set(colours)) == len(colours) > 4
     assert column(page, 5)[0] == "survived"
 
-    page.get_by_role("button", name="Processes").click()
+    page.get_by_role("button", name="Processes", exact=True).click()
     assert int(column(page, 6)[0]) == max(len(each["processes"]) for each in report["findings"])
     page.select_option("#verdict", "stray")
     assert set(column(page, 4)) == {"stray"}

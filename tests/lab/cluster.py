@@ -200,7 +200,7 @@ class Cluster(Network):
             "-m",
             f"hpcops.reaper.{module}",
             "-a",
-            json.dumps(options),
+            json.dumps(options) if options else "",
         ]
         output = self.head.run(shlex.join([*argv, *args]), env=self.ansible_env(core), check=False)
         assert " => {" in output.stdout, output

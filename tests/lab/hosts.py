@@ -128,7 +128,12 @@ class Host:
 
     def run(self, command, user="root", env=None, check=True, stdin=""):
         result = subprocess.run(
-            self.argv(command, user, env), input=stdin, capture_output=True, text=True, errors="replace", timeout=600
+            self.argv(command, user, env),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=self.network.patience,
         )
         if check and result.returncode:
             raise RuntimeError(f"{command} on {self.name}: {result.returncode}\n{result.stdout}\n{result.stderr}")
@@ -197,6 +202,8 @@ class Host:
 
 
 class Network(contextlib.ExitStack):
+    patience = 120  # seconds for one command
+
     def __init__(self, names, keep=()):
         super().__init__()
         self.names = names

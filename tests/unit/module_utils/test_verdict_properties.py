@@ -102,7 +102,8 @@ histories = st.randoms(use_true_random=True).map(History)
 @given(histories)
 def test_no_live_jobs_process_or_ancestor_of_one_is_judged_killable(history):
     node = Node(history.processes.values(), history.jobs, reaper_stray_min_age=0)
-    for pid in history.live_work:
+    for worker in history.live_work:
+        pid = worker
         while pid in history.processes:
             assert node.words.get(pid) not in KILLABLE, (history.processes[pid], node.verdicts[pid])
             pid = history.processes[pid].ppid
