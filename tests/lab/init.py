@@ -46,20 +46,12 @@ def furnish(name, own, home, keep):
     mount("cgroup2", "/sys/fs/cgroup/unified", "cgroup2")
 
 
-def reap(*_):
-    try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        pass
-
-
 def main():
     os.umask(0)
     furnish(**json.loads(sys.argv[1]))
     syslog = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     syslog.bind("/dev/log")
-    signal.signal(signal.SIGCHLD, reap)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps
     print("up", flush=True)
     with open("/var/log/syslog", "ab", buffering=0) as log:
         while sys.stdin not in select.select([syslog, sys.stdin], [], [])[0]:
