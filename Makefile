@@ -19,7 +19,7 @@ lint: .dev/venv/done $(LINK)
 	ruff check .
 	ruff format --check .
 	mypy
-	ansible-lint --offline </dev/null 2>&1
+	ansible-lint --offline --nocolor </dev/null 2>&1
 	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck . </dev/null 2>&1
 
 demo: .dev/demo/done $(LINK)

@@ -1,4 +1,4 @@
-"""A generated cluster of any size, swept by the real steps, verdicts and report. Only the nodes' kernels are made up."""
+"""A generated cluster of any size, swept by the real steps, verdicts and report. Its processes are made up."""
 
 import random
 

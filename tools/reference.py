@@ -26,8 +26,8 @@ ROLES = {
 }
 VARIABLES_INTRO = """# Variables
 
-Set them with `-e`, in the inventory, or in a play. A bad value, or an unknown name that starts with `reaper_`, stops the
-run before any node is contacted.
+Set them with `-e`, in the inventory, or in a play. A bad value, or an unknown name that starts with `reaper_`, stops
+the run before any node is contacted.
 
 - Each takes the string that `-e` or an AWX survey gives: `"false"`, `"30"`, `"alice, bob"`. A blank is the default.
 - A time is in seconds, or has a unit: `90s`, `2m`, `1h`. The longest is 30 days. A list holds at most 100,000 items.
@@ -48,10 +48,15 @@ def files() -> dict[Path, str]:
             {"galaxy_info": {**info, "min_ansible_version": "2.15"}}
         )
         generated[ROOT / f"roles/{role}/meta/argument_specs.yml"] = _yaml(
-            {"argument_specs": {"main": {"short_description": purpose, "options": options}}}
+            {
+                "argument_specs": {
+                    "main": {"short_description": purpose, "description": f"{purpose}.", "options": options}
+                }
+            }
         )
         generated[ROOT / f"roles/{role}/README.md"] = (
-            f"# hpcops.reaper.{role}\n\n{purpose}.\n\nSee [plays of your own](../../docs/quickstart.md#plays-of-your-own), "
+            f"# hpcops.reaper.{role}\n\n{purpose}.\n\n"
+            "See [plays of your own](../../docs/quickstart.md#plays-of-your-own), "
             "the [variables](../../docs/variables.md) and [troubleshooting](../../docs/troubleshooting.md).\n"
         )
     return generated
@@ -101,8 +106,8 @@ def _yaml(content: dict[str, Any]) -> str:
 
 def _plugins() -> Iterator[str]:
     yield f"<!-- {NOTICE} from the plugins' own documentation. -->\n# Plugins\n"
-    yield "`ansible-doc -t TYPE hpcops.reaper.NAME` adds examples and return values. The inventory plugins also take Ansible's"
-    yield "`compose`, `groups`, `keyed_groups`, `strict` and `cache` options.\n"
+    yield "`ansible-doc -t TYPE hpcops.reaper.NAME` adds examples and return values. The inventory plugins also"
+    yield "take Ansible's `compose`, `groups`, `keyed_groups`, `strict` and `cache` options.\n"
     for kind, pattern in (("inventory", "inventory/*.py"), ("module", "modules/*.py"), ("filter", "filter/*.yml")):
         for path in sorted((ROOT / "plugins").glob(pattern)):
             doc = documentation(path)

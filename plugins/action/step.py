@@ -16,6 +16,7 @@ from ansible.utils.display import Display
 from ..module_utils._errors import ReaperError
 from ..module_utils._hostlist import fold
 from ..module_utils._text import counted, printable, shorten
+from ..modules import job_info, node_info
 from ..plugin_utils import _clustershell, _hooks, _hosts, _report, _report_files, _service, _settings, _sweep, _terminal
 from ..plugin_utils._run import Fanout, Reply, Run, fault, from_result
 from ..plugin_utils._store import Store
@@ -66,14 +67,14 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         }
 
     def step_list_nodes(self) -> Result:
-        _sweep.list_nodes(self._run, self._call)
+        _sweep.list_nodes(self._run, self._query)
         return {}
 
     def step_scan(self) -> Result:
         return self._brief(_sweep.scan(self._run, self._names(), self._fanout()))
 
     def step_ask(self) -> Result:
-        return {"suspects": _sweep.ask_scheduler(self._run, self._call)}
+        return {"suspects": _sweep.ask_scheduler(self._run, self._query)}
 
     def step_judge(self) -> Result:
         return self._brief(_sweep.judge(self._run, self._names(), self._fanout()))
@@ -143,6 +144,15 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return _clustershell.ClusterShellFanout(self._run, bool(self._task.check_mode))
         # The task's own timeout is the deadline.
         return lambda module, options, _timeout: {name: self._call(module, each) for name, each in options.items()}
+
+    def _query(self, module: str, options: dict[str, Any]) -> Reply:
+        """Packing a module up costs more than a small sweep, so a query that would run right here is a plain call."""
+        if self._connection.transport != "local" or self._connection.become or any(self._task.environment or ()):
+            return self._call(module, options)
+        try:
+            return {"job_info": job_info.run, "node_info": node_info.run}[module](options, False)
+        except ReaperError as error:
+            return fault("failed", str(error))
 
     def _call(self, module: str, options: dict[str, Any]) -> Reply:
         try:

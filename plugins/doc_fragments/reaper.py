@@ -86,7 +86,8 @@ options:
     description: The scheduler's answer for this node. The collection's roles pass it, and its layout is theirs alone.
     type: dict
   blocked:
-    description: Ids of processes whose reads are known to block, as an earlier scan returned them. They cost no second wait.
+    description:
+      - Ids of processes whose reads are known to block, as an earlier scan returned them. They cost no second wait.
     type: list
     elements: str
     default: []

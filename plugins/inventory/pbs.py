@@ -9,7 +9,10 @@ description:
   - Makes the groups C(state_NAME), C(property_NAME) (Torque's properties, OpenPBS's boolean resources) and
     C(queue_NAME) (OpenPBS's C(queue) and C(Qlist)), and tells the playbooks which scheduler to ask and where.
 author: The hpcops.reaper maintainers (!UNKNOWN)
-extends_documentation_fragment: [hpcops.reaper.reaper.inventory, ansible.builtin.constructed, ansible.builtin.inventory_cache]
+extends_documentation_fragment:
+  - hpcops.reaper.reaper.inventory
+  - ansible.builtin.constructed
+  - ansible.builtin.inventory_cache
 options:
   plugin:
     description: Marks the file as this plugin's.

@@ -9,7 +9,10 @@ description:
   - Makes the groups C(partition_NAME), C(feature_NAME) and C(state_NAME), sets C(ansible_host) from NodeAddr, and tells
     the playbooks which scheduler to ask and where.
 author: The hpcops.reaper maintainers (!UNKNOWN)
-extends_documentation_fragment: [hpcops.reaper.reaper.inventory, ansible.builtin.constructed, ansible.builtin.inventory_cache]
+extends_documentation_fragment:
+  - hpcops.reaper.reaper.inventory
+  - ansible.builtin.constructed
+  - ansible.builtin.inventory_cache
 options:
   plugin:
     description: Marks the file as this plugin's.

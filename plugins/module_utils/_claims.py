@@ -63,8 +63,8 @@ class Claims:
         if claim and claim.status == LIVE:
             return claim
 
-        if claim and process.pid in self.launched and scene.owner_has_job(process):
-            why = "descends from the scheduler's daemon, and its owner has a live job here"
+        if claim and process.pid in self.launched and (scene.owner_has_job(process) or scene.facts.own_jobs_only):
+            why = "descends from the scheduler's daemon, and its owner may have a live job here"
             return Claim(LIVE, _NO_JOB, why, process)
         settled = process.cgroup_jobs or scene.sentence(process) or (claim and claim.from_daemon)
         in_doubt = process.unreadable and process.name not in GATEWAYS and not settled

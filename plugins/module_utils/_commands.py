@@ -40,9 +40,7 @@ class Commands:
                 start_new_session=True,
             )
         except OSError as error:
-            raise ReaperError(
-                f"cannot run {where}: {error.strerror}. Name a host that has the scheduler's commands, or their directory"
-            ) from error
+            raise ReaperError(f"cannot run {where}: {error.strerror}. Check the scheduler's host and path") from error
         try:
             out, err = child.communicate(stdin.encode(), timeout=self._timeout)
         except subprocess.TimeoutExpired:

@@ -82,11 +82,14 @@ def job_files(dialect: Dialect) -> List[str]:
     if not dialect.home:
         return []
     try:
-        names = os.listdir(os.path.join(mom_directory(dialect), "jobs"))
-    except (FileNotFoundError, PermissionError):
+        names = [name[:-3] for name in os.listdir(os.path.join(mom_directory(dialect), "jobs")) if name.endswith(".JB")]
+    except FileNotFoundError:
         return []
+    except PermissionError:  # an ordinary user can at least see the jobs' node files
+        node_files = os.path.join(os.path.dirname(mom_directory(dialect)), "aux")
+        names = os.listdir(node_files) if os.access(node_files, os.R_OK) else []
     # Torque writes array member 8[1] as 8-1.
-    jobs = [re.sub(r"^([0-9]+)-([0-9]+)", r"\1[\2]", name[:-3]) for name in names if name.endswith(".JB")]
+    jobs = [re.sub(r"^([0-9]+)-([0-9]+)", r"\1[\2]", name) for name in names]
     return [job for job in jobs if re.fullmatch(dialect.id_form, job)]
 
 

@@ -1,7 +1,7 @@
 """Reads that cannot hang the caller.
 
 Reading a process's environ or cmdline takes its memory lock, and blocks for as long as a dead file system holds that
-lock. No signal handler interrupts such a read. So a forked reader does the reading. When it stalls, a fresh reader takes
+lock. No signal handler interrupts such a read. So a forked reader does the reading. When it stalls, a fresh one takes
 over the rest while the stalled one gets until the deadline, and many blocked processes share one wait.
 """
 

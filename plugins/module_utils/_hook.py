@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 Config = Mapping[str, Any]
 
 _PROLOG_REFUSES = 2  # not 1, on which Torque deletes the job instead of requeueing it
-_SCHEDULER_TIMEOUT = 5
-_RESERVE = 4 * _SCHEDULER_TIMEOUT  # of the budget, for a drain
+_RESERVE = 20  # seconds of the budget, for a drain
+_DRAIN_COMMANDS = 5
 
 
 def main(config: Config) -> int:
@@ -37,7 +37,8 @@ class _Hook:
     def __init__(self, config: Config) -> None:
         self._config = config
         budget = config["epilog_timeout"]
-        self._deadline = time.monotonic() + budget - min(_RESERVE, budget / 4)
+        self._end = time.monotonic() + budget
+        self._deadline = self._end - min(_RESERVE, budget / 4)
         policy = policy_from(config)
         self._policy: Policy = policy._replace(read_timeout=min(policy.read_timeout, budget / 10))
         self._scanner = Scanner(self._policy)
@@ -84,6 +85,8 @@ class _Hook:
 
         rows = _census.jobs_seen(snapshot)
         seen = {row["job"] for row in rows}.union(snapshot.job_files)
+        if self._is_borrowed(snapshot, job_ids):
+            return Facts({}, _proc.uptime())
         ended = {
             key: job._replace(id=job_ids[0], ended_ago=0) for key, job in taken_as_ended(job_ids, seen, {}).items()
         }
@@ -95,6 +98,14 @@ class _Hook:
         oldest_job = {process.uid: FOREVER for process in snapshot.processes.values()} if crowded else {}
         cluster = os.environ.get(self._config["cluster_variable"], "")
         return Facts(ended, _proc.uptime(), oldest_job=oldest_job, cluster=cluster, in_epilog=True)
+
+    @staticmethod
+    def _is_borrowed(snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
+        """Whether another job's tasks carry this id, as those of a heterogeneous job carry its leader's."""
+        others = {pid for pid, each in snapshot.processes.items() if each.daemon_job and each.daemon_job not in job_ids}
+        return any(
+            job in job_ids for each in snapshot.processes.values() if each.ppid in others for _, job in each.tags
+        )
 
     @staticmethod
     def _is_held(job: str, snapshot: Snapshot) -> bool:
@@ -140,7 +151,7 @@ class _Hook:
             options = {
                 "scheduler": self._policy.scheduler,
                 "path": self._config["scheduler_path"],
-                "timeout": _SCHEDULER_TIMEOUT,
+                "timeout": max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS,
             }
             scheduler = _schedulers.connect(options)
             name = scheduler.local_node()

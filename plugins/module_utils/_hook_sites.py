@@ -73,7 +73,7 @@ def slurm(files: SiteFiles, commands: Commands, options: Options) -> List[str]:
             )
         if "nohold_on_prolog_fail" not in config.get("SchedulerParameters", ""):
             advice.append(
-                "add to slurm.conf, so that a job that is turned away is not held: SchedulerParameters=nohold_on_prolog_fail"
+                "add to slurm.conf, so that a refused job is not held: SchedulerParameters=nohold_on_prolog_fail"
             )
     return advice
 

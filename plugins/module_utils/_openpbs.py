@@ -31,7 +31,9 @@ class OpenPBS(Scheduler):
     def jobs(self) -> JobList:
         server, settings = parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json"))
         # Without -t, array members are hidden.
-        return _pbs.job_list(parse_jobs(self._commands.run("qstat", "-f", "-F", "json", "-t")), server, settings)
+        listing = _pbs.job_list(parse_jobs(self._commands.run("qstat", "-f", "-F", "json", "-t")), server, settings)
+        # Without flatuid, a job that was submitted from another host may count as somebody else's.
+        return listing._replace(sees_own=listing.sees_all or settings.get("flatuid", "").lower() == "true")
 
     def nodes(self) -> List[Node]:
         return parse_nodes(self._commands.run("pbsnodes", "-a", "-F", "json"))

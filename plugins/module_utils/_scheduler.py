@@ -29,6 +29,7 @@ class JobList(NamedTuple):
     caller: str
     sees_all: bool
     hidden_because: str = ""
+    sees_own: bool = True
     cluster: str = ""  # as the job variables name it
     server: str = ""  # as the job ids name it
     id_form: str = ""  # a pattern: an id of another form is not known to be this scheduler's

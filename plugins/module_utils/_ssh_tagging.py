@@ -44,7 +44,7 @@ def apply(files: SiteFiles, variables: Sequence[str]) -> List[str]:
             not in commands.run("sshd", "-T", "-C", "user=root,host=localhost,addr=127.0.0.1").splitlines()
         ):
             advice.append(
-                f"/etc/ssh/sshd_config includes no drop-ins; add this to it, and reload sshd: AcceptEnv {' '.join(variables)}"
+                f"/etc/ssh/sshd_config includes no drop-ins; add, and reload sshd: AcceptEnv {' '.join(variables)}"
             )
     return advice
 

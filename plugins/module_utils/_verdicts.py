@@ -95,6 +95,8 @@ class _Court:
             return Verdict(UNKNOWN, "", unreadable_because(process))
         if process.pid in self._logins:
             return Verdict(SPARED, "", why, "login with a terminal", quiet=True)
+        if process.uid == 0:  # even with reaper_min_uid at 0, sshd and slurmd are no strays
+            return Verdict(SPARED, "", why, "system account", quiet=True)
         if process.service:
             return Verdict(SPARED, "", why, f"system service {process.service}", quiet=True)
         if parent and above and above.verdict == STRAY and parent.name not in GATEWAYS:

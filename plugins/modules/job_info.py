@@ -52,7 +52,8 @@ jobs:
 scheduler: {description: The scheduler that answered., returned: success, type: str}
 caller: {description: The user who asked., returned: success, type: str}
 sees_all: {description: Whether the caller sees all users' jobs., returned: success, type: bool}
-hidden_because: {description: Why the caller does not., returned: success, type: str}
+sees_own: {description: Whether the caller is sure to see all their own., returned: success, type: bool}
+hidden_because: {description: Why the caller does not see all., returned: success, type: str}
 cluster: {description: The name of a Slurm cluster., returned: success, type: str}
 server: {description: The name of a PBS server., returned: success, type: str}
 id_form: {description: A regular expression that this scheduler's job ids match., returned: success, type: str}
@@ -67,7 +68,7 @@ from ..module_utils._errors import ReaperError
 def run(options: Dict[str, Any], _check_mode: bool) -> Dict[str, Any]:
     scheduler = _schedulers.connect(options)
     listing = scheduler.jobs()
-    if not listing.sees_all and not options["own_jobs_suffice"]:
+    if not (listing.sees_all or (listing.sees_own and options["own_jobs_suffice"])):
         raise ReaperError(f"the scheduler may be hiding jobs from {listing.caller}: {listing.hidden_because}")
     return {**listing._asdict(), "jobs": [dict(job._asdict()) for job in listing.jobs], "scheduler": scheduler.name}
 

@@ -46,7 +46,8 @@ processes:
   sample:
     - {id: "5120:88231", pid: 5120, user: alice, command: ./solver, job: "4711", verdict: leftover}
 jobs:
-  description: For each job and uid, the number of processes that carry its evidence, and the oldest one's age in seconds.
+  description:
+    - For each job and uid, the number of processes that carry its evidence, and the oldest one's age in seconds.
   returned: success
   type: list
   elements: dict
@@ -62,7 +63,8 @@ unclaimed:
   type: list
   elements: dict
 oddities:
-  description: How many processes are zombies, unreadable, remembered from a kill, or hold a GPU without a job's evidence.
+  description:
+    - How many processes are zombies, unreadable, remembered from a kill, or hold a GPU without a job's evidence.
   returned: success
   type: int
 blocked:

@@ -6,8 +6,10 @@ module: job_process_kill
 short_description: Kill what ended jobs left on a node, and verify that it is gone
 version_added: 0.1.0
 description:
-  - Sends SIGTERM and SIGCONT, waits for O(grace), sends SIGKILL, and waits for O(settle). Each wait ends when all is gone.
-  - Every process is judged afresh before it is signalled, and is signalled through a handle that PID reuse cannot redirect.
+  - Sends SIGTERM and SIGCONT, waits for O(grace), sends SIGKILL, and waits for O(settle). Each wait ends when all is
+    gone.
+  - Every process is judged afresh before it is signalled, and is signalled through a handle that PID reuse cannot
+    redirect.
   - Children that are born or orphaned meanwhile are killed too. Each signal is logged to the node's syslog.
   - The task fails if a process survives.
 author: The hpcops.reaper maintainers (!UNKNOWN)
@@ -26,7 +28,8 @@ options:
     elements: str
     default: []
   judged_at:
-    description: The C(uptime) of the scan that O(processes) came from. Their children born since then are killed with them.
+    description:
+      - The C(uptime) of the scan that O(processes) came from. Their children born since then are killed with them.
     type: float
   grace:
     description: The longest wait from SIGTERM to SIGKILL, in seconds.
@@ -49,8 +52,8 @@ EXAMPLES = r"""
 RETURN = r"""
 processes:
   description:
-    - The process records, each with C(outcome), the last C(signal) sent, and for a survivor a C(detail) with its state and
-      wait channel.
+    - The process records, each with C(outcome), the last C(signal) sent, and for a survivor a C(detail) with its
+      state and wait channel.
     - An outcome is V(killed), V(gone) (by itself), V(spared) (by the fresh verdict), V(survived), V(dying) (killed less
       than O(settle) ago), V(failed) (the signal was refused), or in check mode V(would_kill).
   returned: unless the options are wrong

@@ -20,7 +20,7 @@ EXAMPLES = r"""
 
 - name: Show those that reaper drained
   ansible.builtin.debug:
-    msg: "{{ cluster.nodes | selectattr('drained_by_reaper') | map(attribute='name') | hpcops.reaper.hostlist_compress }}"
+    msg: "{{ cluster.nodes | selectattr('drained_by_reaper') | map(attribute='name') }}"
 """
 
 RETURN = r"""

@@ -69,7 +69,7 @@ class ClusterShellFanout:
 def _calls(
     route: Route, names: list[str], options: Mapping[str, Any], census: Mapping[str, Any]
 ) -> Iterator[tuple[list[str], dict[str, Any]]]:
-    """Yield groups of hosts that get the same input: options for any node, or options by node, of which each takes its own."""
+    """Yield groups of hosts that get the same input: the options for any node, or those of each by its identity."""
     if route.gateways and all(name in census for name in names):
         for at in range(0, len(names), route.window):
             group = names[at : at + route.window]

@@ -93,7 +93,8 @@ def advice(run: Run) -> list[str]:
             todo.setdefault(printable(text), []).append(name)
     failed = [name for text, names in todo.items() if text.startswith("FAILED") for name in names]
     run.note(problems=[f"setup failed on {fold(failed)}"] if failed else [])
-    headline = f"reaper setup{' --check' if run.notes['check_mode'] else ''}: hooks are {run.settings['hooks']} on {counted(len(done), 'node')}"
+    verb = "would be" if run.notes["check_mode"] else "are"
+    headline = f"reaper setup: hooks {verb} {run.settings['hooks']} on {counted(len(done), 'node')}"
     return [headline, *(f"{fold(names)}: {text}" for text, names in todo.items())]
 
 

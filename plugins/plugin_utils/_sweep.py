@@ -15,7 +15,7 @@ from ._settings import scan_options
 
 
 def list_nodes(run: Run, ask: Ask) -> None:
-    """Read the nodes' states before the scan: a drain that is set later is about something that the scan may not see."""
+    """Read the nodes' states before the scan: a later drain is about something that the scan may not see."""
     if run.notes["scheduler"] == "none":
         return
     answer = ask("node_info", run.scheduler_options())

@@ -53,7 +53,8 @@ def _totals(report: Report) -> list[str]:
     for label, held in (("won back:  ", totals["won_back"]), ("still held:", totals["still_held"])):
         if any(held.values()):
             lines.append(
-                f"{label} {held['cores']:.1f} CPU cores, {_size(held['memory'])} of memory, {counted(held['gpus'], 'GPU')}"
+                f"{label} {held['cores']:.1f} CPU cores, "
+                f"{_size(held['memory'])} of memory, {counted(held['gpus'], 'GPU')}"
             )
     return lines
 

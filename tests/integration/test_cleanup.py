@@ -56,7 +56,7 @@ def test_jobs_that_are_easily_taken_for_ended_get_no_signal(lab):
     lab.submit(f"{orphan('hidden')}; sleep 600", "-w", "n1", "-p", "hid", user="bob")
     het = f"srun --het-group=1 sh -c '{orphan('het')}; sleep 600'"
     lab.submit(f"#SBATCH -w n1\n#SBATCH hetjob\n#SBATCH -w cn3\n{het}")
-    tasks = f"if [ $SLURM_ARRAY_TASK_ID = 1 ]; then {orphan('sibling')}; sleep 600; else setsid -f sleep 7003; sleep 0.2; fi"
+    tasks = f"[ $SLURM_ARRAY_TASK_ID = 1 ] && {orphan('sibling')} && sleep 600; setsid -f sleep 7003; sleep 0.2"
     array = lab.submit(tasks, "-w", "cn3", "--array=1-2")  # the last task keeps the array's id
     places = {"completing": lab.n2, "suspended": lab.n1, "hidden": lab.n1, "het": lab.n3, "sibling": lab.n3}
     witnesses = [host.find(f"misfit witness {name}") for name, host in places.items()]

@@ -1,4 +1,4 @@
-"""What only the ClusterShell fan-out has: gateways, and its own ways to fail. The other scenes run under both fan-outs."""
+"""What only the ClusterShell fan-out has: gateways, and its own ways to fail. Other scenes run under both."""
 
 import pytest
 

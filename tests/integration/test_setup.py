@@ -44,6 +44,18 @@ def test_what_a_job_started_over_ssh_is_gone_when_it_ends(build, request, old):
     lab.assert_untouched(*witnesses)
 
 
+def test_epilog_of_a_heterogeneous_jobs_leader_leaves_a_running_component_alone(slurm):
+    assert slurm.play("setup", "--limit", "n1").status == 0
+    orphan = f"setsid -f misfit witness component {QUIETLY}; sleep 600"
+    leader = slurm.submit(f"#SBATCH -w n2\n#SBATCH hetjob\n#SBATCH -w n1\nsrun --het-group=1 sh -c '{orphan}'")
+    component = slurm.n1.find("misfit witness component")
+
+    slurm.n1.run(f"env -i SLURM_JOB_ID={leader} {EPILOG}")
+
+    assert "hpcops.reaper[" not in slurm.n1.syslog
+    slurm.assert_untouched(component)
+
+
 def test_survivor_drains_its_node_and_turns_the_next_job_away_until_it_is_gone(build):
     lab = build(SchedulerParameters="batch_sched_delay=0,sched_interval=1,nohold_on_prolog_fail")
     assert lab.play("setup").status == 0

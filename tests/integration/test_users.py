@@ -65,7 +65,8 @@ def test_ansible_runner_audits_and_then_cleans_only_the_approved_jobs(build, fan
     )
 
     # As in AWX, the inventory is read by one job and handed to the next as data.
-    update = f"ansible-inventory -i {CHECKOUT}/examples/awx/cluster.slurm.yml --list --export --yaml --output /tmp/job/hosts.yml"
+    source = CHECKOUT / "examples/awx/cluster.slurm.yml"
+    update = f"ansible-inventory -i {source} --list --export --yaml --output /tmp/job/hosts.yml"
     script = f"import ansible_runner, sys; sys.exit(ansible_runner.run_command('sh', ['-c', {update!r}])[2])"
     lab.awx.run(f"{NEWEST}/bin/python -", env={**lab.ansible_env(), **credential}, stdin=script)
 

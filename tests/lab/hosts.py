@@ -1,4 +1,4 @@
-"""Hosts made of namespaces, on a bridge that has a namespace of its own. Nothing in them can see this machine's processes."""
+"""Hosts made of namespaces, on a bridge that has a namespace of its own. None can see this machine's processes."""
 
 import contextlib
 import json

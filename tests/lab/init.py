@@ -10,6 +10,15 @@ import sys
 
 libc = ctypes.CDLL(None, use_errno=True)
 BIND = 0x1000 | 0x4000
+DEVICES = {
+    "null": (1, 3),
+    "zero": (1, 5),
+    "random": (1, 8),
+    "urandom": (1, 9),
+    "tty": (5, 0),
+    "ptmx": (5, 2),
+    "fuse": (10, 229),
+}
 
 
 def mount(source, target, kind="", options="", flags=0):
@@ -23,10 +32,8 @@ def furnish(name, own, home, keep):
     # What is about to be covered, such as a Python under /root, is mounted back from these.
     kept = {path: os.open(path, os.O_PATH) for path in keep}
     mount("overlay", "/etc", "overlay", f"lowerdir=/etc,upperdir={own}/etc,workdir={own}/work")
-    mount("overlay", f"{own}/dev", "tmpfs", "mode=755")
-    for device, major, minor in (
-        ("null", 1, 3), ("zero", 1, 5), ("random", 1, 8), ("urandom", 1, 9), ("tty", 5, 0), ("ptmx", 5, 2), ("fuse", 10, 229),
-    ):  # fmt: skip
+    mount("tmpfs", f"{own}/dev", "tmpfs", "mode=755")
+    for device, (major, minor) in DEVICES.items():
         os.mknod(f"{own}/dev/{device}", 0o20666, os.makedev(major, minor))
     for link, target in (("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")):
         os.symlink(f"/proc/self/fd{target}", f"{own}/dev/{link}")

@@ -1,4 +1,4 @@
-"""Real hosts, processes and ssh, with a PBS server that is played back from recordings: neither has a Debian package."""
+"""Real hosts, processes and ssh, with a PBS server that is played back from recordings. Debian packages none."""
 
 import json
 import shutil

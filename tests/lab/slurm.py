@@ -38,8 +38,8 @@ class SlurmCluster(Cluster):
 
     def etc(self):
         nodes = [
-            f"NodeName={name} NodeHostname={host} NodeAddr={self.hosts[host].address if host != name else host} CPUs=16 "
-            f"Features={'gpu,ib' if host == 'n2' else 'ib'}"
+            f"NodeName={name} NodeHostname={host} NodeAddr={self.hosts[host].address if host != name else host} "
+            f"CPUs=16 Features={'gpu,ib' if host == 'n2' else 'ib'}"
             for host, name in self.node_names.items()
         ]
         partitions = [

@@ -1,4 +1,4 @@
-"""A FUSE file system in which every name is a file, and no write or flush is ever answered. Usage: tarpit.py DIRECTORY"""
+"""A FUSE file system in which every name is a file, and no write or flush is ever answered."""
 
 import ctypes
 import os

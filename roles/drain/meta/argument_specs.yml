@@ -3,4 +3,5 @@
 argument_specs:
   main:
     short_description: Return clean nodes to service, and drain those that could not be cleaned
+    description: Return clean nodes to service, and drain those that could not be cleaned.
     options: {}

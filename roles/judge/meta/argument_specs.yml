@@ -3,4 +3,5 @@
 argument_specs:
   main:
     short_description: Give a verdict on each process of the nodes that the scan found suspect
+    description: Give a verdict on each process of the nodes that the scan found suspect.
     options: {}

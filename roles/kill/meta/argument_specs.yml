@@ -3,4 +3,5 @@
 argument_specs:
   main:
     short_description: Kill what was judged killable, and verify that it is gone
+    description: Kill what was judged killable, and verify that it is gone.
     options: {}

@@ -3,4 +3,5 @@
 argument_specs:
   main:
     short_description: Print and write the report, and fail if a person is needed
+    description: Print and write the report, and fail if a person is needed.
     options: {}

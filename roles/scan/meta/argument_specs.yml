@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Check the variables, scan the nodes, and ask the scheduler for its jobs
+    description: Check the variables, scan the nodes, and ask the scheduler for its jobs.
     options:
       reaper_scheduler:
         type: raw

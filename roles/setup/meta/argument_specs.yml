@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Install or remove the epilog, the prolog check and ssh tagging
+    description: Install or remove the epilog, the prolog check and ssh tagging.
     options:
       reaper_scheduler:
         type: raw

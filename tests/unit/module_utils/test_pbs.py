@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -76,7 +77,8 @@ def test_queue_full_of_odd_jobs_gives_the_ids_that_a_plain_listing_gives(case, w
 
 def test_variable_name_that_forges_lines_cannot_end_another_job():
     listing = recorded(LISTINGS["release"])
-    forged = f'x":"x"\n            }}\n        }},\n        "42.{SERVER}":{{\n            "job_state":"F",\n            "z":{{\n                "y'
+    lines = ('x":"x"', "}", "},", f'"42.{SERVER}":{{', '"job_state":"F",', '"z":{', '"y')
+    forged = "\n".join("    " * depth + line for depth, line in zip((0, 3, 2, 2, 3, 3, 4), lines))
     head, _, tail = listing.rpartition("PBS_O_HOME")
     jobs = {job.id: job for job in parse("openpbs", head + forged + tail)}
     assert set(jobs) == {job.id for job in parse(LISTINGS["release"])}
@@ -139,3 +141,11 @@ def test_operator_sees_all_jobs(monkeypatch, operators, sees_all):
     monkeypatch.setattr(_pbs, "caller_name", lambda: "ops")
     monkeypatch.setattr(_pbs.socket, "getfqdn", lambda: "login.example")
     assert _pbs.job_list([], SERVER, {"operators": operators}).sees_all is sees_all
+
+
+@pytest.mark.parametrize(
+    ("server", "sees_own"), [("03-visibility/closed-root-compute-server-json", False), ("14-reaper/idle-server", True)]
+)
+def test_openpbs_may_hide_even_a_users_own_jobs(server, sees_own):
+    answers = iter([recorded(f"openpbs/{server}"), recorded("openpbs/01-empty/qstat-json-t")])
+    assert _openpbs.OpenPBS(SimpleNamespace(run=lambda *argv: next(answers))).jobs().sees_own is sees_own

@@ -134,6 +134,7 @@ def test_strays_are_old_unclaimed_and_on_compute_nodes():
     assert Node([process(10, age=299)]).words == {10: "spared"}
     assert Node([process(10)], listed=False).words == {10: "spared"}
     assert Node([process(10, uid=65534)]).words == {}
+    assert Node([process(10, uid=0)], reaper_min_uid=0).words[10] == "spared"
 
 
 def test_blocked_process_is_unknown_unless_other_evidence_settles_it():
