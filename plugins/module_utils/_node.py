@@ -1,14 +1,15 @@
 """What a node can be asked to do. The modules and the ClusterShell fan-out call these, with the same options."""
 
-import os
-from typing import Any, Dict, Mapping, Optional, Sequence
+from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence
 
 from . import _census, _holdings, _ledger, _proc
 from ._errors import ReaperError
 from ._facts import LIVE, Facts, facts_from, taken_as_ended
 from ._policy import policy_from
 from ._scan import Scanner, Snapshot, parse_id
+from ._scene import Rules, Sentence
 from ._text import counted
+from ._tree import Tree
 
 Options = Mapping[str, Any]
 
@@ -21,49 +22,42 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
     policy = policy_from(options)
     summary_only = bool(options.get("summary_only"))
     snapshot = Scanner(policy, options.get("blocked") or ()).scan(brief=summary_only)
-    in_reach = snapshot
-    if snapshot.own_uid:
-        in_reach = snapshot._replace(
-            processes={p.pid: p for p in snapshot.processes.values() if snapshot.is_in_reach(p) or p.daemon_job}
-        )
-    census = _census.census(in_reach, policy)
+    in_reach = {pid: each for pid, each in snapshot.processes.items() if snapshot.is_in_reach(each) or each.daemon_job}
+    census = _census.census(snapshot._replace(processes=in_reach), policy)
     sentences = _ledger.recall()
-    census["oddities"] += len(sentences)
-    unclaimed = [each for each in in_reach.processes.values() if not (each.tags or each.cgroup_jobs)]
-    gpu_holders = _holdings.gpus(unclaimed, policy)
-    census["oddities"] += len(gpu_holders)
-    uids = {process.uid for process in in_reach.processes.values()}
+    gpu_holders = _holdings.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
+    users = _holdings.user_names((each.uid for each in in_reach.values()), policy.read_timeout)
     result = {
         **census,
+        "oddities": census["oddities"] + len(sentences) + len(gpu_holders),
         "hostname": _proc.hostname(),
         "boot_id": _proc.boot_id(),
         "uptime": snapshot.uptime,
-        "uid": os.geteuid(),
-        "users": {str(uid): name for uid, name in _holdings.user_names(uids, policy.read_timeout).items()},
+        "uid": snapshot.own_uid,
+        "users": {str(uid): name for uid, name in users.items()},
         "blocked": snapshot.blocked(),
     }
-    if summary_only:
-        return result
+    if not summary_only:
+        result["processes"] = _judged(options, snapshot, sentences, gpu_holders)
+    return result
 
-    # Imported late: a clean node is only ever asked for its summary.
+
+def _judged(
+    options: Options, snapshot: Snapshot, sentences: Mapping[str, Sentence], gpu_holders: Iterable[int]
+) -> List[Dict[str, Any]]:
+    # Imported late, here and below: a clean node is only ever asked for its summary.
     from ._records import records
-    from ._scene import Rules
-    from ._tree import Tree
     from ._verdicts import SPARED, Verdict, judge
 
+    policy = policy_from(options)
     verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy), sentences)
     for pid in gpu_holders:
         verdict = verdicts.get(pid) or Verdict(SPARED, "", "no job claims it", "system account", quiet=True)
         if verdict.quiet:
             verdicts[pid] = verdict._replace(why=f"holds a GPU; {verdict.why}", quiet=False)
-    everything = not options.get("findings_only")
-    listed = [
-        process
-        for process in Tree(snapshot.processes).top_down
-        if process.pid in verdicts
-        and (everything or not (verdicts[process.pid].quiet or verdicts[process.pid].verdict == LIVE))
-    ]
-    return {**result, "processes": records(listed, verdicts, policy)}
+    if options.get("findings_only"):
+        verdicts = {pid: each for pid, each in verdicts.items() if not each.quiet and each.verdict != LIVE}
+    return records([each for each in Tree(snapshot.processes).top_down if each.pid in verdicts], verdicts, policy)
 
 
 def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:

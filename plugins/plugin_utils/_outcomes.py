@@ -74,7 +74,7 @@ def _judged(judged: Mapping[str, Any], killed: Reply | None) -> Outcome:
         return Outcome("unconfirmed", "", f"{counted(counts['dying'], 'process')} not yet gone", records)
     if judged["unread"]:
         pids = shorten(", ".join(map(str, judged["unread"])), 60)
-        return Outcome("unconfirmed", "scan_failed", f"reading process {pids} blocked", records)
+        return Outcome("unconfirmed", "scan_failed", f"process {pids} could not be read", records)
     if counts["found"] or counts["would_kill"]:
         return Outcome("leftovers", records=records)
     if counts["killed"] or counts["gone"]:

@@ -106,10 +106,10 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> dict[str, Reply]:
             run.note(stopped=str(error))  # every node is judged before any is signalled
             replies[name] = fault("failed", str(error))
             continue
+        # An ordinary user is denied some of their own environments, such as ssh-agent's. Root never should be.
+        faults = ("blocked", "denied") if settings["become"] else ("blocked",)
         unread = [
-            record["pid"]
-            for record in reply["processes"]
-            if (record["verdict"], record["unreadable"]) == ("unknown", "blocked")
+            each["pid"] for each in reply["processes"] if each["verdict"] == "unknown" and each["unreadable"] in faults
         ]
         replies[name] = {**choice._asdict(), "uptime": reply["uptime"], "blocked": reply["blocked"], "unread": unread}
     run.store.put("judged", replies)

@@ -73,7 +73,7 @@ def scan(kit, table, rounds):
             return lambda: cost(node.head, f"{command} >/dev/null", node.ansible_env()).cpu
 
         took = medians(
-            rounds * 3,
+            rounds * 2 - 1,
             c=cpu("crowd read"),
             scan=lambda: node.timed("scan")[0],
             ping=cpu(f"{ansible} ping"),

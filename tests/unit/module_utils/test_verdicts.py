@@ -1,9 +1,11 @@
 import pytest
 
+from plugins.module_utils._docket import Docket, Order
 from plugins.module_utils._evidence import digest_of_run
+from plugins.module_utils._policy import Policy
 from plugins.module_utils._scene import Sentence
 from plugins.module_utils._scheduler import JobList
-from tests.unit.scenes import BOB, Node, job, process
+from tests.unit.scenes import BOB, NOW, Node, job, process
 
 
 def stepd(pid, job_id, **fields):
@@ -161,6 +163,17 @@ def test_remembered_process_stays_a_leftover_when_its_job_runs_again():
     survivor = process(10, job="5", age=30)
     sentences = {survivor.id: Sentence("leftover", "5", "was judged so")}
     assert Node([survivor], [job("5", age=10, restarts=1)], sentences=sentences).words == {10: "leftover"}
+
+
+def test_process_that_was_read_in_the_tick_of_its_birth_is_judged_again_before_it_is_doomed():
+    first = Node([process(10, job="5", age=0)])
+    docket = Docket(Policy("slurm"), first.facts, Order(jobs=["5"]), {})
+    assert (docket.review(first.snapshot), docket.doomed) == (True, {})
+
+    same_id = Node([process(10, age=0)]).snapshot._replace(uptime=NOW + 1)
+    assert (docket.review(same_id), docket.doomed) == (False, {})
+    docket.review(first.snapshot._replace(uptime=NOW + 1))
+    assert [each.pid for each in docket.doomed.values()] == [10]
 
 
 def test_stranger_on_the_parents_pid_passes_nothing_down():
