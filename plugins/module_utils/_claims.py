@@ -68,7 +68,8 @@ class Claims:
             return Claim(LIVE, _NO_JOB, why, process)
         settled = process.cgroup_jobs or scene.sentence(process) or (claim and claim.from_daemon)
         in_doubt = process.unreadable and process.name not in GATEWAYS and not settled
-        if in_doubt and scene.live_job_could_have_started(process):
+        # An unreadable init or login manager above this very run would put everything below it in doubt.
+        if in_doubt and process.pid not in scene.this_run and scene.live_job_could_have_started(process):
             return Claim(UNKNOWN, _NO_JOB, unreadable_because(process), process)
         return claim
 

@@ -50,6 +50,8 @@ class Scene:
         self.rules = rules
         self.policy = rules.policy
         self.tree = Tree({pid: process for pid, process in snapshot.processes.items() if process.state != "Z"})
+        own = snapshot.processes.get(snapshot.own_pid)
+        self.this_run = {own.pid, *(each.pid for each in self.tree.ancestors(own))} if own else set()
         self._sentences = sentences
         self._by_id = {job.id: job for job in facts.jobs.values()}
         self._witnesses = {_number(self.job(seen).id) for seen in snapshot.job_files}

@@ -134,8 +134,6 @@ class _Court:
 
     def _apply_rules(self) -> None:
         scene, tree = self._scene, self._scene.tree
-        own = scene.snapshot.processes.get(scene.snapshot.own_pid)
-        this_run = {own.pid, *(each.pid for each in tree.ancestors(own))} if own else set()
         servers = self._servers_in_use()
         self._add_detached_work(servers)
         above_spared = {each.ppid for each in tree.top_down if self._is(each, SPARED)}
@@ -143,7 +141,7 @@ class _Court:
             verdict = self.verdicts.get(process.pid)
             if verdict is None:
                 continue
-            if process.pid in this_run or (own and process.ppid == own.pid):
+            if process.pid in scene.this_run or (scene.this_run and process.ppid == scene.snapshot.own_pid):
                 if verdict.verdict != LIVE:
                     self.verdicts[process.pid] = Verdict(SPARED, verdict.job, verdict.why, "this run", quiet=True)
                 continue

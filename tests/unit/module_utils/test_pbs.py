@@ -71,8 +71,8 @@ def test_odd_job_neither_spoils_nor_forges_nor_hides_another(case):
 )
 def test_queue_full_of_odd_jobs_gives_the_ids_that_a_plain_listing_gives(case, witness):
     expected = re.findall(r"^[0-9]\S+", recorded(witness), re.MULTILINE)
-    if "release" in case:  # it was recorded without -t, so it has no array members
-        expected = [each for each in expected if not re.search(r"\[[0-9]", each)]
+    if "release" in case:  # it was recorded without -t, so it has the array in place of its members
+        expected = list(dict.fromkeys(re.sub(r"\[[0-9]+\]", "[]", each) for each in expected))
     assert len(expected) > 10
     assert [job.id for job in parse(case)] == expected
 

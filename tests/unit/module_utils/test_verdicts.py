@@ -3,8 +3,9 @@ import pytest
 from plugins.module_utils._docket import Docket, Order
 from plugins.module_utils._evidence import digest_of_run
 from plugins.module_utils._policy import Policy
-from plugins.module_utils._scene import Sentence
+from plugins.module_utils._scene import Rules, Sentence
 from plugins.module_utils._scheduler import JobList
+from plugins.module_utils._verdicts import judge
 from tests.unit.scenes import BOB, NOW, Node, job, process
 
 
@@ -145,6 +146,12 @@ def test_blocked_process_is_unknown_unless_other_evidence_settles_it():
     assert Node([parent, blocked]).words == {10: "leftover", 11: "leftover"}
     assert Node([parent, blocked], [job("6")]).words == {10: "unknown", 11: "unknown"}
     assert Node([blocked._replace(cgroup_jobs=("5",))], [job("6")]).words == {11: "leftover"}
+
+
+def test_unreadable_ancestor_of_this_run_puts_nothing_in_doubt():
+    node = Node([process(10, unreadable="denied"), process(11, 10), process(12, 10, job="5")], [job("6")])
+    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, Rules(Policy("slurm")), {})
+    assert (node.words[12], verdicts[12].verdict) == ("unknown", "leftover")
 
 
 def test_sluid_is_mapped_to_its_job():
