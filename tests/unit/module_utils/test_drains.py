@@ -38,6 +38,14 @@ def test_run_takes_back_its_drain_when_another_host_filled_the_cap_meanwhile():
     assert [node.name for node in scheduler.nodes() if node.drained] == ["n1", "n4"]
 
 
+@pytest.mark.parametrize("state", ["drained", "down"])
+def test_node_that_somebody_else_took_out_keeps_its_reason(state):
+    scheduler = Ledger()
+    theirs = scheduler.table["n1"] = scheduler.table["n1"]._replace(reason="DIMM", **{state: True})
+    assert Drains(scheduler).drain({"n1": "x"}, "2")["n1"].outcome == "held"
+    assert scheduler.table["n1"] == theirs
+
+
 def test_node_that_an_epilog_drained_again_since_the_scan_is_not_returned():
     scheduler = Ledger()
     scheduler.set(["n1"], "reaper: job 6 [v1]")

@@ -33,6 +33,12 @@ def test_reads_an_array_task():
     )
 
 
+@pytest.mark.parametrize("state", ["SUSPENDED", "COMPLETING", "STAGE_OUT", "REQUEUED", "A_STATE_OF_NEXT_YEAR"])
+def test_only_a_final_state_ends_a_job(state):
+    listing = LINE.replace("RUNNING", state) + LINE.replace("RUNNING", "TIMEOUT")
+    assert [job.ended for job in _slurm.parse_jobs(listing, now=1100)] == [False, True]
+
+
 def test_start_in_the_future_gives_no_age():
     assert _slurm.parse_jobs(LINE, now=900)[0].age is None
 

@@ -198,3 +198,65 @@ def test_pbs_mom_s_output_copying_and_its_untagged_jobs_are_left_alone():
     node = Node(processes, reaper_scheduler="torque")
     assert node.words == {11: "spared", 12: "spared", 13: "live"}
     assert node.verdicts[12].rule == "scheduler's helper"
+
+
+def test_pbs_mom_s_helper_is_spared_though_it_carries_the_ended_jobs_id():
+    node = Node([process(10, name="pbs_mom", job="5"), process(11, job="5")], reaper_scheduler="torque")
+    assert node.words == {10: "spared", 11: "leftover"}
+
+
+def test_old_id_below_pbs_mom_is_live_while_its_owner_has_a_job_on_the_node():
+    processes = [process(10, uid=0, name="pbs_mom", daemon_job=""), process(11, 10, job="5")]
+    assert Node(processes, [job("6")], reaper_scheduler="torque").words == {11: "live"}
+    assert Node(processes, reaper_scheduler="torque").words == {11: "leftover"}
+
+
+def test_orphan_with_an_old_id_is_live_in_the_session_of_a_live_step():
+    processes = [stepd(10, "6"), process(11, 10, session=10), process(12, job="5", session=10), process(13, job="5")]
+    assert Node(processes, [job("6")]).words == {11: "live", 12: "live", 13: "leftover"}
+
+
+def test_job_of_another_cluster_is_unknown():
+    processes = [process(10, job="5", origin=("other", -1, 0)), process(11, job="5", origin=("LAB", -1, 0))]
+    assert Node(processes).words == {10: "unknown", 11: "leftover"}
+
+
+def test_job_that_the_scheduler_was_not_asked_about_is_live():
+    before, after = Node([process(10, job="5")]), Node([process(10, job="5"), process(11, job="6")])
+    verdicts = judge(after.snapshot, before.facts, Rules(Policy("slurm")), {})
+    assert (verdicts[10].verdict, verdicts[11].verdict) == ("leftover", "live")
+
+
+def test_step_daemon_outweighs_a_node_list_that_puts_the_requeued_job_elsewhere():
+    requeued = [job("5", age=100, restarts=1, nodes="n2")]
+    assert Node([stepd(10, "5"), process(11, job="5")], requeued).words == {11: "live"}
+    assert Node([process(11, job="5")], requeued).words == {11: "leftover"}
+
+
+def test_cookie_of_the_run_that_pbs_mom_has_now_outweighs_a_wrong_clock():
+    now, earlier = ("", -1, 111), ("", -1, 222)
+    processes = [
+        process(10, uid=0, name="pbs_mom", daemon_job=""),
+        process(11, 10, job="5", origin=now),
+        process(12, job="5", origin=now),
+        process(13, job="5", origin=earlier),
+    ]
+    node = Node(processes, [job("5", age=100, restarts=1)], reaper_scheduler="torque")
+    assert node.words == {11: "live", 12: "live", 13: "leftover"}
+
+
+def test_system_service_under_a_users_uid_is_no_stray():
+    assert Node([process(10, service="exporter.service"), process(11)]).words == {10: "spared", 11: "stray"}
+
+
+def test_ssh_connection_is_spared_while_its_owner_has_a_job_on_the_node():
+    processes = [process(10, name="sshd", audit_session=3), process(11, 10, job="5", audit_session=3)]
+    assert Node(processes, [job("6", age=100)]).words == {10: "spared", 11: "leftover"}
+    assert Node(processes).words == {10: "leftover", 11: "leftover"}
+
+
+def test_run_that_was_started_from_an_ended_jobs_shell_spares_itself_and_that_shell():
+    node = Node([process(10, job="5"), process(11, 10, job="5"), process(12, 11, job="5"), process(13, 10, job="5")])
+    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, Rules(Policy("slurm")), {})
+    assert [verdicts[pid].rule for pid in (10, 11, 12)] == ["this run"] * 3
+    assert verdicts[13].verdict == "leftover"

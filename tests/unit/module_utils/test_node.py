@@ -1,0 +1,23 @@
+"""Check mode, with no job taken as ended: these run outside the lab."""
+
+import pytest
+
+from plugins.module_utils import _node, _proc
+from plugins.module_utils._errors import ReaperError
+from plugins.module_utils._facts import Facts
+
+
+def preview(boot_id, age):
+    facts = Facts({}, _proc.uptime() - age, boot_id)
+    return _node.kill({"scheduler": "slurm", "facts": facts.to_plain()}, check_mode=True)
+
+
+def test_answer_from_before_a_reboot_is_refused():
+    with pytest.raises(ReaperError, match="rebooted"):
+        preview("another boot", age=0)
+
+
+def test_answer_that_has_grown_old_is_refused():
+    assert preview(_proc.boot_id(), age=0)["processes"] == []
+    with pytest.raises(ReaperError, match="s old"):
+        preview(_proc.boot_id(), age=_node.MAX_ANSWER_AGE + 1)
