@@ -9,6 +9,7 @@ import os
 import secrets
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 SLEEP = "import time; time.sleep(600)"
@@ -21,7 +22,7 @@ CAST = (
 )
 
 
-def main() -> int:
+def main(scratch: str) -> int:
     token = secrets.token_hex(8)
     variable = f"DEMO_JOB_{token}"
     settings = {
@@ -33,6 +34,7 @@ def main() -> int:
         "reaper_min_uid": os.getuid(),
         "reaper_grace": 2,
         "ansible_python_interpreter": sys.executable,
+        "ansible_remote_tmp": scratch,  # the account may have no home to write in
     }
     playbook = [Path(sys.executable).with_name("ansible-playbook"), "-i", "localhost,", "-c", "local"]
     processes = [
@@ -43,7 +45,12 @@ def main() -> int:
         command = [*map(str, playbook), "hpcops.reaper.cleanup", "-e", json.dumps(settings)]
         # Ansible refuses streams that are not blocking, as those of some CI systems are.
         run = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command,
+            env={**os.environ, "ANSIBLE_HOME": scratch},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
         )
         sys.stdout.writelines(run.stdout or ())
         as_expected = run.wait() == 0
@@ -60,4 +67,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as directory:
+        sys.exit(main(directory))

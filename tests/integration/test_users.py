@@ -118,9 +118,10 @@ def test_mistake_gives_one_message_and_contacts_no_node(slurm, request, old):
     assert not any("Accepted" in host.syslog for host in slurm.nodes)
 
 
-def test_demo_needs_no_root_and_hits_only_its_own(build):
+def test_demo_needs_no_root_or_home_and_hits_only_its_own(build):
     lab = build(keep=[CHECKOUT])
     bystander = lab.head.start("exec misfit witness same-id", SLURM_JOB_ID=101)
+    lab.head.run("chmod a-w /home/alice")
 
     output = lab.head.run(f"{NEWEST}/bin/python {CHECKOUT}/tools/demo.py", "alice", lab.ansible_env()).stdout
 
