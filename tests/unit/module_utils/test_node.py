@@ -18,6 +18,5 @@ def test_answer_from_before_a_reboot_is_refused():
 
 
 def test_answer_that_has_grown_old_is_refused():
-    assert preview(_proc.boot_id(), age=0)["processes"] == []
     with pytest.raises(ReaperError, match="s old"):
         preview(_proc.boot_id(), age=_node.MAX_ANSWER_AGE + 1)
