@@ -8,7 +8,7 @@ version_added: 0.1.0
 description:
   - Reads C(/proc) and ties processes to jobs by cgroup, step daemon, job variables, ancestry and session.
   - It asks no scheduler. Every job is live unless O(job_ids) names it.
-  - Root sees every process, and an ordinary user their own. Nothing leaves an environment but the job's id.
+  - Root sees every process, and an ordinary user their own. Nothing leaves an environment but what names the job.
 author: The hpcops.reaper maintainers (!UNKNOWN)
 extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scan]
 options:

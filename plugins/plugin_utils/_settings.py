@@ -127,7 +127,7 @@ SECTIONS: dict[str, list[Setting]] = {
             v.lines(v.pattern),
             list(_POLICY.shared_servers),
             "Regular expressions over the command lines of servers that later jobs reuse.",
-            "see below",
+            "tmux, screen, ssh-agent and others",
             per_host=True,
         ),
         Setting(

@@ -85,7 +85,7 @@ argument_specs:
         type: raw
         description:
           - Regular expressions over the command lines of servers that later jobs reuse.
-          - 'Default: see below.'
+          - 'Default: tmux, screen, ssh-agent and others.'
       reaper_gpu_devices:
         type: raw
         description:
