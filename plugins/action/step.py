@@ -105,9 +105,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 report.update(ok=False, problems=[*report["problems"], str(error)])
         self._run.note(problems=report["problems"])
         lines = _terminal.render(report, every_process=bool(self._run.settings["users"]))
-        if _SUMMARY_IS_PRINTED_LAST not in os.environ:
-            Display().display("\n".join(lines), stderr=_stdout_is_data())
-        return {"summary": _report.summary(report), "reaper_screen": lines}
+        return {"summary": _report.summary(report), **_show(lines)}
 
     def step_conclude(self) -> Result:
         if self._run.notes["problems"]:
@@ -121,14 +119,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return self._hook_result(_hooks.node_options(self._run, self._vars["inventory_hostname"]))
 
     def step_advise(self) -> Result:
-        lines = _hooks.advice(self._run)
-        if _SUMMARY_IS_PRINTED_LAST not in os.environ:
-            Display().display("\n".join(lines), stderr=_stdout_is_data())
-        return {"reaper_screen": lines}
+        return _show(_hooks.advice(self._run))
 
     def _hook_result(self, options: dict[str, Any] | None) -> Result:
         if options is None:
-            return {"skipped": True, "msg": "nothing to do here"}
+            return self._brief({})
         name = self._task.delegate_to or self._vars["inventory_hostname"]
         reply = self._call("node_hooks", options)
         self._run.store.put("server" if "server_hooks" in options else "hooked", {name: reply})
@@ -183,6 +178,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         for reply in faults.values():
             return {**result, reply["fault"]: True, "msg": shorten(printable(reply["msg"]), 1000)}
         return result
+
+
+def _show(lines: list[str]) -> Result:
+    if _SUMMARY_IS_PRINTED_LAST not in os.environ:
+        Display().display("\n".join(lines), stderr=_stdout_is_data())
+    return {"reaper_screen": lines}
 
 
 def _stdout_is_data() -> bool:

@@ -28,6 +28,11 @@ def jobs_seen(snapshot: Snapshot) -> List[Dict[str, Any]]:
     return [rows[key] for key in sorted(rows)]
 
 
+def aliases(rows: List[Dict[str, Any]]) -> Dict[str, str]:
+    """Return, from the rows of ``jobs_seen``, each array task's name by its id."""
+    return {row["job"]: row["alias"] for row in rows if row["alias"]}
+
+
 def unclaimed(snapshot: Snapshot, policy: Policy) -> List[Process]:
     """Return the tops of the users' process trees that carry no evidence and are no login."""
     processes = snapshot.processes

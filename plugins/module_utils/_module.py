@@ -35,8 +35,8 @@ def scan_options() -> Spec:
     }
 
 
-def serve(spec: Spec, run: Callable[[Dict[str, Any], bool], Dict[str, Any]], **rules: Any) -> None:
-    module = AnsibleModule(argument_spec=spec, supports_check_mode=True, **rules)
+def serve(spec: Spec, run: Callable[[Dict[str, Any], bool], Dict[str, Any]]) -> None:
+    module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
     try:
         result = {"changed": False, **run(module.params, module.check_mode)}
     except ReaperError as error:

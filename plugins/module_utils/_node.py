@@ -5,7 +5,7 @@ from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence
 from . import _census, _holdings, _ledger, _proc
 from ._errors import ReaperError
 from ._facts import LIVE, Facts, facts_from, taken_as_ended
-from ._policy import policy_from
+from ._policy import Policy, policy_from
 from ._scan import Scanner, Snapshot, parse_id
 from ._scene import Rules, Sentence
 from ._text import counted
@@ -38,18 +38,17 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
         "blocked": snapshot.blocked(),
     }
     if not summary_only:
-        result["processes"] = _judged(options, snapshot, sentences, gpu_holders)
+        result["processes"] = _judged(options, policy, snapshot, sentences, gpu_holders)
     return result
 
 
 def _judged(
-    options: Options, snapshot: Snapshot, sentences: Mapping[str, Sentence], gpu_holders: Iterable[int]
+    options: Options, policy: Policy, snapshot: Snapshot, sentences: Mapping[str, Sentence], gpu_holders: Iterable[int]
 ) -> List[Dict[str, Any]]:
     # Imported late, here and below: a clean node is only ever asked for its summary.
     from ._records import records
     from ._verdicts import SPARED, Verdict, judge
 
-    policy = policy_from(options)
     verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy), sentences)
     for pid in gpu_holders:
         verdict = verdicts.get(pid) or Verdict(SPARED, "", "no job claims it", "system account", quiet=True)
@@ -114,5 +113,5 @@ def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
         return facts
     rows = _census.jobs_seen(snapshot) if snapshot else []
     seen = [row["job"] for row in rows] + list(snapshot.job_files if snapshot else ())
-    aliases = {row["job"]: row["alias"] for row in rows if row["alias"]}
-    return Facts(taken_as_ended([job.strip() for job in options.get("job_ids") or ()], seen, aliases), _proc.uptime())
+    job_ids = [job.strip() for job in options.get("job_ids") or ()]
+    return Facts(taken_as_ended(job_ids, seen, _census.aliases(rows)), _proc.uptime())

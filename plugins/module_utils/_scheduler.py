@@ -73,11 +73,15 @@ class Scheduler(abc.ABC):
 
     def local_node(self) -> str:
         """Inside a hook, return the scheduler's name for this node."""
-        short = os.uname().nodename.partition(".")[0].lower()
-        names = [node.name for node in self.nodes() if short == node.hostname.partition(".")[0].lower()]
+        short = short_name(os.uname().nodename)
+        names = [node.name for node in self.nodes() if short == short_name(node.hostname)]
         if len(names) != 1:
             raise ReaperError(f"the scheduler has {len(names)} nodes on the host {short}")
         return names[0]
+
+
+def short_name(host: str) -> str:
+    return host.partition(".")[0].lower()
 
 
 def caller_name() -> str:

@@ -1,9 +1,9 @@
 """Installs and removes files of ours among a site's own, which it never changes."""
 
 import os
-import tempfile
 from typing import List, Optional
 
+from . import _files
 from ._errors import ReaperError
 
 MARK = "Installed by hpcops.reaper"
@@ -38,12 +38,7 @@ class SiteFiles:
         if not os.path.isdir(directory):
             os.makedirs(directory, 0o755, exist_ok=True)
             open(os.path.join(directory, _MADE_BY_US), "w").close()
-        # Hidden until it is whole, from a scheduler that runs every file in the directory.
-        descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=".reaper.")
-        with open(descriptor, "w", encoding="utf-8") as file:
-            file.write(content)
-            os.fchmod(descriptor, mode)
-        os.replace(temporary, path)
+        _files.replace(path, content, mode)
         return True
 
     def remove(self, path: str) -> bool:

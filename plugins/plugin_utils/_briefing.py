@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ..module_utils import _census
 from ..module_utils._errors import ReaperError
 from ..module_utils._facts import FOREIGN, LIVE, Facts, same_job, taken_as_ended
 from ._job_index import JobIndex
@@ -19,7 +20,8 @@ def facts_for(census: Census, index: JobIndex | None, names: Collection[str] | N
     """``names`` are the node's short names, or None for a host that the scheduler does not list."""
     seen = {row["job"] for row in census["jobs"]} | set(census["job_files"])
     if index is None:
-        return Facts(taken_as_ended(settings["job_ids"], seen, _aliases(census)), census["uptime"], census["boot_id"])
+        ended = taken_as_ended(settings["job_ids"], seen, _census.aliases(census["jobs"]))
+        return Facts(ended, census["uptime"], census["boot_id"])
     users = {row["uid"]: "" for row in (*census["jobs"], *census["unclaimed"])}
     users.update((int(uid), name) for uid, name in census["users"].items())
     carriers: dict[str, dict[int, str]] = {}
@@ -71,7 +73,7 @@ def refuse_live_jobs(job_ids: Collection[str], index: JobIndex) -> None:
 def selected_jobs(job_ids: Collection[str], census: Census, facts: Facts, index: JobIndex | None) -> list[str]:
     """Return the named jobs as this node's verdicts will write them."""
     named = {index.fact(job_id).id if index else job_id for job_id in job_ids}
-    aliases = _aliases(census)
+    aliases = _census.aliases(census["jobs"])
     for seen, job in facts.jobs.items():
         if aliases.get(seen) in job_ids or (index is None and any(same_job(seen, each) for each in job_ids)):
             named.add(job.id)
@@ -87,10 +89,6 @@ def check_caller(census: Census, index: JobIndex) -> None:
             f"the scheduler shows only the jobs of {listing.caller}, but the nodes were scanned as {login}: "
             f"{listing.hidden_because}"
         )
-
-
-def _aliases(census: Census) -> dict[str, str]:
-    return {row["job"]: row["alias"] for row in census["jobs"] if row["alias"]}
 
 
 def _has_listed_user(census: Census, users: Collection[str]) -> bool:

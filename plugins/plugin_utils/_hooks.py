@@ -76,22 +76,21 @@ def server_options(run: Run) -> dict[str, Any] | None:
 
 def advice(run: Run) -> list[str]:
     hosts, replies = run.store.all("hosts"), run.store.all("hooked")
-    done = [name for name, reply in replies.items() if "fault" not in reply]
+    done = {name for name, reply in replies.items() if "fault" not in reply}
+    failed = []
     todo: dict[str, list[str]] = {}
     for name, host in hosts.items():
         if host["node"] is None:
             texts = ["left alone: the scheduler does not list it as a node"]
         elif is_skipped(host):
             texts = ["not contacted: powered down or not responding"]
+        elif name in done:
+            texts = replies[name]["advice"]
         else:
-            texts = (
-                replies[name]["advice"]
-                if name in done
-                else ["FAILED: " + replies.get(name, {}).get("msg", "no answer")]
-            )
+            failed.append(name)
+            texts = ["FAILED: " + replies.get(name, {}).get("msg", "no answer")]
         for text in texts:
             todo.setdefault(printable(text), []).append(name)
-    failed = [name for text, names in todo.items() if text.startswith("FAILED") for name in names]
     run.note(problems=[f"setup failed on {fold(failed)}"] if failed else [])
     verb = "would be" if run.notes["check_mode"] else "are"
     headline = f"reaper setup: hooks {verb} {run.settings['hooks']} on {counted(len(done), 'node')}"

@@ -71,8 +71,11 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
             self._cache[key] = cluster
         return cluster
 
+    def _scheduler_host(self) -> str:
+        return str(self.get_option("scheduler_host") or "localhost").strip()
+
     def _ssh(self) -> list[str]:
-        host = (self.get_option("scheduler_host") or "localhost").strip()
+        host = self._scheduler_host()
         if host == "localhost":
             return []
         try:
@@ -90,7 +93,7 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
         # Set on each host, so that a run can notice nodes of two clusters in one inventory.
         shared = {
             "reaper_scheduler": cluster["scheduler"],
-            "reaper_scheduler_host": (self.get_option("scheduler_host") or "localhost").strip(),
+            "reaper_scheduler_host": self._scheduler_host(),
             "reaper_scheduler_path": self.get_option("scheduler_path"),
         }
         shared = {name: value for name, value in shared.items() if value}

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ..module_utils import _hostlist
 from ..module_utils._facts import ENDED, FOREIGN, FOREVER, LIVE, JobFact, same_job
-from ..module_utils._scheduler import Job, JobList
+from ..module_utils._scheduler import Job, JobList, short_name
 
 Users = Mapping[int, str]  # a node's uids, and their names or ""
 
@@ -109,15 +109,11 @@ class JobIndex:
         return names is None or job.nodes is None or not self._nodes(job).isdisjoint(names)
 
     def _nodes(self, job: Job) -> frozenset[str]:
+        """Two nodes that share a short name are each taken to have both's jobs, which can only spare more."""
         hostlist = job.nodes or ""
         if hostlist not in self._nodes_of:
             self._nodes_of[hostlist] = frozenset(map(short_name, _hostlist.expand(hostlist)))
         return self._nodes_of[hostlist]
-
-
-def short_name(host: str) -> str:
-    """Two nodes that share one are each taken to have both's jobs, which can only spare more."""
-    return host.partition(".")[0].lower()
 
 
 def _age(job: Job) -> float:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..module_utils._hostlist import fold
@@ -18,6 +17,7 @@ from ._settings import is_narrowed
 VERSION = 1
 VERDICTS = ("leftover", "stray", "unknown", "spared", "zombie", "live")
 MAX_SUMMARY_JOBS = 1000
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 Report = dict[str, Any]
 _OF_THE_FINDING = ("job", "user", "uid", "verdict", "rule", "dying", "born_during_kill")
@@ -66,8 +66,9 @@ def build(run: Run, failure: str = "") -> Report:
 def summary(report: Report) -> dict[str, Any]:
     """Return what AWX gets as an artifact. Its size is bounded, and it holds no command line."""
     jobs = sorted({each["job"] for each in report["findings"] if each["verdict"] == "leftover"})
-    groups = {outcome: hosts_with(report, outcome=outcome) for outcome in NODE_OUTCOMES if outcome != "clean"}
-    groups.update((change, hosts_with(report, service=change)) for change in ("drained", "returned"))
+    nodes = report["nodes"]
+    groups = {outcome: hosts_with(nodes, outcome=outcome) for outcome in NODE_OUTCOMES if outcome != "clean"}
+    groups.update((change, hosts_with(nodes, service=change)) for change in ("drained", "returned"))
     return {
         **{key: report[key] for key in ("version", "mode", "ok", "totals")},
         # The next job of a workflow gets this as a variable, where braces would be a template.
@@ -78,10 +79,10 @@ def summary(report: Report) -> dict[str, Any]:
     }
 
 
-def hosts_with(report: Mapping[str, Any], outcome: str = "", service: str = "") -> list[str]:
+def hosts_with(nodes: list[dict[str, Any]], outcome: str = "", service: str = "") -> list[str]:
     return [
         node["host"]
-        for node in report["nodes"]
+        for node in nodes
         if (node["outcome"] == outcome if outcome else node["service"] and node["service"]["outcome"] == service)
     ]
 
@@ -117,9 +118,8 @@ def _finding(host: str, tree: list[Record]) -> dict[str, Any]:
     }
 
 
-def _held(records: Iterable[Record]) -> dict[str, Any]:
+def _held(records: list[Record]) -> dict[str, Any]:
     """Cores are CPU time over age: the average since each process began."""
-    records = list(records)
     return {
         "cores": round(sum(record["cpu_seconds"] / max(record["age"], 1) for record in records), 2),
         "memory": sum(record["memory"] for record in records),
@@ -151,27 +151,29 @@ def _totals(nodes: list[dict[str, Any]], findings: list[dict[str, Any]]) -> dict
         "processes": {outcome: by_outcome[outcome] for outcome in PROCESS_OUTCOMES},
         "drained": by_service["drained"],
         "returned": by_service["returned"],
-        **{
-            name: {**_held(each), "gpus": len(_held(each)["gpus"])}
-            for name, each in (("won_back", won), ("still_held", held))
-        },
+        "won_back": _total_held(won),
+        "still_held": _total_held(held),
     }
+
+
+def _total_held(records: list[Record]) -> dict[str, Any]:
+    held = _held(records)
+    return {**held, "gpus": len(held["gpus"])}
 
 
 def _problems(nodes: list[dict[str, Any]]) -> list[str]:
     """Return what needs a person."""
-    report = {"nodes": nodes}
     kinds = {
-        "processes survived SIGKILL on": hosts_with(report, outcome="survivors"),
-        "the kill failed on": hosts_with(report, outcome="kill_failed"),
-        "unconfirmed:": hosts_with(report, outcome="unconfirmed"),
+        "processes survived SIGKILL on": hosts_with(nodes, outcome="survivors"),
+        "the kill failed on": hosts_with(nodes, outcome="kill_failed"),
+        "unconfirmed:": hosts_with(nodes, outcome="unconfirmed"),
         "reaper_max_drains is reached, which points to a common cause; not drained:": hosts_with(
-            report, service="over_cap"
+            nodes, service="over_cap"
         ),
-        "the scheduler did not change the state of": hosts_with(report, service="failed"),
+        "the scheduler did not change the state of": hosts_with(nodes, service="failed"),
     }
     return [f"{text} {fold(hosts)}" for text, hosts in kinds.items() if hosts]
 
 
 def _timestamp(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return time.strftime(TIME_FORMAT, time.gmtime(seconds))

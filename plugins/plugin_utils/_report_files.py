@@ -9,8 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from ..module_utils import _files
 from ..module_utils._errors import ReaperError
-from ._report import Report
+from ._report import TIME_FORMAT, Report
 
 _PAGE = Path(__file__).with_name("_report_page")
 
@@ -30,9 +31,9 @@ def write(report: Report, directory: str) -> None:
     document = json.dumps(report)
     try:
         # Command lines can hold secrets. The metrics hold none, and node_exporter runs as another user.
-        _replace(Path(directory, "report.json"), document + "\n", 0o600)
-        _replace(Path(directory, "report.html"), html(document), 0o600)
-        _replace(Path(directory, "reaper.prom"), metrics(report), 0o644)
+        _files.replace(os.path.join(directory, "report.json"), document + "\n", 0o600)
+        _files.replace(os.path.join(directory, "report.html"), html(document), 0o600)
+        _files.replace(os.path.join(directory, "reaper.prom"), metrics(report), 0o644)
     except OSError as error:
         raise ReaperError(f"reaper_report_dir: cannot write in {directory}: {error}") from error
 
@@ -47,7 +48,7 @@ def html(document: str) -> str:
 
 def metrics(report: Report) -> str:
     totals = report["totals"]
-    finished = calendar.timegm(time.strptime(report["finished"], "%Y-%m-%dT%H:%M:%SZ"))
+    finished = calendar.timegm(time.strptime(report["finished"], TIME_FORMAT))
     gauges: list[tuple[str, str, str, dict[str, float]]] = [
         ("report_version", "The version of this file's format.", "", {"": report["version"]}),
         ("last_run_timestamp_seconds", "When the run ended.", "", {"": finished}),
@@ -70,16 +71,3 @@ def metrics(report: Report) -> str:
             labels = f'mode="{report["mode"]}"' + (f',{label}="{key}"' if label else "")
             lines.append(f"reaper_{name}{{{labels}}} {value}")
     return "\n".join(lines) + "\n"
-
-
-def _replace(path: Path, content: str, mode: int) -> None:
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "w", encoding="utf-8") as file:
-            file.write(content)
-            file.flush()
-            os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)

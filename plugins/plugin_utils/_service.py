@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils import _reasons
-from ..module_utils._drains import FAILED, RETURNED
+from ..module_utils._drains import DRAINED, FAILED, RETURNED
 from ._outcomes import Outcome, outcomes
 from ._run import Ask, Run
 from ._settings import is_narrowed
@@ -46,7 +46,7 @@ def drain_and_return(run: Run, ask: Ask) -> bool:
         "service",
         {name: changes[host["node"]["name"]] for name, host in hosts.items() if host["node"]["name"] in changes},
     )
-    return any(change["outcome"] in ("drained", RETURNED) for change in changes.values())
+    return any(change["outcome"] in (DRAINED, RETURNED) for change in changes.values())
 
 
 def is_proved_clean(run: Run, outcome: Outcome) -> bool:

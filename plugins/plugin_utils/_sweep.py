@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..module_utils._errors import ReaperError
-from ..module_utils._scheduler import Job, JobList
+from ..module_utils._scheduler import Job, JobList, short_name
 from ..module_utils._selection import Selection, choose
 from . import _briefing
-from ._job_index import JobIndex, short_name
+from ._job_index import JobIndex
 from ._run import Ask, Fanout, Reply, Run, fault
 from ._settings import scan_options
 

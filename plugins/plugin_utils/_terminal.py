@@ -140,7 +140,7 @@ def _node_notes(report: Report) -> list[str]:
             (host, each["detail"] if change in ("failed", "over_cap") else each["reason"]) for host, each in changed
         )
         lines += _notes(labels[report["mode"] == "check"], texts)
-    returned = set(hosts_with(report, service="returned"))
+    returned = set(hosts_with(nodes, service="returned"))
     ready = (node["host"] for node in nodes if node["kill_task_failed_but_clean"] and node["host"] not in returned)
     lines += _notes(
         "clean now", ((host, 'drained with "Kill task failed"; see reaper_return_kill_task_failed') for host in ready)
