@@ -176,21 +176,21 @@ def test_powered_down_node_is_listed_and_not_contacted(build, fanout):
     assert "Accepted publickey" not in lab.n2.syslog
 
 
-def test_job_ids_narrow_the_run_and_a_live_one_is_refused(slurm):
-    chosen, (gone,) = slurm.leave_behind(slurm.n1)
-    _, (other,) = slurm.leave_behind(slurm.n1, command="misfit witness other")
-    array = slurm.finished("setsid -f sleep 7004; sleep 0.2", "-w", "n2", "--array=7")
-    task = slurm.n2.find("sleep 7004")
-    live = slurm.running("sleep 600", "-w", "n1")
+def test_job_ids_narrow_the_run_and_a_live_one_is_refused(lab):
+    chosen, (gone,) = lab.leave_behind(lab.n1)
+    _, (other,) = lab.leave_behind(lab.n1, command="misfit witness other")
+    array = lab.finished("setsid -f sleep 7004; sleep 0.2", "-w", "n2", "--array=7")
+    task = lab.n2.find("sleep 7004")
+    live = lab.running("sleep 600", "-w", "n1")
 
-    refused = slurm.play("cleanup", reaper_job_ids=f"{chosen},{live}")
+    refused = lab.play("cleanup", reaper_job_ids=f"{chosen},{live}")
     assert refused.status != 0
     assert f"job {live} is RUNNING" in refused.output
     assert gone.alive
 
-    assert slurm.play("cleanup", reaper_job_ids=f" {chosen}, {array}_7").status == 0
+    assert lab.play("cleanup", reaper_job_ids=f" {chosen}, {array}_7").status == 0
     assert (gone.alive, task.alive) == (False, False)
-    slurm.assert_untouched(other)
+    lab.assert_untouched(other)
 
 
 def test_oldest_ansible_cleans_a_node_with_python_36_and_no_psutil(lab, oldest, python36):

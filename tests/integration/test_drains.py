@@ -125,21 +125,21 @@ def test_kill_that_is_cut_off_drains_its_node(lab):
     lab.assert_untouched(bystander)
 
 
-def test_return_leaves_down_alone_and_slurms_own_drain_is_lifted_only_on_request(slurm):
-    slurm.update("n1", "drain", "Kill task failed")
-    slurm.update("n2", "down", "hardware")
-    slurm.update("n2", "drain", reason())
-    slurm.update("cn3", "drain", reason())
-    survivor(slurm.n3)
+def test_return_leaves_down_alone_and_slurms_own_drain_is_lifted_only_on_request(lab):
+    lab.update("n1", "drain", "Kill task failed")
+    lab.update("n2", "down", "hardware")
+    lab.update("n2", "drain", reason())
+    lab.update("cn3", "drain", reason())
+    survivor(lab.n3)
 
-    check = slurm.play("cleanup", "--check")
+    check = lab.play("cleanup", "--check")
     assert "would return  n2" in check.output
     assert 'clean now     n1  drained with "Kill task failed"' in check.output
-    assert len(slurm.drained()) == 3
+    assert len(lab.drained()) == 3
 
-    slurm.play("cleanup", reaper_return_kill_task_failed=True)
-    assert slurm.drained() == {"cn3": reason()}
-    assert slurm.states()["n2"][0].startswith("down")
+    lab.play("cleanup", reaper_return_kill_task_failed=True)
+    assert lab.drained() == {"cn3": reason()}
+    assert lab.states()["n2"][0].startswith("down")
 
 
 def test_nothing_changes_when_node_states_cannot_be_read(slurm):

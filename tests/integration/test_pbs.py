@@ -71,6 +71,29 @@ def test_jobs_in_every_state_and_ids_in_every_form_are_judged_rightly(pbs):
     assert pbs.played
 
 
+def test_odd_jobs_in_the_queue_change_no_verdict(pbs):
+    pbs.replay("08-odd-characters/all-qstat-" + ("x-t" if pbs.scheduler == "torque" else "json-t"))
+    held = [pbs.witness(f"{job}.{SERVER}") for job in range(19, 38)]
+    ended = [pbs.of_job(f"{job}.{SERVER}") for job in (3, 900)]
+
+    assert pbs.play("cleanup").status == 0
+
+    assert not any(each.alive for each in ended)
+    assert any("odd-characters" in case for case in pbs.played)
+    pbs.assert_untouched(*held)
+
+
+def test_exiting_job_is_live(build):
+    pbs = build(PbsCluster, scheduler="openpbs")  # Torque's recordings have no full listing with such a job
+    pbs.replay("10-exiting/qstat-json")
+    exiting, ended = pbs.witness(f"40.{SERVER}"), pbs.of_job(f"900.{SERVER}")
+
+    assert pbs.play("cleanup").status == 0
+
+    assert not ended.alive
+    pbs.assert_untouched(exiting)
+
+
 def test_rerun_jobs_processes_on_its_old_node_are_leftovers(pbs):
     pbs.replay("14-reaper/rerun-jobs", "14-reaper/rerun-nodes")
     old, new = pbs.of_job(f"2.{SERVER}"), pbs.witness(f"2.{SERVER}", host=pbs.head)
