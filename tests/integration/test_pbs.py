@@ -112,10 +112,12 @@ def test_doubtful_server_stops_the_run_and_an_idle_one_does_not(pbs):
     bystander = pbs.n2.start("exec misfit witness login", user="bob")
     for doubt, (cases, cause) in DOUBTS[pbs.scheduler].items():
         pbs.replay(*cases)
-        result = pbs.play("cleanup", on=pbs.n2 if doubt == "hidden" else pbs.head)
+        caller = pbs.n2 if doubt == "hidden" else pbs.head
+        result = pbs.play("cleanup", on=caller)
         assert result.status != 0
         assert cause in result.report["problems"][0]
         assert set(cases) <= set(pbs.played)
+        assert cause in pbs.module(caller, "job_info").get("msg", "")
 
     pbs.replay(*MIXED[pbs.scheduler]["cases"])
     replay = f'{pbs.directory}/bin/qstat "$@"'
