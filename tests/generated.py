@@ -2,17 +2,20 @@
 
 import random
 
-from plugins.module_utils import _census
-from plugins.module_utils._facts import facts_from
+from plugins.module_utils._judge.facts import facts_from
+from plugins.module_utils._judge.verdicts import judge
+from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import Policy
-from plugins.module_utils._records import bare_record
-from plugins.module_utils._scan import Snapshot
-from plugins.module_utils._scene import Rules
-from plugins.module_utils._scheduler import Job, JobList, Node
-from plugins.module_utils._verdicts import judge
-from plugins.plugin_utils import _report, _service, _settings, _sweep
-from plugins.plugin_utils._run import Run, fault
-from plugins.plugin_utils._store import Store
+from plugins.module_utils._scan import summary
+from plugins.module_utils._scan.records import bare_record
+from plugins.module_utils._scan.scanner import Snapshot
+from plugins.module_utils._schedulers.base import Job, JobList, Node
+from plugins.plugin_utils._report import report
+from plugins.plugin_utils._run import service
+from plugins.plugin_utils._run import sweep as _sweep
+from plugins.plugin_utils._run.state import Run, fault
+from plugins.plugin_utils._run.store import Store
+from plugins.plugin_utils._settings import table
 from tests.unit.scenes import NOW, process
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7*7 }} \\x1b[31m"
@@ -48,7 +51,7 @@ def _node(module, name, options):
     users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
     reply = {"uptime": NOW, "boot_id": "", "uid": 0, "blocked": [], "users": users}
     if options.get("summary_only"):
-        return {**reply, **_census.census(snapshot, POLICY)}
+        return {**reply, **summary.census(snapshot, POLICY)}
     verdicts = judge(snapshot, facts_from(options["facts"]), Rules(POLICY), {})
     held = {"cpu_seconds": 900.0, "memory": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
     records = [
@@ -94,11 +97,11 @@ def sweep(directory, size):
 
     run = Run(Store(directory))
     hosts = {name: {"profile": 0, "node_name": name, "address": name, "node": None} for name in names}
-    run.begin([_settings.parse({})], hosts, check_mode=False)
+    run.begin([table.parse({})], hosts, check_mode=False)
     _sweep.list_nodes(run, ask)
     _sweep.scan(run, names, fanout)
     suspects = _sweep.ask_scheduler(run, ask)
     _sweep.judge(run, suspects, fanout)
     _sweep.kill(run, _sweep.kill_orders(run, suspects), fanout)
-    _service.drain_and_return(run, ask)
-    return _report.build(run)
+    service.drain_and_return(run, ask)
+    return report.build(run)

@@ -17,9 +17,14 @@ from ..module_utils._errors import ReaperError
 from ..module_utils._hostlist import fold
 from ..module_utils._text import counted, printable, shorten
 from ..modules import job_info, node_info
-from ..plugin_utils import _clustershell, _hooks, _hosts, _report, _report_files, _service, _settings, _sweep, _terminal
-from ..plugin_utils._run import Fanout, Reply, Run, fault, from_result
-from ..plugin_utils._store import Store
+from ..plugin_utils._clustershell import fanout
+from ..plugin_utils._report import files, terminal
+from ..plugin_utils._report import report as _report
+from ..plugin_utils._run import service, setup, sweep
+from ..plugin_utils._run.state import Fanout, Reply, Run, fault, from_result
+from ..plugin_utils._run.store import Store
+from ..plugin_utils._settings import hosts as _hosts
+from ..plugin_utils._settings import table
 
 Result = dict[str, Any]
 
@@ -51,10 +56,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             )
         profiles, hosts = _hosts.read(self._vars, self._templar.template)
         settings = profiles[0]
-        approved = _settings.approved_jobs(self._vars.get("reaper_summary")) if settings["only_approved"] else None
-        report_dir = _report_files.prepare(settings["report_dir"]) if settings["report_dir"] else ""
+        approved = table.approved_jobs(self._vars.get("reaper_summary")) if settings["only_approved"] else None
+        report_dir = files.prepare(settings["report_dir"]) if settings["report_dir"] else ""
         if settings["fanout"] == "clustershell":
-            _clustershell.add_routes(hosts, settings["topology"])
+            fanout.add_routes(hosts, settings["topology"])
         self._run.begin(profiles, hosts, self._task.check_mode)
         self._run.note(approved=approved, report_dir=report_dir)
         once = settings["fanout"] == "clustershell"  # which keeps its own deadlines
@@ -67,20 +72,20 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         }
 
     def step_list_nodes(self) -> Result:
-        _sweep.list_nodes(self._run, self._query)
+        sweep.list_nodes(self._run, self._query)
         return {}
 
     def step_scan(self) -> Result:
-        return self._brief(_sweep.scan(self._run, self._names(), self._fanout()))
+        return self._brief(sweep.scan(self._run, self._names(), self._fanout()))
 
     def step_ask(self) -> Result:
-        return {"suspects": _sweep.ask_scheduler(self._run, self._query)}
+        return {"suspects": sweep.ask_scheduler(self._run, self._query)}
 
     def step_judge(self) -> Result:
-        return self._brief(_sweep.judge(self._run, self._names(), self._fanout()))
+        return self._brief(sweep.judge(self._run, self._names(), self._fanout()))
 
     def step_kill(self) -> Result:
-        orders = _sweep.kill_orders(self._run, self._names())
+        orders = sweep.kill_orders(self._run, self._names())
         if orders and not self._task.check_mode:
             processes = counted(sum(len(order["processes"]) for order in orders.values()), "process")
             grace, settle = (max(order[wait] for order in orders.values()) for wait in ("grace", "settle"))
@@ -89,10 +94,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 f"up to {grace:g} s after SIGTERM and then {settle:g} s after SIGKILL",
                 stderr=_stdout_is_data(),
             )
-        return self._brief(_sweep.kill(self._run, orders, self._fanout()))
+        return self._brief(sweep.kill(self._run, orders, self._fanout()))
 
     def step_drain(self) -> Result:
-        return {"changed": _service.drain_and_return(self._run, self._call)}
+        return {"changed": service.drain_and_return(self._run, self._call)}
 
     def step_report(self) -> Result:
         rescued = self._vars.get("ansible_failed_task") or {}
@@ -100,11 +105,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         report = _report.build(self._run, str(self._vars["ansible_failed_result"].get("msg")) if ours else "")
         if self._run.notes["report_dir"]:
             try:
-                _report_files.write(report, self._run.notes["report_dir"])
+                files.write(report, self._run.notes["report_dir"])
             except ReaperError as error:
                 report.update(ok=False, problems=[*report["problems"], str(error)])
         self._run.note(problems=report["problems"])
-        lines = _terminal.render(report, every_process=bool(self._run.settings["users"]))
+        lines = terminal.render(report, every_process=bool(self._run.settings["users"]))
         return {"summary": _report.summary(report), **_show(lines)}
 
     def step_conclude(self) -> Result:
@@ -113,13 +118,13 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return {}
 
     def step_hook_server(self) -> Result:
-        return self._hook_result(_hooks.server_options(self._run))
+        return self._hook_result(setup.server_options(self._run))
 
     def step_hook_nodes(self) -> Result:
-        return self._hook_result(_hooks.node_options(self._run, self._vars["inventory_hostname"]))
+        return self._hook_result(setup.node_options(self._run, self._vars["inventory_hostname"]))
 
     def step_advise(self) -> Result:
-        return _show(_hooks.advice(self._run))
+        return _show(setup.advice(self._run))
 
     def _hook_result(self, options: dict[str, Any] | None) -> Result:
         if options is None:
@@ -136,7 +141,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def _fanout(self) -> Fanout:
         if self._run.settings["fanout"] == "clustershell":
-            return _clustershell.ClusterShellFanout(self._run, bool(self._task.check_mode))
+            return fanout.ClusterShellFanout(self._run, bool(self._task.check_mode))
         # The task's own timeout is the deadline.
         return lambda module, options, _timeout: {name: self._call(module, each) for name, each in options.items()}
 

@@ -44,9 +44,9 @@ import os
 from pathlib import Path
 from typing import Optional
 
-from ..module_utils._commands import Commands
 from ..module_utils._errors import ReaperError
-from ..module_utils._schedulers import detect_pbs
+from ..module_utils._schedulers.commands import Commands
+from ..module_utils._schedulers.registry import detect_pbs
 from ..plugin_utils._inventory import SchedulerInventory
 
 _MAX_NODE_FILE = 64 << 20

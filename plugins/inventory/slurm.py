@@ -36,7 +36,7 @@ groups:
 
 from typing import Optional
 
-from ..module_utils._commands import Commands
+from ..module_utils._schedulers.commands import Commands
 from ..plugin_utils._inventory import SchedulerInventory
 
 

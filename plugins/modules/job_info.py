@@ -61,12 +61,13 @@ id_form: {description: A regular expression that this scheduler's job ids match.
 
 from typing import Any, Dict
 
-from ..module_utils import _module, _schedulers
+from ..module_utils._entry import module
 from ..module_utils._errors import ReaperError
+from ..module_utils._schedulers import registry
 
 
 def run(options: Dict[str, Any], _check_mode: bool) -> Dict[str, Any]:
-    scheduler = _schedulers.connect(options)
+    scheduler = registry.connect(options)
     listing = scheduler.jobs()
     if not (listing.sees_all or (listing.sees_own and options["own_jobs_suffice"])):
         raise ReaperError(f"the scheduler may be hiding jobs from {listing.caller}: {listing.hidden_because}")
@@ -74,7 +75,7 @@ def run(options: Dict[str, Any], _check_mode: bool) -> Dict[str, Any]:
 
 
 def main() -> None:
-    _module.serve({**_module.scheduler_options(), "own_jobs_suffice": {"type": "bool", "default": False}}, run)
+    module.serve({**module.scheduler_options(), "own_jobs_suffice": {"type": "bool", "default": False}}, run)
 
 
 if __name__ == "__main__":

@@ -94,16 +94,16 @@ uptime:
   type: float
 """
 
-from ..module_utils import _module, _node
+from ..module_utils._entry import module, node
 
 
 def main() -> None:
     spec = {
-        **_module.scan_options(),
+        **module.scan_options(),
         "summary_only": {"type": "bool", "default": False},
         "findings_only": {"type": "bool", "default": False},
     }
-    _module.serve(spec, _node.info)
+    module.serve(spec, node.info)
 
 
 if __name__ == "__main__":

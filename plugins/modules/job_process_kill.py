@@ -68,19 +68,19 @@ survivors:
   elements: str
 """
 
-from ..module_utils import _module, _node
+from ..module_utils._entry import module, node
 from ..module_utils._policy import Policy
 
 
 def main() -> None:
     spec = {
-        **_module.scan_options(),
+        **module.scan_options(),
         "processes": {"type": "list", "elements": "str", "default": []},
         "judged_at": {"type": "float"},
         "grace": {"type": "float", "default": Policy().grace},
         "settle": {"type": "float", "default": Policy().settle},
     }
-    _module.serve(spec, _node.kill)
+    module.serve(spec, node.kill)
 
 
 if __name__ == "__main__":

@@ -69,25 +69,26 @@ import sys
 import zlib
 from typing import Any, Dict
 
-from ..module_utils import _hook_sites, _module, _ssh_tagging
-from ..module_utils._commands import Commands
+from ..module_utils._entry import module
 from ..module_utils._errors import ReaperError
-from ..module_utils._site_files import MARK, SiteFiles
+from ..module_utils._hooks import sites, ssh_tagging
+from ..module_utils._hooks.site_files import MARK, SiteFiles
+from ..module_utils._schedulers.commands import Commands
 
-_SITES = {"slurm": _hook_sites.slurm, "torque": _hook_sites.torque, "openpbs": _hook_sites.openpbs}
+_SITES = {"slurm": sites.slurm, "torque": sites.torque, "openpbs": sites.openpbs}
 
 
 def run(options: Dict[str, Any], check_mode: bool) -> Dict[str, Any]:
     files, commands = SiteFiles(check_mode), Commands(options["timeout"], options["path"])
     try:
         if options["server_hooks"]:
-            advice = _hook_sites.openpbs_server(files, commands, options)
+            advice = sites.openpbs_server(files, commands, options)
         else:
             hooks = {
                 role: _hook(role, options["program"]) for role in ("epilog", "prolog") if options["state"] == "present"
             }
             advice = _SITES[options["scheduler"]](files, commands, {**options, **hooks})
-            advice += _ssh_tagging.apply(files, options["ssh_variables"] if hooks else [])
+            advice += ssh_tagging.apply(files, options["ssh_variables"] if hooks else [])
     except OSError as error:
         raise ReaperError(str(error)) from error
     return {"changed": bool(files.changed), "paths": files.changed, "advice": advice}
@@ -103,7 +104,7 @@ def _hook(role: str, program: str) -> str:
 
 def main() -> None:
     spec = {
-        **_module.scheduler_options(),
+        **module.scheduler_options(),
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "program": {"type": "str", "no_log": True},  # no secret, but too long for syslog
         "epilog_dir": {"type": "path"},
@@ -113,7 +114,7 @@ def main() -> None:
         "budget": {"type": "float", "default": 180},
     }
     spec["scheduler"]["required"] = True
-    _module.serve(spec, run)
+    module.serve(spec, run)
 
 
 if __name__ == "__main__":

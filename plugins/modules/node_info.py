@@ -46,20 +46,21 @@ scheduler: {description: The scheduler that answered., returned: success, type: 
 
 from typing import Any, Dict
 
-from ..module_utils import _module, _reasons, _schedulers
+from ..module_utils._entry import module
+from ..module_utils._schedulers import reasons, registry
 
 
 def run(options: Dict[str, Any], _check_mode: bool) -> Dict[str, Any]:
-    scheduler = _schedulers.connect(options)
+    scheduler = registry.connect(options)
     nodes = [
-        {**node._asdict(), "drained_by_reaper": node.drained and _reasons.is_ours(node.reason)}
+        {**node._asdict(), "drained_by_reaper": node.drained and reasons.is_ours(node.reason)}
         for node in scheduler.nodes()
     ]
     return {"nodes": nodes, "scheduler": scheduler.name}
 
 
 def main() -> None:
-    _module.serve(_module.scheduler_options(), run)
+    module.serve(module.scheduler_options(), run)
 
 
 if __name__ == "__main__":

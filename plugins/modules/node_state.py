@@ -79,14 +79,17 @@ nodes:
 
 from typing import Any, Dict
 
-from ..module_utils import _drains, _hostlist, _module, _schedulers
+from ..module_utils import _hostlist
+from ..module_utils._entry import module
 from ..module_utils._errors import ReaperError
+from ..module_utils._schedulers import drains as _drains
+from ..module_utils._schedulers import registry
 
 
 def run(options: Dict[str, Any], check_mode: bool) -> Dict[str, Any]:
     # Ansible splits a string at every comma, those inside brackets too.
     names = _hostlist.expand(",".join(options["name"]))
-    drains = _drains.Drains(_schedulers.connect(options), check_mode)
+    drains = _drains.Drains(registry.connect(options), check_mode)
     if options["state"] == "drained":
         reasons = {name: str(options["reasons"].get(name) or options["reason"] or "") for name in names}
         if not all(reasons.values()):
@@ -106,7 +109,7 @@ def run(options: Dict[str, Any], check_mode: bool) -> Dict[str, Any]:
 
 def main() -> None:
     spec = {
-        **_module.scheduler_options(),
+        **module.scheduler_options(),
         "name": {"type": "list", "elements": "str", "required": True, "aliases": ["nodes"]},
         "state": {"type": "str", "choices": ["drained", "undrained"], "required": True},
         "reason": {"type": "str"},
@@ -115,7 +118,7 @@ def main() -> None:
         "freed": {"type": "int", "default": 0},
         "also_undrain": {"type": "list", "elements": "str", "default": []},
     }
-    _module.serve(spec, run)
+    module.serve(spec, run)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+import ast
+from collections.abc import Iterator, Mapping
+from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = "hpcops_reaper"
 _CORE = Path(__file__).parent.parent / "module_utils"
-_IMPORT = re.compile(r"^ *from \.(?:(_\w+) import| import (.+))", re.MULTILINE)
 
 # A module is compiled only when it is imported, so a clean node pays for little more than the scan.
 _IMPORTER = """
@@ -18,7 +18,7 @@ import sys
 class Bundle:
     def find_spec(self, name, path=None, target=None):
         if name in SOURCES:
-            return type(sys.__spec__)(name, self, is_package="." not in name)
+            return type(sys.__spec__)(name, self, is_package=any(each.startswith(name + ".") for each in SOURCES))
 
     def create_module(self, spec):
         return None
@@ -32,14 +32,29 @@ sys.meta_path.insert(0, Bundle())
 
 
 def core(entry: str) -> dict[str, str]:
-    """Return the source of a module of the core and of all that it imports, by module name."""
-    sources = {PACKAGE: ""}
-    wanted = [entry]
+    """Return the source of a module of the core, such as ``_entry.remote``, and of all that it imports, by name."""
+    sources: dict[str, str] = {}
+    wanted = [f"{PACKAGE}.{entry}"]
     for name in wanted:  # grows while it is walked
-        source = sources[f"{PACKAGE}.{name}"] = (_CORE / f"{name}.py").read_text(encoding="utf-8")
-        for single, several in _IMPORT.findall(source):
-            wanted += [each for each in re.findall(r"_\w+", single or several) if each not in wanted]
+        path = _CORE.joinpath(*name.split(".")[1:])
+        if name in sources:
+            continue
+        if path.is_dir():
+            sources[name] = ""
+        elif path.with_suffix(".py").is_file():
+            sources[name] = path.with_suffix(".py").read_text(encoding="utf-8")
+            wanted += _imports(name, sources[name])
+        if "." in name:
+            wanted.append(name.rpartition(".")[0])
     return sources
+
+
+def _imports(module: str, source: str) -> Iterator[str]:
+    """Yield what a module imports relatively, inside functions too. A name that is no module stands for its module."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
 def library(package: str) -> dict[str, str]:

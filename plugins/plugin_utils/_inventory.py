@@ -12,10 +12,10 @@ from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructa
 from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils import _hostlist
-from ..module_utils._commands import Commands
 from ..module_utils._errors import ReaperError
-from ..module_utils._scheduler import Node
-from ..module_utils._schedulers import SCHEDULERS
+from ..module_utils._schedulers.base import Node
+from ..module_utils._schedulers.commands import Commands
+from ..module_utils._schedulers.registry import SCHEDULERS
 
 _HOST = re.compile(r"\w[\w.:-]*")
 _CACHE_VERSION = 1

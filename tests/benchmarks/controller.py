@@ -109,7 +109,7 @@ def judging(kit, table, rounds):
 
 
 if __name__ == "__main__":
-    from plugins.plugin_utils import _report_files, _terminal
+    from plugins.plugin_utils._report import files, terminal
 
     def peak():
         """Not getrusage's, which starts from the parent's."""
@@ -118,6 +118,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
         before, began = peak(), time.process_time()
         report = generated_sweep(Path(directory, "store"), int(sys.argv[1]))
-        _terminal.render(report)
-        _report_files.write(report, directory)
+        terminal.render(report)
+        files.write(report, directory)
         print(time.process_time() - began, peak() - before)

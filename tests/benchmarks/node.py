@@ -3,7 +3,9 @@
 import subprocess
 from pathlib import Path
 
-from plugins.plugin_utils import _bundle, _hooks, _settings
+from plugins.plugin_utils import _bundle
+from plugins.plugin_utils._run import setup
+from plugins.plugin_utils._settings import table as _settings
 from tests.lab.cluster import Cluster
 from tests.lab.hosts import wait_for
 from tests.lab.kit import NEWEST
@@ -16,7 +18,8 @@ ENVIRONMENT = {f"VARIABLE_{number}": "x" * 66 for number in range(50)}
 ENVIRONMENT |= {"SLURM_JOB_ID": 900, "SLURM_JOBID": 900} | {f"SLURM_OTHER_{n}": "x" * 63 for n in range(50)}
 TIMED = """
 import os, resource, signal, time
-from hpcops_reaper import _node, _proc
+from hpcops_reaper._entry import node
+from hpcops_reaper._scan import proc
 
 def cpu():
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
@@ -29,11 +32,11 @@ def bare_kill():
             time.sleep(0.001)
 
 work = {
-    "scan": lambda: _node.info({"scheduler": "slurm", "summary_only": True}),
-    "kill": lambda: _node.kill({"scheduler": "slurm", "job_ids": ["900"]}),
+    "scan": lambda: node.info({"scheduler": "slurm", "summary_only": True}),
+    "kill": lambda: node.kill({"scheduler": "slurm", "job_ids": ["900"]}),
     "bare": bare_kill,
 }[sys.argv[1]]
-pids = [pid for pid in _proc.pids() if os.stat("/proc/%d" % pid).st_uid == 2001] if work is bare_kill else []
+pids = [pid for pid in proc.pids() if os.stat("/proc/%d" % pid).st_uid == 2001] if work is bare_kill else []
 used, began = cpu(), time.monotonic()
 work()
 memory = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
@@ -51,7 +54,7 @@ class Node(Cluster):
         subprocess.run(
             ["cc", "-O2", "-o", self.directory / "bin/crowd", Path(__file__).with_name("crowd.c")], check=True
         )
-        self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_node"), TIMED))
+        self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_entry.node"), TIMED))
 
     def spawn(self, count):
         self.head.run(f"crowd spawn {count}", "alice", ENVIRONMENT)
@@ -110,7 +113,7 @@ def epilog(kit, table, rounds):
     with Node(kit) as node:
         node.spawn(1000)
         node.head.write(
-            "/tmp/epilog", f"#!{PYTHON} -IS\nROLE = 'epilog'\n" + _hooks.program(_settings.parse({}), "slurm"), 0o700
+            "/tmp/epilog", f"#!{PYTHON} -IS\nROLE = 'epilog'\n" + setup.program(_settings.parse({}), "slurm"), 0o700
         )
         took = medians(
             rounds * 7,

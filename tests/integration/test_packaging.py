@@ -61,8 +61,7 @@ def test_awx_project_installs_its_own_collection(tmp_path):
 
 def test_all_code_for_nodes_imports_on_python_36():
     python = find_python("3.6") or pytest.skip("this machine has no Python 3.6")
-    names = [path.stem for path in (CHECKOUT / "plugins/module_utils").glob("_*.py") if path.stem != "_module"]
-    assert (
-        run(python, "-B", "-c", f"from plugins.module_utils import {', '.join(names)}; print('ok')", cwd=CHECKOUT)
-        == "ok\n"
-    )
+    paths = [path.relative_to(CHECKOUT) for path in (CHECKOUT / "plugins/module_utils").rglob("*.py")]
+    names = [".".join(path.with_suffix("").parts) for path in paths if path.name != "module.py"]  # it imports Ansible
+    assert "plugins.module_utils._kill.killer" in names
+    assert run(python, "-B", "-c", f"import {', '.join(names)}; print('ok')", cwd=CHECKOUT) == "ok\n"

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from plugins.plugin_utils import _report_files
+from plugins.plugin_utils._report import files
 from tests.generated import HOSTILE, sweep
 
 
@@ -31,7 +31,7 @@ def open_report(browser, tmp_path):
 
     def open_(nodes):
         report = sweep(tmp_path / "store", nodes)
-        _report_files.write(report, tmp_path)
+        files.write(report, tmp_path)
         page.goto((tmp_path / "report.html").as_uri())
         return page, report
 

@@ -1,14 +1,15 @@
 """Builds processes and job lists as plain data, and judges them the way a sweep does."""
 
-from plugins.module_utils import _census
+from plugins.module_utils._judge.verdicts import judge
+from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import policy_from
-from plugins.module_utils._proc import TICKS, Process
-from plugins.module_utils._scan import Snapshot
-from plugins.module_utils._scene import Rules
-from plugins.module_utils._scheduler import Job, JobList
-from plugins.module_utils._verdicts import judge
-from plugins.plugin_utils import _briefing, _settings
-from plugins.plugin_utils._job_index import JobIndex
+from plugins.module_utils._scan import summary
+from plugins.module_utils._scan.proc import TICKS, Process
+from plugins.module_utils._scan.scanner import Snapshot
+from plugins.module_utils._schedulers.base import Job, JobList
+from plugins.plugin_utils._run import triage
+from plugins.plugin_utils._run.job_index import JobIndex
+from plugins.plugin_utils._settings import table
 
 NOW = 1_000_000
 ALICE, BOB = 2001, 2002
@@ -30,12 +31,12 @@ class Node:
     def __init__(self, processes, jobs=(), *, listed=True, job_files=(), sentences=None, listing=None, **variables):
         init = process(1, 0, age=NOW, uid=0, name="init")
         self.snapshot = Snapshot({each.pid: each for each in (init, *processes)}, NOW, job_files)
-        self.settings = _settings.parse({"reaper_scheduler": "slurm", **variables})
+        self.settings = table.parse({"reaper_scheduler": "slurm", **variables})
         policy = policy_from(self.settings)
         users = {str(uid): name for uid, name in NAMES.items()}
-        self.census = {**_census.census(self.snapshot, policy), "uptime": NOW, "boot_id": "", "users": users}
+        self.census = {**summary.census(self.snapshot, policy), "uptime": NOW, "boot_id": "", "users": users}
         index = JobIndex(listing or JobList(list(jobs), "root", True, cluster="lab", id_form="[0-9]+"))
-        self.facts = _briefing.facts_for(self.census, index, {"n1"} if listed else None, self.settings)
+        self.facts = triage.facts_for(self.census, index, {"n1"} if listed else None, self.settings)
         self.verdicts = judge(self.snapshot, self.facts, Rules(policy), sentences or {})
 
     @property

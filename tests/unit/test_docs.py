@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from plugins.module_utils import _module
-from plugins.module_utils._records import SAMPLE
-from plugins.plugin_utils import _settings
+from plugins.module_utils._entry import module
+from plugins.module_utils._scan.records import SAMPLE
+from plugins.plugin_utils._settings import table
 from tools import reference
 
 PAGES = [reference.ROOT / "README.md", *sorted((reference.ROOT / "docs").glob("*.md"))]
@@ -22,7 +22,7 @@ def test_generated_files_are_up_to_date():
 )
 def test_modules_documentation_matches_its_options(name, monkeypatch):
     specs = []
-    monkeypatch.setattr(_module, "serve", lambda spec, run: specs.append(spec))
+    monkeypatch.setattr(module, "serve", lambda spec, run: specs.append(spec))
     importlib.import_module(f"plugins.modules.{name}").main()
     documented = reference.documentation(reference.ROOT / f"plugins/modules/{name}.py")["options"]
 
@@ -47,5 +47,5 @@ def test_page_names_only_real_variables_and_files(page):
     text = page.read_text()
     metrics = ("last_run_", "nodes", "processes", "won_back_", "stuck_jobs", "report_version")
     names = {name for name in re.findall(r"(?<!\w)reaper_([a-z_]+)", text) if not name.startswith(metrics)}
-    assert names <= {*_settings.SETTINGS, *_settings.OTHER_VARIABLES}
+    assert names <= {*table.SETTINGS, *table.OTHER_VARIABLES}
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []

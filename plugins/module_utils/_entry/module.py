@@ -1,0 +1,49 @@
+"""What the modules share: their common options, and the one place where an error becomes a failed task."""
+
+from typing import Any, Callable, Dict
+
+from ansible.module_utils.basic import AnsibleModule
+
+from .._errors import ReaperError
+from .._policy import Policy
+
+Spec = Dict[str, Dict[str, Any]]
+
+
+def scheduler_options() -> Spec:
+    return {
+        "scheduler": {"type": "str", "choices": ["slurm", "torque", "openpbs"]},
+        "path": {"type": "list", "elements": "path", "default": []},
+        "timeout": {"type": "float", "default": 60},
+    }
+
+
+def scan_options() -> Spec:
+    default = Policy()
+    return {
+        "scheduler": {"type": "str", "choices": ["slurm", "torque", "openpbs", "none"], "default": default.scheduler},
+        "tag_variables": {"type": "list", "elements": "str", "default": []},
+        "min_uid": {"type": "int", "default": default.min_uid},
+        "stray_min_age": {"type": "float", "default": default.stray_min_age},
+        "clock_margin": {"type": "float", "default": default.clock_margin},
+        "shared_servers": {"type": "list", "elements": "str"},
+        "gpu_devices": {"type": "list", "elements": "str"},
+        "read_timeout": {"type": "float", "default": default.read_timeout},
+        "job_ids": {"type": "list", "elements": "str", "default": []},
+        "facts": {"type": "dict"},
+        "blocked": {"type": "list", "elements": "str", "default": []},
+    }
+
+
+def serve(spec: Spec, run: Callable[[Dict[str, Any], bool], Dict[str, Any]]) -> None:
+    module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
+    try:
+        result = {"changed": False, **run(module.params, module.check_mode)}
+    except ReaperError as error:
+        module.fail_json(msg=str(error))
+        return
+    for warning in result.pop("warnings", ()):
+        module.warn(warning)
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    module.exit_json(**result)

@@ -1,0 +1,118 @@
+"""What a node can be asked to do. The modules and the ClusterShell fan-out call these, with the same options."""
+
+from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence
+
+from .._errors import ReaperError
+from .._judge.facts import LIVE, Facts, facts_from, taken_as_ended
+from .._judge.tree import Tree
+from .._judge.view import Rules, Sentence
+from .._kill import memory
+from .._policy import Policy, policy_from
+from .._scan import proc, resources, summary
+from .._scan.scanner import Scanner, Snapshot, parse_id
+from .._text import counted
+
+Options = Mapping[str, Any]
+
+# A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
+MAX_ANSWER_AGE = 1800
+NOT_THE_SAME_NODE = "the node has rebooted since it was scanned, or another node answers at its address"
+
+
+def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
+    policy = policy_from(options)
+    summary_only = bool(options.get("summary_only"))
+    snapshot = Scanner(policy, options.get("blocked") or ()).scan(brief=summary_only)
+    in_reach = {pid: each for pid, each in snapshot.processes.items() if snapshot.is_in_reach(each) or each.daemon_job}
+    census = summary.census(snapshot._replace(processes=in_reach), policy)
+    sentences = memory.recall()
+    gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
+    users = resources.user_names((each.uid for each in in_reach.values()), policy.read_timeout)
+    result = {
+        **census,
+        "oddities": census["oddities"] + len(sentences) + len(gpu_holders),
+        "hostname": proc.hostname(),
+        "boot_id": proc.boot_id(),
+        "uptime": snapshot.uptime,
+        "uid": snapshot.own_uid,
+        "users": {str(uid): name for uid, name in users.items()},
+        "blocked": snapshot.blocked(),
+    }
+    if not summary_only:
+        result["processes"] = _judged(options, policy, snapshot, sentences, gpu_holders)
+    return result
+
+
+def _judged(
+    options: Options, policy: Policy, snapshot: Snapshot, sentences: Mapping[str, Sentence], gpu_holders: Iterable[int]
+) -> List[Dict[str, Any]]:
+    # Imported late, here and below: a clean node is only ever asked for its summary.
+    from .._judge.verdicts import SPARED, Verdict, judge
+    from .._scan.records import records
+
+    verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy), sentences)
+    for pid in gpu_holders:
+        verdict = verdicts.get(pid) or Verdict(SPARED, "", "no job claims it", "system account", quiet=True)
+        if verdict.quiet:
+            verdicts[pid] = verdict._replace(why=f"holds a GPU; {verdict.why}", quiet=False)
+    if options.get("findings_only"):
+        verdicts = {pid: each for pid, each in verdicts.items() if not each.quiet and each.verdict != LIVE}
+    return records([each for each in Tree(snapshot.processes).top_down if each.pid in verdicts], verdicts, policy)
+
+
+def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:
+    from .._kill.killer import Kill
+    from .._kill.targets import DYING, FAILED, SURVIVED, WOULD_KILL, Order
+    from .._scan.records import bare_record
+
+    policy = policy_from(options)
+    scanner = Scanner(policy, options.get("blocked") or ())
+    job_ids: Sequence[str] = options.get("job_ids") or ()
+    if not job_ids and not options.get("facts"):
+        raise ReaperError("name the jobs that have ended in job_ids")
+    for process_id in options.get("processes") or ():
+        parse_id(process_id)
+    if options.get("facts"):
+        facts = _facts(options, None)
+    else:
+        facts = _facts(options, scanner.scan(brief=True))
+        job_ids = () if options.get("processes") else list(facts.jobs)
+    order = Order(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
+    killing = Kill(policy, facts, order, scanner)
+    fates = killing.preview() if check_mode else killing.run()
+
+    users = resources.user_names((fate.process.uid for fate in fates), policy.read_timeout)
+    now = proc.uptime()
+    survivors = [fate.process.id for fate in fates if fate.outcome in (SURVIVED, DYING, FAILED)]
+    return {
+        **({"failed": True, "msg": f"{counted(len(survivors), 'process')} could not be killed"} if survivors else {}),
+        "changed": any(fate.signal or fate.outcome == WOULD_KILL for fate in fates),
+        "processes": [
+            dict(
+                bare_record(fate.process, fate.verdict, users, now),
+                outcome=fate.outcome,
+                signal=fate.signal,
+                detail=fate.detail,
+            )
+            for fate in fates
+        ],
+        "survivors": survivors,
+        "warnings": killing.warnings,
+    }
+
+
+def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
+    if options.get("facts"):
+        try:
+            facts = facts_from(options["facts"])
+        except (TypeError, KeyError, AttributeError, ValueError) as error:
+            raise ReaperError(f"facts is not what the hpcops.reaper.scan role makes: {error}") from error
+        if facts.boot_id != proc.boot_id():
+            raise ReaperError(NOT_THE_SAME_NODE)
+        if proc.uptime() - facts.as_of > MAX_ANSWER_AGE:
+            raise ReaperError(f"the scan is more than {MAX_ANSWER_AGE} s old; raise forks, or sweep fewer nodes a run")
+        return facts
+    rows = summary.jobs_seen(snapshot) if snapshot else []
+    seen = [row["job"] for row in rows] + list(snapshot.job_files if snapshot else ())
+    job_ids = [job.strip() for job in options.get("job_ids") or ()]
+    return Facts(taken_as_ended(job_ids, seen, summary.aliases(rows)), proc.uptime())

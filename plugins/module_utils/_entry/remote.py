@@ -1,0 +1,29 @@
+"""A node's end of the ClusterShell fan-out: one call, answered on one line that the controller can check."""
+
+import base64
+import json
+import zlib
+
+from .._errors import ReaperError
+from .._scan import proc
+from . import node
+
+ANY_NODE = ""
+
+
+def identity(boot_id: str, hostname: str) -> str:
+    return f"{boot_id} {hostname}"
+
+
+def answer(module: str, options_by_node: str, check_mode: bool, mark: str) -> None:
+    run = {"job_process_info": node.info, "job_process_kill": node.kill}[module]
+    by_node = json.loads(options_by_node)
+    options = by_node.get(identity(proc.boot_id(), proc.hostname())) or by_node.get(ANY_NODE)
+    try:
+        if options is None:
+            raise ReaperError(node.NOT_THE_SAME_NODE)
+        result = run(options, check_mode)
+    except ReaperError as error:
+        result = {"failed": True, "msg": str(error)}
+    # zlib's checksum shows a garbled line. The mark sets it apart from what login scripts print.
+    print("\n" + mark + base64.b64encode(zlib.compress(json.dumps(result).encode())).decode())

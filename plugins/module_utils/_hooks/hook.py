@@ -1,0 +1,173 @@
+"""The epilog and the prolog check. A fault in either is logged, and drains nothing.
+
+A clean node is the usual case, and the next job is waiting, so all but the scan is imported only when it is needed.
+"""
+
+import os
+import sys
+import time
+from typing import TYPE_CHECKING, Any, List, Mapping, Sequence
+
+from .._judge.facts import same_job
+from .._policy import Policy, policy_from
+from .._scan.scanner import Scanner, Snapshot
+
+if TYPE_CHECKING:
+    from .._judge.facts import Facts
+    from .._kill.targets import Fate, Order
+
+Config = Mapping[str, Any]
+
+_PROLOG_REFUSES = 2  # not 1, on which Torque deletes the job instead of requeueing it
+_RESERVE = 20  # seconds of the budget, for a drain
+_DRAIN_COMMANDS = 5
+
+
+def main(config: Config) -> int:
+    """``config`` holds the settings, the ``role``, and how the scheduler names the job and the node."""
+    try:
+        hook = _Hook(config)
+        return hook.epilog() if config["role"] == "epilog" else hook.prolog()
+    except BaseException as error:
+        _log_error(f"the {config['role']} failed, and changed no node's state: {type(error).__name__}: {error}")
+        return 0
+
+
+class _Hook:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        budget = config["epilog_timeout"]
+        self._end = time.monotonic() + budget
+        self._deadline = self._end - min(_RESERVE, budget / 4)
+        policy = policy_from(config)
+        self._policy: Policy = policy._replace(read_timeout=min(policy.read_timeout, budget / 10))
+        self._scanner = Scanner(self._policy)
+
+    def epilog(self) -> int:
+        job_ids = [os.environ[name] for name in self._config["job_variables"] if os.environ.get(name)] or sys.argv[1:2]
+        if not job_ids:
+            raise ValueError("it was not told which job has ended")
+        snapshot = self._scanner.scan(brief=True)
+        if not self._has_traces(snapshot, job_ids):
+            return 0
+        snapshot = self._scanner.scan()
+        facts = self._facts(snapshot, job_ids)
+        survivors = self._kill(facts, self._order(snapshot, facts))
+        self._drain(survivors, self._config["max_drains"])
+        return 0  # anything else would have Slurm drain the node with a reason that no sweep lifts
+
+    def prolog(self) -> int:
+        from .._judge.facts import Facts
+        from .._kill import memory
+        from .._scan import proc
+
+        killed = [key for key, sentence in memory.recall().items() if sentence.killed_at is not None]
+        if not killed:
+            memory.prune()
+            return 0
+        from .._kill.targets import Order
+
+        survivors = self._kill(Facts({}, proc.uptime()), Order(killed, judged_at=proc.uptime()))
+        # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
+        return _PROLOG_REFUSES if self._drain(survivors, None) else 0
+
+    def _has_traces(self, snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
+        users = [process for process in snapshot.processes.values() if not self._policy.is_system(process.uid)]
+        seen = {job for process in users for _, job in process.tags}.union(*(process.cgroup_jobs for process in users))
+        seen.update(
+            filter(None, (snapshot.processes[p.ppid].daemon_job for p in users if p.ppid in snapshot.processes))
+        )
+        return any(same_job(each, job_id) for each in seen for job_id in job_ids)
+
+    def _facts(self, snapshot: Snapshot, job_ids: Sequence[str]) -> "Facts":
+        """With no controller to ask, every other job is live."""
+        from .._judge.facts import FOREVER, Facts, taken_as_ended
+        from .._scan import proc, summary
+
+        rows = summary.jobs_seen(snapshot)
+        seen = {row["job"] for row in rows}.union(snapshot.job_files)
+        if self._is_borrowed(snapshot, job_ids):
+            return Facts({}, proc.uptime())
+        ended = {
+            key: job._replace(id=job_ids[0], ended_ago=0) for key, job in taken_as_ended(job_ids, seen, {}).items()
+        }
+        # Another job that has no user's process here yet may be anybody's.
+        owned = [row["job"] for row in rows if not self._policy.is_system(row["uid"])]
+        crowded = any(
+            not any(same_job(job, each) for each in owned) for job in seen - set(ended) if self._is_held(job, snapshot)
+        )
+        oldest_job = {process.uid: FOREVER for process in snapshot.processes.values()} if crowded else {}
+        cluster = os.environ.get(self._config["cluster_variable"], "")
+        return Facts(ended, proc.uptime(), oldest_job=oldest_job, cluster=cluster, in_epilog=True)
+
+    @staticmethod
+    def _is_borrowed(snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
+        """Whether another job's tasks carry this id, as those of a heterogeneous job carry its leader's."""
+        others = {pid for pid, each in snapshot.processes.items() if each.daemon_job and each.daemon_job not in job_ids}
+        return any(
+            job in job_ids for each in snapshot.processes.values() if each.ppid in others for _, job in each.tags
+        )
+
+    @staticmethod
+    def _is_held(job: str, snapshot: Snapshot) -> bool:
+        return job in snapshot.job_files or any(process.daemon_job == job for process in snapshot.processes.values())
+
+    def _order(self, snapshot: Snapshot, facts: "Facts") -> "Order":
+        from .._kill.targets import Order
+
+        jobs = {job.id for job in facts.jobs.values()}
+        if not self._config["spare"]:
+            return Order(jobs=jobs, judged_at=snapshot.uptime)
+        from .._judge.selection import Selection, choose
+        from .._judge.tree import Tree
+        from .._judge.verdicts import LEFTOVER, judge
+        from .._judge.view import Rules
+        from .._scan.records import records
+
+        verdicts = judge(snapshot, facts, Rules(self._policy), {})
+        leftovers = [
+            p for p in Tree(snapshot.processes).top_down if p.pid in verdicts and verdicts[p.pid].verdict == LEFTOVER
+        ]
+        choice = choose(records(leftovers, verdicts, self._policy), Selection(jobs, spare=self._config["spare"]))
+        return Order(choice.processes, choice.whole_jobs, snapshot.uptime)
+
+    def _kill(self, facts: "Facts", order: "Order") -> "List[Fate]":
+        """Return the survivors. A process that has not had its settle time within the budget is not one yet."""
+        from .._kill.killer import Kill
+        from .._kill.targets import SURVIVED
+
+        fates = Kill(self._policy, facts, order, self._scanner).run(max(self._deadline - time.monotonic(), 0))
+        return [fate for fate in fates if fate.outcome == SURVIVED]
+
+    def _drain(self, survivors: "Sequence[Fate]", max_drains: Any) -> bool:
+        """Return whether the node ought to be out of service, whether or not it could be taken out."""
+        if not survivors or "survivors" not in self._config["drain_on"]:
+            return False
+        from .. import _syslog
+        from .._errors import ReaperError
+        from .._schedulers import reasons, registry
+        from .._schedulers.drains import Drains
+
+        reason = reasons.about((fate.verdict.job for fate in survivors), len(survivors), "survived SIGKILL")
+        try:
+            options = {
+                "scheduler": self._policy.scheduler,
+                "path": self._config["scheduler_path"],
+                "timeout": max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS,
+            }
+            scheduler = registry.connect(options)
+            name = scheduler.local_node()
+            change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
+            _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)
+        except ReaperError as error:
+            _log_error(f"the node could not be drained ({reason}): {error}")
+        return True
+
+
+def _log_error(message: str) -> None:
+    try:
+        from .. import _syslog
+
+        _syslog.log([message], _syslog.ERROR)
+    except Exception:  # not even this may make the hook fail
+        return

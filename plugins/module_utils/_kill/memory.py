@@ -1,0 +1,94 @@
+"""The node's memory of the processes that were condemned, until they are gone or the node reboots.
+
+A process loses its evidence when its parent dies or it stalls in exit, so a kill writes here before it signals. Each
+kill has a file of its own, which needs no lock and which a concurrent or later run reads.
+"""
+
+import os
+import re
+from typing import Dict, List, Mapping
+
+from .._errors import ReaperError
+from .._judge.view import Sentence
+from .._scan import proc
+from .._scan.scanner import parse_id
+
+VERSION = 1
+
+
+def directory() -> str:
+    uid = os.geteuid()
+    return "/run/hpcops-reaper" if uid == 0 else f"/tmp/hpcops-reaper-{uid}"
+
+
+def recall() -> Dict[str, Sentence]:
+    """Return the sentences on processes that still run, by process id."""
+    sentences: Dict[str, Sentence] = {}
+    for path in _files():
+        for process_id, sentence in _read(path).items():
+            if process_id not in sentences or sentences[process_id].killed_at is None:
+                sentences[process_id] = sentence
+    return sentences
+
+
+def remember(sentences: Mapping[str, Sentence]) -> None:
+    """Replace what this run wrote before."""
+    import json
+
+    os.makedirs(directory(), mode=0o700, exist_ok=True)
+    if not _is_ours():
+        raise PermissionError(f"{directory()} is not a private directory of this user")
+    path = os.path.join(directory(), f"{_own_name()}.json")
+    processes = {process_id: dict(sentence._asdict()) for process_id, sentence in sentences.items()}
+    with open(path + ".new", "w", encoding="utf-8") as file:
+        file.write(json.dumps({"version": VERSION, "boot_id": proc.boot_id(), "processes": processes}))
+    os.replace(path + ".new", path)
+
+
+def prune() -> None:
+    """Remove the files that name no running process, unless their writer may yet add to them."""
+    for path in _files():
+        writer = os.path.basename(path)[: -len(".json")]
+        if (writer == _own_name() or not proc.is_running(*parse_id(writer))) and not _read(path):
+            try:
+                os.unlink(path)
+            except FileNotFoundError:
+                continue
+
+
+def _own_name() -> str:
+    return f"{os.getpid()}:{proc.own_start()}"
+
+
+def _is_ours() -> bool:
+    try:
+        status = os.lstat(directory())
+    except FileNotFoundError:
+        return False
+    return status.st_uid == os.geteuid() and status.st_mode & 0o170022 == 0o040000
+
+
+def _files() -> List[str]:
+    names = sorted(os.listdir(directory())) if _is_ours() else []
+    return [os.path.join(directory(), name) for name in names if re.fullmatch(r"[0-9]+:[0-9]+\.json", name)]
+
+
+def _read(path: str) -> Dict[str, Sentence]:
+    import json  # a clean node has no file, and its epilog should not pay for the import
+
+    try:
+        with open(path, encoding="utf-8") as file:
+            content = json.load(file)
+        if content["version"] > VERSION:
+            raise ReaperError(f"{path} was written by a newer release; upgrade the collection and run setup again")
+        if content["boot_id"] != proc.boot_id():
+            return {}
+        return {
+            process_id: Sentence(**sentence)
+            for process_id, sentence in content["processes"].items()
+            if proc.is_running(*parse_id(process_id))
+        }
+    except FileNotFoundError:
+        return {}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ReaperError(f"{path} is damaged ({error!r}); remove it") from error

@@ -1,0 +1,135 @@
+"""Keeps track, from one scan of a kill to the next, of which processes are condemned. It sends no signal."""
+
+from typing import Callable, Collection, Dict, List, NamedTuple, Optional
+
+from .._judge.facts import Facts
+from .._judge.tree import Tree
+from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict, judge
+from .._judge.view import Rules, Sentence
+from .._policy import Policy
+from .._scan import proc
+from .._scan.proc import TICKS, Process
+from .._scan.scanner import Snapshot
+
+KILLED, SURVIVED, GONE, FAILED, DYING, WOULD_KILL = "killed", "survived", "gone", "failed", "dying", "would_kill"
+
+
+class Order(NamedTuple):
+    """It can narrow what is killed, and never widen it."""
+
+    processes: Collection[str] = ()  # ids
+    jobs: Collection[str] = ()  # every leftover of these jobs, whenever it was born
+    judged_at: float = 0  # the uptime when the order was made; an older process that it leaves out stays out
+
+
+class Fate(NamedTuple):
+    process: Process
+    verdict: Verdict
+    outcome: str  # GONE until more is known; SPARED where a fresh verdict protects it
+    signal: str = ""  # the last one sent
+    detail: str = ""
+
+
+class Docket:
+    def __init__(self, policy: Policy, facts: Facts, order: Order, sentences: Dict[str, Sentence]) -> None:
+        self._facts = facts
+        self._rules = Rules(policy)
+        self._order = order._replace(processes=set(order.processes), jobs=set(order.jobs))
+        self.sentences = sentences
+        self.fates: Dict[str, Fate] = {}
+        self.doomed: Dict[str, Process] = {}  # condemned and not yet seen gone, parents first
+        # Start times count in ticks. A process that was read in the tick of its birth may share its id with the next
+        # owner of its pid, so it is not doomed until a later scan has judged it again.
+        self.unripe: Dict[str, Process] = {}
+        self._sessions: Dict[int, Sentence] = {}  # Unix sessions that held nothing but the condemned
+        self._snapshot = Snapshot({}, 0)
+        self._verdicts: Dict[int, Verdict] = {}
+        self._daemons_and_their_children: List[Process] = []
+
+    def review(self, snapshot: Snapshot) -> bool:
+        """Judge afresh, let go of what is gone or now protected, and return whether anything new was condemned."""
+        sentences = {**self._by_session(snapshot.processes.values()), **self.sentences}
+        self._snapshot, self._verdicts = snapshot, judge(snapshot, self._facts, self._rules, sentences)
+        before, self.doomed, self.unripe = self.doomed, {}, {}
+        tree = Tree(snapshot.processes)
+        for process in tree.top_down:
+            verdict = self._verdicts.get(process.pid)
+            if verdict and process.state != "Z":
+                self._enter(process, verdict, tree.parent(process), before)
+        # A remembered identity outranks a rescan that missed it.
+        for key, process in before.items():
+            if key not in self.doomed and self.fates[key].outcome == GONE and proc.is_running(*process[:2]):
+                self.doomed[key] = process
+        self._find_sessions()
+        daemons = {pid for pid, process in snapshot.processes.items() if process.daemon_job is not None}
+        self._daemons_and_their_children = [p for p in tree.top_down if p.pid in daemons or p.ppid in daemons]
+        return bool(self.unripe) or not self.doomed.keys() <= before.keys()
+
+    def condemns_on_sight(self, process: Process, read: Callable[[int], Optional[Process]]) -> bool:
+        """Judge one newborn before it can fork again, by its ancestors and the daemons of the last snapshot."""
+        if not (process.tags or process.cgroup_jobs or process.session in self._sessions):
+            return False
+        view = {each.pid: each for each in self._daemons_and_their_children}
+        view[process.pid] = ancestor = process
+        while ancestor.ppid and ancestor.ppid not in view:
+            known = self._snapshot.processes.get(ancestor.ppid)
+            parent = known or read(ancestor.ppid)
+            if parent is None or (known and known.pid in self._verdicts and not self._is_condemned(known)):
+                return False
+            view[parent.pid] = ancestor = parent
+        glimpse = self._snapshot._replace(processes=view)
+        verdict = judge(glimpse, self._facts, self._rules, self._by_session([process])).get(process.pid)
+        if not verdict or verdict.verdict not in KILLABLE or self._rules.is_server(process):
+            return False
+        return self._is_ordered(process, verdict, view.get(process.ppid))
+
+    def still_being_born(self) -> List[Fate]:
+        return [Fate(process, self._verdicts[process.pid], DYING) for process in self.unripe.values()]
+
+    def _enter(self, process: Process, verdict: Verdict, parent: Optional[Process], before: Collection[str]) -> None:
+        key = process.id
+        fate = self.fates.get(key)
+        if verdict.verdict not in KILLABLE:
+            if fate or key in self._order.processes:
+                self.fates[key] = Fate(process, verdict, SPARED, fate.signal if fate else "")
+                self.sentences.pop(key, None)
+        elif (fate and fate.outcome == FAILED) or not (key in before or self._is_ordered(process, verdict, parent)):
+            return
+        elif process.start >= int(self._snapshot.uptime * TICKS):
+            self.unripe[key] = process
+        else:
+            self.doomed[key] = process
+            self.fates[key] = fate._replace(outcome=GONE) if fate else Fate(process, verdict, GONE)
+            self.sentences.setdefault(key, Sentence(verdict.verdict, verdict.job, verdict.why))
+
+    def _is_condemned(self, process: Process) -> bool:
+        return process.id in self.doomed or process.id in self.unripe
+
+    def _is_newborn(self, process: Process) -> bool:
+        return process.start >= int(self._order.judged_at * TICKS)
+
+    def _is_ordered(self, process: Process, verdict: Verdict, parent: Optional[Process]) -> bool:
+        if process.id in self._order.processes or (verdict.verdict == LEFTOVER and verdict.job in self._order.jobs):
+            return True
+        related = process.session in self._sessions or (parent is not None and self._is_condemned(parent))
+        return related and self._is_newborn(process)
+
+    def _by_session(self, processes: Collection[Process]) -> Dict[str, Sentence]:
+        """An orphan with no evidence is still in the session that it was born in."""
+        return {
+            process.id: self._sessions[process.session]
+            for process in processes
+            if process.session in self._sessions and process.pid != process.session and self._is_newborn(process)
+        }
+
+    def _find_sessions(self) -> None:
+        self._sessions = {}
+        mixed = {0}
+        for process in self._snapshot.processes.values():
+            if self._is_condemned(process):
+                verdict = self._verdicts.get(process.pid) or self.fates[process.id].verdict
+                self._sessions[process.session] = Sentence(verdict.verdict, verdict.job, verdict.why)
+            elif process.state != "Z" and not process.exiting:
+                mixed.add(process.session)
+        for session in mixed:
+            self._sessions.pop(session, None)

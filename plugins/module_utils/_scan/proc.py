@@ -1,0 +1,222 @@
+"""Reads one process from /proc. The races of /proc (gone, denied, zombie) are translated here and nowhere else."""
+
+import os
+import time
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set, Tuple
+
+from .._text import decode, shorten
+from .evidence import Evidence, Origin, Tags
+
+TICKS = os.sysconf("SC_CLK_TCK")
+MAX_COMMAND = 4096
+
+_PF_EXITING = 0x4
+_PF_KTHREAD = 0x200000
+_NO_AUDIT_SESSION = b"4294967295"
+_CHUNK = 65536
+_GONE = (FileNotFoundError, ProcessLookupError)
+
+Row = Tuple[Any, ...]  # a Process as a plain tuple, which can cross a pipe
+
+
+class Process(NamedTuple):
+    pid: int
+    start: int  # clock ticks after boot; with the pid, the process's identity
+    ppid: int
+    uid: int  # the real one
+    name: str
+    state: str = "S"  # "Z" only once every thread has exited
+    session: int = 0
+    terminal: bool = False
+    exiting: bool = False
+    tags: Tags = ()
+    cgroup_jobs: Tuple[str, ...] = ()
+    service: str = ""
+    daemon_job: Optional[str] = None  # set on the scheduler's daemons; "" where the title names no job
+    unreadable: str = ""  # why the environment was not read: "blocked" or "denied"
+    alias: str = ""
+    # A brief read leaves out the rest.
+    command: str = ""
+    origin: Origin = ("", -1, 0)
+    multiplexed: bool = False
+    audit_session: int = -1
+
+    @property
+    def id(self) -> str:
+        return f"{self.pid}:{self.start}"
+
+
+class ProcessReader:
+    def __init__(self, evidence: Evidence, brief: bool) -> None:
+        self._evidence = evidence
+        self._brief = brief
+        self._names: Dict[bytes, str] = {}
+        self._aliased: Set[Tags] = set()
+
+    def read(self, pid: int, blocked: bool = False, then: Optional[Callable[[Row, int], None]] = None) -> Optional[Row]:
+        """Return a Process's fields, or None for a kernel thread, a thread or a process that is gone or hidden.
+
+        With ``blocked``, touch only the files that need no memory lock. ``then`` gets the fields and the open handle.
+        """
+        try:
+            # Every file is opened through one handle, so all describe the same process whatever PID reuse does.
+            handle = os.open(f"/proc/{pid}", os.O_RDONLY)
+            try:
+                row = self._read(pid, handle, blocked)
+                if then and row:
+                    then(row, handle)
+                return row
+            finally:
+                os.close(handle)
+        except (*_GONE, PermissionError):
+            return None
+
+    def _read(self, pid: int, handle: int, blocked: bool) -> Optional[Row]:
+        head, _, tail = _head("stat", handle).rpartition(b") ")
+        stat = tail.split(b" ", 20)
+        if len(stat) < 21 or int(stat[6]) & _PF_KTHREAD:
+            return None
+        status = _head("status", handle)
+        if b"\nTgid:\t%d\n" % pid not in status:
+            return None
+        at = status.index(b"\nUid:\t") + 6
+        uid = int(status[at : status.index(b"\t", at)])
+        raw_name = head.partition(b"(")[2]
+        name = self._names.get(raw_name) or self._names.setdefault(raw_name, decode(raw_name))
+
+        state, thread, exiting = stat[0].decode(), "", int(stat[6]) & _PF_EXITING != 0
+        if state in "ZX":
+            thread, state, exiting = _running_thread(pid, handle) if int(stat[17]) > 1 else ("", "Z", True)
+
+        evidence = self._evidence
+        environ, unreadable = b"", "blocked" if blocked else ""
+        if not blocked and not exiting:
+            try:
+                environ = b"\0" + _whole(thread + "environ", handle)
+            except PermissionError:
+                unreadable = "denied"
+            except _GONE:  # it has just let go of its memory
+                exiting = True
+        tags = evidence.tags(environ)
+        alias = ""
+        if tags and tags not in self._aliased:
+            self._aliased.add(tags)
+            alias = evidence.alias(environ)
+
+        is_daemon = uid == 0 and name in evidence.daemons
+        command = "" if blocked or (self._brief and not is_daemon) else _command(thread, handle)
+        jobs, service = evidence.cgroups(_head(thread + "cgroup", handle))
+        daemon_job = evidence.daemon_job(command) if is_daemon else None
+        fields = (
+            pid, int(stat[19]), int(stat[1]), uid, name, state, int(stat[3]), stat[4] != b"0", exiting,
+            tags, jobs, service, daemon_job, unreadable, alias,
+        )  # fmt: skip
+        if self._brief:
+            return fields
+        origin = (evidence.origin(environ), evidence.is_multiplexed(environ)) if tags else (("", -1, 0), False)
+        return (*fields, command, *origin, _audit_session(handle))
+
+
+def pids() -> List[int]:
+    """Highest first: a process that keeps forking and exiting is gone before an ascending scan gets to it."""
+    return sorted((int(name) for name in os.listdir("/proc") if name.isdigit()), reverse=True)
+
+
+def newest_pid() -> int:
+    return int(_head("/proc/loadavg").split()[-1])
+
+
+def uptime() -> float:
+    """Seconds on the clock that process start times use."""
+    # Not /proc/uptime, which lxcfs rewrites in containers. Python 3.6 has no name for CLOCK_BOOTTIME.
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", 7))
+
+
+def boot_id() -> str:
+    return _head("/proc/sys/kernel/random/boot_id").decode().strip()
+
+
+def hostname() -> str:
+    return decode(os.fsencode(os.uname().nodename))
+
+
+def own_start() -> int:
+    return int(_head("/proc/self/stat").rpartition(b") ")[2].split()[19])
+
+
+def stat_of(pid: int, start: int, handle: Optional[int] = None) -> Optional[List[bytes]]:
+    """Return the fields of ``stat`` from the state on, or None unless the pid still names that process."""
+    try:
+        stat = _head(f"/proc/{pid}/stat" if handle is None else "stat", handle).rpartition(b") ")[2].split(b" ", 22)
+    except (*_GONE, PermissionError):
+        return None
+    return stat if len(stat) > 22 and int(stat[19]) == start else None
+
+
+def is_running(pid: int, start: int) -> bool:
+    """A zombie is not running, unless only its leading thread has exited."""
+    stat = stat_of(pid, start)
+    return stat is not None and (stat[0] not in b"ZX" or int(stat[17]) > 1)
+
+
+def wait_channel(pid: int) -> str:
+    try:
+        return decode(_head(f"/proc/{pid}/wchan"))
+    except OSError:
+        return ""
+
+
+def open_paths(pid: int) -> List[str]:
+    paths = []
+    try:
+        for descriptor in os.listdir(f"/proc/{pid}/fd"):
+            try:
+                paths.append(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
+            except OSError:
+                continue
+    except (*_GONE, PermissionError):
+        pass
+    return paths
+
+
+def _head(path: str, handle: Optional[int] = None) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY, dir_fd=handle)
+    try:
+        return os.read(descriptor, 8192)
+    finally:
+        os.close(descriptor)
+
+
+def _whole(path: str, handle: int) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY, dir_fd=handle)
+    try:
+        chunks = [os.read(descriptor, _CHUNK)]
+        while len(chunks[-1]) == _CHUNK:
+            chunks.append(os.read(descriptor, _CHUNK))
+        return b"".join(chunks)
+    finally:
+        os.close(descriptor)
+
+
+def _command(thread: str, handle: int) -> str:
+    return shorten(decode(_head(thread + "cmdline", handle).rstrip(b"\0").replace(b"\0", b" ")), MAX_COMMAND)
+
+
+def _audit_session(handle: int) -> int:
+    try:
+        session = _head("sessionid", handle)
+    except FileNotFoundError:  # a kernel without audit
+        return -1
+    return -1 if session == _NO_AUDIT_SESSION else int(session)
+
+
+def _running_thread(pid: int, handle: int) -> Tuple[str, str, bool]:
+    """For a leader that has exited: the path and state of a thread that has not, and whether that one is exiting."""
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        try:
+            stat = _head(f"task/{thread}/stat", handle).rpartition(b") ")[2].split(b" ", 7)
+        except _GONE:
+            continue
+        if stat[0] not in b"ZX":
+            return f"task/{thread}/", stat[0].decode(), int(stat[6]) & _PF_EXITING != 0
+    return "", "Z", True

@@ -1,0 +1,100 @@
+"""Takes a snapshot of a node's processes."""
+
+import os
+from typing import Any, Callable, Collection, Dict, List, NamedTuple, Optional, Sequence, Tuple
+
+from .._errors import ReaperError
+from .._policy import Policy
+from . import guard, proc
+from .evidence import Evidence
+from .proc import Process
+
+_NEWBORN = 0  # no process has this pid, so it can stand for the chase among the keys of a guarded read
+_CHASE_ROUNDS = 200
+_CHASE_DEPTH = 256
+
+OnSight = Callable[[Process, int], bool]
+
+
+class Snapshot(NamedTuple):
+    processes: Dict[int, Process]
+    uptime: float  # when the scan began
+    job_files: Sequence[str] = ()
+    own_pid: int = 0
+    own_uid: int = 0  # an ordinary user can neither read nor signal other users' processes, and judges none
+    stopped: Sequence[int] = ()  # the pids for which ``on_sight`` returned True
+
+    def is_in_reach(self, process: Process) -> bool:
+        return self.own_uid in (0, process.uid)
+
+    def blocked(self) -> List[str]:
+        return [process.id for process in self.processes.values() if process.unreadable == "blocked"]
+
+
+class Scanner:
+    """Scans as often as asked, and pays for each blocked process once."""
+
+    def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
+        self.evidence = Evidence(policy)
+        self._timeout = policy.read_timeout
+        self._blocked = set(blocked)
+
+    def scan(self, brief: bool = False, on_sight: Optional[OnSight] = None) -> Snapshot:
+        """``on_sight`` gets each of the newest processes and its open /proc/PID at once, in the forked reader."""
+        reader = proc.ProcessReader(self.evidence, brief)
+        uptime = proc.uptime()
+        newest = proc.newest_pid()
+        pids = proc.pids()
+        skipped = {pid for pid, start in map(parse_id, self._blocked) if proc.is_running(pid, start)}
+
+        def read(pid: int) -> Any:
+            return _chase(reader, newest, on_sight) if pid == _NEWBORN else reader.read(pid, pid in skipped)
+
+        results, blocked = guard.read_all([*pids, _NEWBORN], read, self._timeout)
+        rows, stopped = results.pop(_NEWBORN, ([], []))
+        rows += filter(None, results.values())
+        rows += filter(None, (reader.read(pid, blocked=True) for pid in blocked if pid != _NEWBORN))
+        processes = {row[0]: Process(*row) for row in rows}
+        if os.getpid() not in processes:
+            raise ReaperError("/proc does not show this very process, so it cannot be trusted to show the others")
+        snapshot = Snapshot(processes, uptime, self.evidence.job_files(), os.getpid(), os.geteuid(), stopped)
+        if blocked:
+            self._blocked.update(snapshot.blocked())
+        return snapshot
+
+    def read(self, pid: int) -> Optional[Process]:
+        """Read one process with no guard against blocking: for use inside ``on_sight``."""
+        row = proc.ProcessReader(self.evidence, brief=False).read(pid)
+        return Process(*row) if row else None
+
+
+def parse_id(process_id: str) -> Tuple[int, int]:
+    pid, _, start = process_id.partition(":")
+    if not (pid.isdigit() and start.isdigit()):
+        raise ReaperError(f"{process_id[:40]!r} is not a process's id: use the PID:START that job_process_info returns")
+    return int(pid), int(start)
+
+
+def _chase(reader: proc.ProcessReader, previous: int, on_sight: Optional[OnSight]) -> Tuple[List[Any], List[int]]:
+    """Read the processes born since pid ``previous``, straight from the kernel's counter, until it stands still.
+
+    A process that forks and exits every millisecond is never in a listing of /proc for long enough to be read.
+    """
+    rows, stopped = [], []
+
+    def catch(row: proc.Row, handle: int) -> None:
+        process = Process(*row)
+        if not process.exiting:
+            rows.append(row)
+            if on_sight and on_sight(process, handle):
+                stopped.append(process.pid)
+
+    for _ in range(_CHASE_ROUNDS):
+        newest = proc.newest_pid()
+        if newest == previous:
+            break
+        for pid in range(newest, max(newest - _CHASE_DEPTH, previous if previous < newest else 0), -1):
+            if pid != os.getpid():
+                reader.read(pid, then=catch)
+        previous = newest
+    return rows, stopped

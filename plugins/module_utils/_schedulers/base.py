@@ -1,0 +1,100 @@
+"""The interface that every scheduler stands behind."""
+
+import abc
+import os
+import pwd
+from typing import List, NamedTuple, Optional, Sequence
+
+from .._errors import ReaperError
+from .commands import Commands
+
+
+class Job(NamedTuple):
+    id: str  # as the job's processes carry it
+    state: str
+    ended: bool
+    user: str = ""
+    uid: Optional[int] = None
+    nodes: Optional[str] = None  # a hostlist; None where the scheduler does not say
+    waiting: bool = False  # has no current run
+    restarts: int = 0
+    age: Optional[float] = None  # seconds since the current or last run began
+    ended_ago: Optional[float] = None  # also set while a job is completing
+    aliases: Sequence[str] = ()  # other names: an array task's, or a SLUID
+    group: str = ""  # jobs of one group carry each other's ids
+
+
+class JobList(NamedTuple):
+    jobs: List[Job]
+    caller: str
+    sees_all: bool
+    hidden_because: str = ""
+    sees_own: bool = True
+    cluster: str = ""  # as the job variables name it
+    server: str = ""  # as the job ids name it
+    id_form: str = ""  # a pattern: an id of another form is not known to be this scheduler's
+
+
+class Node(NamedTuple):
+    name: str
+    hostname: str
+    address: str
+    states: Sequence[str]  # lower case
+    reason: str
+    drained: bool
+    down: bool  # out of service by other means than a drain
+    responding: bool  # False when it is powered down or silent
+    partitions: Sequence[str] = ()  # or queues
+    features: Sequence[str] = ()  # or properties
+
+
+class Scheduler(abc.ABC):
+    name = ""
+    notes_outlive_drains = False  # a node in service may hold an admin's note, which a drain would overwrite
+
+    def __init__(self, commands: Commands) -> None:
+        self._commands = commands
+
+    @abc.abstractmethod
+    def jobs(self) -> JobList:
+        """List every job. Raise ReaperError rather than return a list that may be cut short."""
+
+    @abc.abstractmethod
+    def nodes(self) -> List[Node]:
+        """List every node."""
+
+    @abc.abstractmethod
+    def drain(self, names: Sequence[str], reason: str) -> None:
+        """Stop new jobs from starting. The caller reads the state back."""
+
+    @abc.abstractmethod
+    def undrain(self, names: Sequence[str], note: str) -> None:
+        """Lift the drain alone, and leave ``note`` in place of the reason."""
+
+    def local_node(self) -> str:
+        """Inside a hook, return the scheduler's name for this node."""
+        short = short_name(os.uname().nodename)
+        names = [node.name for node in self.nodes() if short == short_name(node.hostname)]
+        if len(names) != 1:
+            raise ReaperError(f"the scheduler has {len(names)} nodes on the host {short}")
+        return names[0]
+
+
+def short_name(host: str) -> str:
+    return host.partition(".")[0].lower()
+
+
+def caller_name() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())
+
+
+def caller_is_root() -> bool:
+    """Root in a user namespace, as in a rootless container, is an ordinary user to the scheduler."""
+    try:
+        with open("/proc/self/uid_map", encoding="ascii") as mapping:
+            return os.geteuid() == 0 and mapping.read().split()[:2] == ["0", "0"]
+    except FileNotFoundError:
+        return os.geteuid() == 0

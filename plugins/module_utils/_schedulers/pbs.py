@@ -1,0 +1,79 @@
+"""What Torque and OpenPBS have in common."""
+
+import fnmatch
+import re
+import socket
+from typing import Iterable, List, Mapping, Optional, Sequence
+
+from .._text import printable
+from .base import Job, JobList, Node, caller_is_root, caller_name
+
+ID_FORM = r"[0-9]+(?:\[[0-9]*\])?(?:\.[A-Za-z0-9_.-]+)?"
+_WAITING_STATES = ("Q", "H", "W")
+_SILENT = frozenset(("down", "state-unknown", "unknown", "sleep", "provisioning", "unresolvable"))
+
+
+def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age: Optional[float]) -> Job:
+    """``runs`` is how often the job has been started."""
+    state = attributes.get("job_state", "?")
+    waiting = state in _WAITING_STATES
+    hosts = {part.split("/")[0].split(":")[0] for part in attributes.get("exec_host", "").split("+")}
+    known_hosts = all(re.fullmatch(r"[A-Za-z0-9_.-]+", host) for host in hosts)
+    return Job(
+        id=job_id,
+        state=printable(state),
+        ended=ended,
+        # A job may run under another name than the one that submitted it, and euser is shown only to operators.
+        user=printable(attributes.get("euser") or ("" if "User_List" in attributes else _owner(attributes))),
+        nodes="" if waiting else ",".join(sorted(hosts)) if known_hosts else None,
+        waiting=waiting,
+        restarts=max(int(runs) - (0 if waiting else 1), 0) if runs.isdigit() else 0,
+        age=None if waiting or age is None or age < 0 else age,
+    )
+
+
+def job_list(jobs: List[Job], server: str, settings: Mapping[str, str]) -> JobList:
+    """Both servers answer "no jobs", with exit status 0, to a caller who may not see them."""
+    sees_all = settings.get("query_other_jobs", "").lower() == "true" or _is_privileged(server, settings)
+    because = f"query_other_jobs is off, and the caller is neither a manager nor an operator of {printable(server)}"
+    return JobList(jobs, caller_name(), sees_all, "" if sees_all else because, server=server, id_form=ID_FORM)
+
+
+def node(name: str, host: str, state: str, note: str, queues: Sequence[str], features: Sequence[str]) -> Node:
+    states = [word.strip().lower() for word in state.split(",") if word.strip()]
+    return Node(
+        name=name,
+        hostname=host,
+        address=host,
+        states=states,
+        reason=printable(note),
+        drained="offline" in states,
+        down=bool(_SILENT.intersection(states)) or "maintenance" in states,
+        responding=not _SILENT.intersection(states),
+        partitions=queues,
+        features=features,
+    )
+
+
+def _owner(attributes: Mapping[str, str]) -> str:
+    return attributes.get("Job_Owner", "").partition("@")[0]
+
+
+def _is_privileged(server: str, settings: Mapping[str, str]) -> bool:
+    hosts = {socket.gethostname().lower(), socket.getfqdn().lower()}
+    if caller_is_root() and settings.get("server_host", server).lower() in hosts:
+        return True
+    user = caller_name()
+    if user == "root" and not caller_is_root():
+        return False
+    return any(_admits(settings.get(role, "").split(","), user, hosts) for role in ("managers", "operators"))
+
+
+def _admits(acl: Iterable[str], user: str, hosts: Iterable[str]) -> bool:
+    """Any entry that denies the caller is taken to win, whatever its place."""
+    matches = []
+    for entry in map(str.strip, acl):
+        name, _, pattern = entry.lstrip("+-").partition("@")
+        if name == user and any(fnmatch.fnmatchcase(host, pattern.lower() or "*") for host in hosts):
+            matches.append(not entry.startswith("-"))
+    return bool(matches) and all(matches)

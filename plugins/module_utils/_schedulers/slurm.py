@@ -1,0 +1,187 @@
+"""Slurm, through squeue, sinfo and scontrol. Not their --json forms: those exit 0 when the controller is down."""
+
+import os
+import re
+import time
+from typing import Dict, List, Optional, Sequence
+
+from .._errors import ReaperError
+from .._text import printable, shorten
+from .base import Job, JobList, Node, Scheduler, caller_is_root, caller_name
+
+# Any other word, and new ones appear, is a live job's.
+FINAL_STATES = frozenset(
+    ("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY")
+)
+_WAITING_STATES = frozenset(("PENDING", "REQUEUE_HOLD", "SPECIAL_EXIT"))
+# No field here holds text that a user chose.
+_JOB_FIELDS = (
+    "JobID",
+    "JobArrayID",
+    "HetJobID",
+    "State",
+    "UserName",
+    "UserID",
+    "RestartCnt",
+    "StartTime",
+    "EndTime",
+    "NodeList",
+)
+_NODE_FIELDS = ("NodeList", "NodeHost", "NodeAddr", "StateComplete", "PartitionName", "Features", "Reason")
+_FIELD, _RECORD = "\x1f", "\x1e"  # a reason may hold "|" and newlines
+_SLUID = r"s[0-9A-Z]{13}"
+_CLOCK_SLACK = 5
+
+_SUFFIXES = {
+    "*": "not_responding",
+    "~": "powered_down",
+    "#": "powering_up",
+    "!": "power_down",
+    "%": "powering_down",
+    "$": "maintenance",
+    "@": "reboot_requested",
+    "^": "reboot_issued",
+    "-": "planned",
+}
+_SYNONYMS = {"drained": "drain", "draining": "drain", "failing": "fail"}
+_SILENT = frozenset(("not_responding", "powered_down", "powering_down", "powering_up", "reboot_issued", "future"))
+
+
+class Slurm(Scheduler):
+    name = "slurm"
+
+    def config(self) -> Dict[str, str]:
+        text = self._commands.run("scontrol", "show", "config")
+        config = {key: value.strip() for key, value in re.findall(r"^(\S+) *= (.*)$", text, re.MULTILINE)}
+        missing = sorted({"ClusterName", "PrivateData", "SlurmUser", "SLURM_VERSION"} - set(config))
+        if missing:
+            raise ReaperError(f"scontrol show config does not give {', '.join(missing)}")
+        return config
+
+    def jobs(self) -> JobList:
+        config = self.config()
+        fields = ",".join(f"{field}:|" for field in _JOB_FIELDS)
+        listing = self._commands.run("squeue", "--noheader", "--all", "--states=all", "--Format", fields)
+        jobs = parse_jobs(listing, time.time())
+        id_form = "[0-9]+"
+        if [int(part) for part in re.findall("[0-9]+", config["SLURM_VERSION"])[:2]] >= [25, 11]:
+            jobs = add_sluids(jobs, self._commands.run("squeue", "--noheader", "--all", "--states=all", "-o", "%A|%s|"))
+            id_form += "|" + _SLUID
+        privileged = caller_is_root() or (os.geteuid() != 0 and config["SlurmUser"].endswith(f"({os.geteuid()})"))
+        sees_all = privileged or "jobs" not in config["PrivateData"].lower()
+        because = "" if sees_all else "PrivateData=jobs is set, and only root and SlurmUser are known to see past it"
+        return JobList(jobs, caller_name(), sees_all, because, cluster=config["ClusterName"], id_form=id_form)
+
+    def nodes(self) -> List[Node]:
+        try:
+            return self._nodes(_NODE_FIELDS)
+        except ReaperError as error:
+            if "StateComplete" not in str(error):
+                raise
+        return self._nodes([field.replace("StateComplete", "StateLong") for field in _NODE_FIELDS])  # before 21.08
+
+    def _nodes(self, fields: Sequence[str]) -> List[Node]:
+        layout = ",".join(f"{field}:{_FIELD}" for field in fields) + _RECORD
+        return parse_nodes(self._commands.run("sinfo", "--noheader", "--all", "--Node", "--Format", layout))
+
+    def drain(self, names: Sequence[str], reason: str) -> None:
+        self._commands.run("scontrol", "update", "NodeName=" + ",".join(names), "State=DRAIN", f"Reason={reason}")
+
+    def undrain(self, names: Sequence[str], note: str) -> None:
+        # RESUME would also clear DOWN and cancel a pending reboot.
+        self._commands.run("scontrol", "update", "NodeName=" + ",".join(names), "State=UNDRAIN")
+
+    def local_node(self) -> str:
+        return os.environ.get("SLURMD_NODENAME") or super().local_node()
+
+
+def parse_jobs(listing: str, now: float) -> List[Job]:
+    jobs = []
+    for fields in _rows(listing, len(_JOB_FIELDS)):
+        job_id, alias, group, state, user, uid, restarts, start, end, nodes = fields
+        if not (job_id.isdigit() and uid.isdigit() and restarts.isdigit() and state):
+            raise _unexpected("|".join(fields))
+        ended, waiting = state in FINAL_STATES, state in _WAITING_STATES
+        jobs.append(
+            Job(
+                id=job_id,
+                state=printable(state),
+                ended=ended,
+                user=printable(user),
+                uid=int(uid),
+                nodes="" if waiting else nodes or None,
+                waiting=waiting,
+                restarts=int(restarts),
+                age=None if waiting else _since(start, now),
+                ended_ago=_since(end, now) if ended or state == "COMPLETING" else None,
+                aliases=[alias] if alias != job_id and "[" not in alias else [],
+                group=group if group.isdigit() and group != "0" else "",
+            )
+        )
+    return jobs
+
+
+def add_sluids(jobs: List[Job], listing: str) -> List[Job]:
+    sluids: Dict[str, List[str]] = {}
+    for job_id, sluid in _rows(listing, 2):
+        if re.fullmatch(_SLUID, sluid):
+            sluids.setdefault(job_id, []).append(sluid)
+    # Without its SLUID, a running job's cgroup would look like that of a purged job.
+    if any(not (job.ended or job.waiting or job.id in sluids) for job in jobs):
+        raise ReaperError("squeue gave no SLUID for a running job")
+    return [job._replace(aliases=[*job.aliases, *sluids.get(job.id, ())]) for job in jobs]
+
+
+def parse_nodes(listing: str) -> List[Node]:
+    *records, rest = listing.split(_RECORD + "\n")
+    if rest.strip():
+        raise ReaperError(f"sinfo's output is cut off or unexpected: {shorten(printable(rest), 100)}")
+    nodes: Dict[str, Node] = {}
+    for record in records:
+        fields = record.split(_FIELD, len(_NODE_FIELDS) - 1)
+        if len(fields) != len(_NODE_FIELDS):
+            raise ReaperError(f"sinfo printed an unexpected line: {shorten(printable(record), 100)}")
+        name, hostname, address, state, partition, features, reason = (field.strip(" " + _FIELD) for field in fields)
+        if name not in nodes:  # it is repeated for each of its partitions
+            states = _states(state)
+            nodes[name] = Node(
+                name=name,
+                hostname=hostname,
+                address=address,
+                states=states,
+                reason="" if reason == "none" else printable(reason),
+                drained="drain" in states,
+                down="down" in states or "fail" in states,
+                responding=not _SILENT.intersection(states),
+                features=[] if features in ("", "(null)") else features.split(","),
+            )
+        nodes[name] = nodes[name]._replace(partitions=[*nodes[name].partitions, partition.rstrip("*")])
+    return list(nodes.values())
+
+
+def _states(text: str) -> List[str]:
+    words = [_SYNONYMS.get(word, word) for word in re.findall("[a-z_]+", text.lower())]
+    return words + [state for suffix, state in _SUFFIXES.items() if suffix in text and state not in words]
+
+
+def _rows(listing: str, width: int) -> List[List[str]]:
+    if listing and not listing.endswith("\n"):
+        raise ReaperError("squeue's output is cut off")
+    rows = []
+    for line in listing.splitlines():
+        *fields, rest = (field.strip() for field in line.split("|"))
+        if len(fields) != width or rest:
+            raise _unexpected(line)
+        rows.append(fields)
+    return rows
+
+
+def _unexpected(line: str) -> ReaperError:
+    return ReaperError(f"squeue printed an unexpected line: {shorten(printable(line), 100)}")
+
+
+def _since(timestamp: str, now: float) -> Optional[float]:
+    """A time in the future means that this host's clock is behind the controller's, and its ages are worthless."""
+    if not timestamp.isdigit() or int(timestamp) > now + _CLOCK_SLACK:
+        return None
+    return max(now - int(timestamp), 0)

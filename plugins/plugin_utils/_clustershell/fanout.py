@@ -1,0 +1,83 @@
+"""Calls the core on many nodes at once through ClusterShell, with no Ansible task for each."""
+
+from __future__ import annotations
+
+import base64
+import importlib.util
+import json
+import multiprocessing
+import secrets
+import zlib
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from ...module_utils._entry.remote import ANY_NODE, identity
+from ...module_utils._errors import ReaperError
+from .. import _bundle
+from .._run.state import Reply, Run
+from . import topology as _topology
+from .logins import Login
+from .task import Route, Trip
+
+_MAX_ROUTES_AT_ONCE = 128
+
+
+def add_routes(hosts: Mapping[str, dict[str, Any]], topology: str) -> None:
+    """Give each host the addresses of its gateways. This is also the one check for ClusterShell itself."""
+    if importlib.util.find_spec("ClusterShell") is None:
+        raise ReaperError("reaper_fanout=clustershell needs the Python package ClusterShell on the controller")
+    chains = _topology.read(topology) if topology else {}
+    for name, host in hosts.items():
+        chain = chains.get(name) or chains.get(host["address"]) or []
+        host["gateways"] = [hosts[gateway]["address"] if gateway in hosts else gateway for gateway in chain]
+
+
+class ClusterShellFanout:
+    def __init__(self, run: Run, check_mode: bool) -> None:
+        self._run = run
+        self._check_mode = check_mode
+
+    def __call__(self, module: str, options: Mapping[str, dict[str, Any]], timeout: float) -> dict[str, Reply]:
+        if not options:
+            return {}
+        mark = f"reaper-{secrets.token_hex(8)}:"
+        packed = base64.b64encode(zlib.compress(_bundle.program(_bundle.core("_entry.remote"), "").encode()))
+        core = f"import base64, zlib\nexec(zlib.decompress(base64.b64decode({packed!r})))\n"
+        core += f"from {_bundle.PACKAGE}._entry.remote import answer\n"
+        settings = self._run.settings
+        hosts = self._run.rows("hosts", list(options))
+        routes: dict[Route, list[str]] = {}
+        for name, host in hosts.items():
+            route = Route(Login(*host["ssh"]), tuple(host["gateways"]), settings["become"], int(settings["window"]))
+            routes.setdefault(route, []).append(name)
+        census = self._run.rows("census", list(options))
+        trips = []
+        for route, names in routes.items():
+            for number, (group, by_node) in enumerate(_calls(route, names, options, census)):
+                if number == 0 or route.gateways:  # a gateway loses answers when one channel carries two commands
+                    trips.append(Trip(route, core, mark, timeout))
+                call = f"answer{(module, json.dumps(by_node), self._check_mode, mark)!r}\n"
+                for name in group:
+                    trips[-1].add(name, hosts[name]["address"], call)
+
+        # ClusterShell has one login a task, and gives a whole task up when a gateway is lost. So each route has its
+        # own task, in its own process: tasks in threads lose each other's answers.
+        with ProcessPoolExecutor(min(len(trips), _MAX_ROUTES_AT_ONCE), multiprocessing.get_context("fork")) as pool:
+            return {name: reply for replies in pool.map(Trip.make, trips) for name, reply in replies.items()}
+
+
+def _calls(
+    route: Route, names: list[str], options: Mapping[str, Any], census: Mapping[str, Any]
+) -> Iterator[tuple[list[str], dict[str, Any]]]:
+    """Yield groups of hosts that get the same input: the options for any node, or those of each by its identity."""
+    if route.gateways and all(name in census for name in names):
+        for at in range(0, len(names), route.window):
+            group = names[at : at + route.window]
+            yield group, {identity(census[name]["boot_id"], census[name]["hostname"]): options[name] for name in group}
+        return
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(json.dumps(options[name]), []).append(name)
+    for group in alike.values():
+        yield group, {ANY_NODE: options[group[0]]}

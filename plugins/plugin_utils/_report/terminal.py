@@ -1,0 +1,166 @@
+"""The report as one screen of text, worst first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ...module_utils._hostlist import fold
+from ...module_utils._text import counted, duration, printable, shorten
+from .report import Report, hosts_with
+
+Finding = dict[str, Any]
+
+WIDTH = 120
+_MAX_ROWS = 12
+_MAX_NOTES = 3  # lines of one kind
+_MAX_LISTED = 5000
+_NODE_WORDS = {"survivors": "with survivors", "leftovers": "with leftovers", "kill_failed": "where the kill failed"}
+_SERVICE = {
+    "failed": ("NOT CHANGED", "NOT CHANGED"),
+    "over_cap": ("OVER THE CAP", "OVER THE CAP"),
+    "drained": ("drained", "would drain"),
+    "unchanged": ("as before", "as before"),
+    "held": ("left as it is", "left as it is"),
+    "returned": ("returned", "would return"),
+}
+
+
+def render(report: Report, every_process: bool = False) -> list[str]:
+    table = _process_table(report) if every_process else _job_table(report)
+    blocks = [[_headline(report), *_totals(report)], table, _node_notes(report)]
+    lines = [shorten(printable(line), WIDTH) for block in blocks if block for line in (*block, "")]
+    if report["ok"]:
+        return [*lines, "OK"]
+    return [*lines, *(f"NEEDS A PERSON: {shorten(problem, 4 * WIDTH)}" for problem in report["problems"])]
+
+
+def _headline(report: Report) -> str:
+    counts = [f"{number} {_NODE_WORDS.get(word, word)}" for word, number in report["totals"]["nodes"].items() if number]
+    mode = ("cleanup --check" if report["mode"] == "check" else report["mode"]) + " (narrowed)" * report["narrowed"]
+    return f"reaper {mode} of {counted(len(report['nodes']), 'node')}: {', '.join(counts)}"
+
+
+def _totals(report: Report) -> list[str]:
+    totals = report["totals"]
+    found = ", ".join(f"{number} {verdict}" for verdict, number in totals["verdicts"].items() if number)
+    outcomes = ", ".join(
+        f"{n} {each.replace('_', ' ')}"
+        for each, n in totals["processes"].items()
+        if n and each not in ("reported", "found")
+    )
+    lines = [f"processes:  {found}{'; ' + outcomes if outcomes else ''}"] if found else []
+    for label, held in (("won back:  ", totals["won_back"]), ("still held:", totals["still_held"])):
+        if any(held.values()):
+            lines.append(
+                f"{label} {held['cores']:.1f} CPU cores, "
+                f"{_size(held['memory'])} of memory, {counted(held['gpus'], 'GPU')}"
+            )
+    return lines
+
+
+def _job_table(report: Report) -> list[str]:
+    """A row for each job, user and outcome. Where they are many, each outcome ends with one row for the rest."""
+    outcomes: dict[str, dict[tuple[str, str], list[Finding]]] = {}
+    for finding in report["findings"]:
+        jobs = outcomes.setdefault(_outcome(finding, finding), {})
+        jobs.setdefault((finding["job"], finding["user"]), []).append(finding)
+    crowded = sum(map(len, outcomes.values())) > _MAX_ROWS
+    rows = []
+    for outcome, jobs in outcomes.items():
+        groups = sorted(jobs.values(), key=lambda findings: -sum(len(each["processes"]) for each in findings))
+        if crowded:
+            alone = max(_MAX_ROWS // len(outcomes) - 1, 0)
+            groups[alone:] = [[finding for group in groups[alone:] for finding in group]]
+        rows += [_job_row(findings, outcome) for findings in groups if findings]
+    return _table(("NODE", "JOB", "USER", "PROCESSES", "OUTCOME"), (24, 28, 12, 36, 50), rows[:_MAX_ROWS])
+
+
+def _job_row(findings: list[Finding], outcome: str) -> tuple[str, ...]:
+    def one_or_count(key: str) -> str:
+        values = {finding[key] for finding in findings}
+        return counted(len(values), key) if len(values) > 1 else values.pop() or "-"
+
+    processes = [process for finding in findings for process in finding["processes"]]
+    named = " ".join(f"{process['name']}[{process['pid']}]" for process in processes[:8])
+    hosts = fold(finding["host"] for finding in findings)
+    return hosts, one_or_count("job"), one_or_count("user"), f"{len(processes)}: {named}", outcome
+
+
+def _process_table(report: Report) -> list[str]:
+    rows = [
+        (
+            finding["host"],
+            finding["job"] or "-",
+            finding["user"],
+            str(process["pid"]),
+            _outcome(finding, process),
+            process["command"],
+        )
+        for finding in report["findings"]
+        for process in finding["processes"]
+    ]
+    more = [f"and {len(rows) - _MAX_LISTED} more; reaper_report_dir gets them all"] if len(rows) > _MAX_LISTED else []
+    return (
+        _table(("NODE", "JOB", "USER", "PID", "OUTCOME", "COMMAND"), (20, 28, 12, 8, 32, 80), rows[:_MAX_LISTED]) + more
+    )
+
+
+def _outcome(finding: Finding, subject: dict[str, Any]) -> str:
+    if subject["outcome"] in ("reported", "found"):
+        return f"{finding['verdict']}: {finding['rule']}" if finding["rule"] else str(finding["verdict"])
+    outcome = (
+        subject["outcome"].upper()
+        if subject["outcome"] in ("survived", "failed")
+        else subject["outcome"].replace("_", " ")
+    )
+    return f"{outcome} (stray)" if finding["verdict"] == "stray" else str(outcome)
+
+
+def _table(header: Sequence[str], limits: Sequence[int], rows: Sequence[Sequence[str]]) -> list[str]:
+    if not rows:
+        return []
+    cells = [[shorten(cell, limit) for cell, limit in zip(row, limits)] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
+
+
+def _node_notes(report: Report) -> list[str]:
+    nodes = report["nodes"]
+    lines = []
+    for outcome, label in (("kill_failed", "KILL FAILED"), ("unconfirmed", "UNCONFIRMED")):
+        lines += _notes(label, ((node["host"], node["detail"]) for node in nodes if node["outcome"] == outcome))
+    for change, labels in _SERVICE.items():
+        changed = (
+            (node["host"], node["service"])
+            for node in nodes
+            if node["service"] and node["service"]["outcome"] == change
+        )
+        texts = (
+            (host, each["detail"] if change in ("failed", "over_cap") else each["reason"]) for host, each in changed
+        )
+        lines += _notes(labels[report["mode"] == "check"], texts)
+    returned = set(hosts_with(nodes, service="returned"))
+    ready = (node["host"] for node in nodes if node["kill_task_failed_but_clean"] and node["host"] not in returned)
+    lines += _notes(
+        "clean now", ((host, 'drained with "Kill task failed"; see reaper_return_kill_task_failed') for host in ready)
+    )
+    lines += _notes("not contacted", ((node["host"], node["detail"]) for node in nodes if node["outcome"] == "skipped"))
+    stuck = report["stuck_jobs"]
+    if stuck:
+        jobs = ", ".join(f"{job['job']} ({duration(job['seconds'])} on {job['nodes'] or '?'})" for job in stuck[:10])
+        lines.append(f"{'stuck':<14}{counted(len(stuck), 'job')} completing: {jobs}")
+    return lines
+
+
+def _notes(label: str, texts: Iterable[tuple[str, str]]) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for host, text in texts:
+        groups.setdefault(text, []).append(host)
+    if len(groups) > _MAX_NOTES:
+        groups = {f"such as: {next(iter(groups))}": [host for hosts in groups.values() for host in hosts]}
+    return [f"{label:<14}{shorten(fold(hosts), 50)}  {text}".rstrip() for text, hosts in groups.items()]
+
+
+def _size(size: float) -> str:
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"

@@ -1,0 +1,120 @@
+"""The scheduler's job list, indexed for questions about one node at a time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from ...module_utils import _hostlist
+from ...module_utils._judge.facts import ENDED, FOREIGN, FOREVER, LIVE, JobFact, same_job
+from ...module_utils._schedulers.base import Job, JobList, short_name
+
+Users = Mapping[int, str]  # a node's uids, and their names or ""
+
+
+class _Owners:
+    """The age of each owner's oldest job. Where an owner is not known, it may be anybody."""
+
+    def __init__(self, jobs: Iterable[Job] = ()) -> None:
+        self._oldest: dict[object, float] = {}
+        for job in jobs:
+            self.add(job)
+
+    def add(self, job: Job) -> None:
+        keys: tuple[object, ...] = (job.user, "without uid") if job.uid is None else (job.user, job.uid)
+        for key in keys:
+            self._oldest[key] = max(self._oldest.get(key, 0), _age(job))
+
+    def oldest(self, uid: int, name: str) -> float | None:
+        return max((self._oldest[key] for key in (uid, name or "without uid", "") if key in self._oldest), default=None)
+
+
+class JobIndex:
+    def __init__(self, listing: JobList) -> None:
+        self.listing = listing
+        self._by_number: dict[str, list[Job]] = {}
+        self._by_alias: dict[str, Job] = {}
+        self._by_group: dict[str, list[Job]] = {}
+        self._by_node: dict[str, _Owners] = {}
+        self._nodes_of: dict[str, frozenset[str]] = {}
+        live = [job for job in listing.jobs if not job.ended]
+        self._busy = _Owners(live)
+        self._running = _Owners(job for job in live if not job.waiting)
+        self._placeless = _Owners(job for job in live if job.nodes is None)
+        for job in listing.jobs:
+            self._by_number.setdefault(job.id.partition(".")[0], []).append(job)
+            self._by_alias.update(dict.fromkeys(job.aliases, job))
+            if job.group:
+                self._by_group.setdefault(job.group, []).append(job)
+        for job in live:
+            for node in self._nodes(job):
+                self._by_node.setdefault(node, _Owners()).add(job)
+
+    def fact(self, seen: str, names: Collection[str] | None = None, users: Users | None = None) -> JobFact:
+        """Describe the job with this id to the node with these short names, or None for a host that is no node."""
+        listed = self._find(seen)
+        if not listed:
+            return JobFact(self._full_id(seen), ENDED if self._is_ours(seen) else FOREIGN)
+        job = listed[0]
+        # The components of a heterogeneous job carry the leader's id, so they live and die together.
+        live = [each for each in (*listed, *self._by_group.get(job.group, ())) if not each.ended]
+        if not live:
+            ended_ago = FOREVER if job.ended_ago is None else job.ended_ago
+            return JobFact(job.id, ENDED, job.state, _age(job), ended_ago)
+        return JobFact(
+            id=job.id,
+            status=LIVE,
+            state=live[0].state,
+            age=max(map(_age, live)),
+            restarts=min(each.restarts for each in live),
+            waiting=all(each.waiting for each in live),
+            here=any(not each.waiting and self._may_be_on(each, names) for each in live),
+            strangers=[uid for uid, name in (users or {}).items() if _Owners(live).oldest(uid, name) is None],
+        )
+
+    def oldest_jobs(self, names: Collection[str] | None, users: Users) -> dict[int, float]:
+        if names is None:
+            places = [self._running]
+        else:
+            places = [self._placeless, *(self._by_node[name] for name in names if name in self._by_node)]
+        oldest = {}
+        for uid, user in users.items():
+            ages = [age for place in places if (age := place.oldest(uid, user)) is not None]
+            if ages:
+                oldest[uid] = max(ages)
+        return oldest
+
+    def busy(self, users: Users) -> list[int]:
+        return [uid for uid, name in users.items() if self._busy.oldest(uid, name) is not None]
+
+    def stuck(self, after: float) -> list[Job]:
+        return [job for job in self.listing.jobs if not job.ended and (job.ended_ago or 0) > after]
+
+    def _find(self, seen: str) -> list[Job]:
+        if seen in self._by_alias:
+            return [self._by_alias[seen]]
+        return [job for job in self._by_number.get(seen.partition(".")[0], ()) if same_job(job.id, seen)]
+
+    def _is_ours(self, seen: str) -> bool:
+        number = seen.partition(".")[0]
+        server = self.listing.server
+        return bool(re.fullmatch(self.listing.id_form, seen)) and (not server or same_job(seen, f"{number}.{server}"))
+
+    def _full_id(self, seen: str) -> str:
+        return (
+            f"{seen.partition('.')[0]}.{self.listing.server}" if self.listing.server and self._is_ours(seen) else seen
+        )
+
+    def _may_be_on(self, job: Job, names: Collection[str] | None) -> bool:
+        return names is None or job.nodes is None or not self._nodes(job).isdisjoint(names)
+
+    def _nodes(self, job: Job) -> frozenset[str]:
+        """Two nodes that share a short name are each taken to have both's jobs, which can only spare more."""
+        hostlist = job.nodes or ""
+        if hostlist not in self._nodes_of:
+            self._nodes_of[hostlist] = frozenset(map(short_name, _hostlist.expand(hostlist)))
+        return self._nodes_of[hostlist]
+
+
+def _age(job: Job) -> float:
+    return 0 if job.waiting else FOREVER if job.age is None else job.age

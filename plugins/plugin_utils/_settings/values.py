@@ -1,0 +1,166 @@
+"""Reads a variable's value, whether YAML typed it or ``-e`` or an AWX survey gave it as a string."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ...module_utils._errors import ReaperError
+from ...module_utils._judge.selection import compile_spare
+from ...module_utils._scan.records import SAMPLE
+from ...module_utils._schedulers.drains import cap_of
+from ...module_utils._text import shorten
+
+MAX_ITEMS = 100_000
+MAX_SECONDS = 30 * 86400
+_UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "n", "0"), False),
+}
+
+Parser = Callable[[Any], Any]
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, (str, int, float)):
+        raise _wrong(value, "a string")
+    # Joining sheds the subclasses in which Ansible wraps strings.
+    return "".join(str(value)).strip()
+
+
+def boolean(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in _BOOLEANS:
+        raise _wrong(value, "true or false")
+    return _BOOLEANS[word]
+
+
+def count(value: Any) -> int:
+    if not re.fullmatch("[0-9]{1,9}", str(value).strip()):
+        raise _wrong(value, "a whole number of 0 or more")
+    return int(value)
+
+
+def seconds(value: Any) -> float:
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) *([a-z]*)", str(value).strip().lower())
+    if not match or match[2] not in _UNITS or float(match[1]) * _UNITS[match[2]] > MAX_SECONDS:
+        raise _wrong(value, "a time of up to 30 days, such as 30, 30s or 2m")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def timeout(value: Any) -> float:
+    if not seconds(value):
+        raise _wrong(value, "a time above 0")
+    return seconds(value)
+
+
+def cap(value: Any) -> str:
+    cap_of(text(value), 0)
+    return text(value)
+
+
+def pattern(value: Any) -> str:
+    source = "".join(value) if isinstance(value, str) else text(value)  # its spaces count
+    try:
+        re.compile(source)
+    except re.error as error:
+        raise _wrong(value, f"a regular expression: {error}") from None
+    return source
+
+
+def one_of(*choices: str) -> Parser:
+    def parse(value: Any) -> str:
+        if text(value).lower() not in choices:
+            raise _wrong(value, f"one of {', '.join(choices)}")
+        return text(value).lower()
+
+    return parse
+
+
+def shaped(form: str, what: str) -> Parser:
+    def parse(value: Any) -> str:
+        if not re.fullmatch(form, text(value)):
+            raise _wrong(value, what)
+        return text(value)
+
+    return parse
+
+
+def words(item: Parser) -> Parser:
+    """A list, or a string of items between commas, semicolons or spaces."""
+
+    def parse(value: Any) -> list[Any]:
+        if isinstance(value, str) and re.fullmatch(r"\s*\[.*\]\s*", value, re.DOTALL):
+            value = re.sub("['\"]", "", value.strip()[1:-1])
+            if not value.strip():
+                return []
+        found = [word for each in _items(value) for word in re.split(r"[,;\s]+", text(each)) if word]
+        if not found and value:
+            raise _wrong(value, "a list")
+        return list(dict.fromkeys(map(item, _items(found))))
+
+    return parse
+
+
+def lines(item: Parser) -> Parser:
+    """A list, or a string with an item on each line: these items may hold commas and spaces."""
+
+    def parse(value: Any) -> list[Any]:
+        if isinstance(value, str) and re.match(r'\s*\[\s*("|\]\s*$)', value):
+            try:
+                value = json.loads(value)
+            except ValueError:
+                raise _wrong(value, "a JSON list") from None
+        elif isinstance(value, str):
+            value = [line.strip() for line in value.splitlines()]
+        return [item(each) for each in _items(value) if each != ""]
+
+    return parse
+
+
+def jmespath(value: Any) -> str:
+    """Errors such as an unknown function show only in use, so the expression is tried on a record too."""
+    expression = text(value)
+    try:
+        ((_, search),) = compile_spare([expression])
+        search(SAMPLE)
+    except ReaperError as error:
+        raise ReaperError(str(error).removeprefix("reaper_spare: ")) from None
+    except (ValueError, TypeError) as error:
+        raise _wrong(value, f"usable on a process record: {error}") from None
+    for field in _fields_read(search.__self__.parsed):  # type: ignore[attr-defined]
+        if field not in SAMPLE:  # it would be null, match nothing, and spare nothing
+            raise ReaperError(
+                f"{expression!r} reads {field!r}, which a process record lacks; a string needs 'single quotes'"
+            )
+    return expression
+
+
+def _fields_read(node: Any) -> list[str]:
+    """Return the fields that an expression reads from the record itself."""
+    if not isinstance(node, dict) or node["type"] == "expref":
+        return []
+    if node["type"] == "field":
+        return [node["value"]]
+    rest_reads_result = node["type"].endswith("projection") or node["type"] in (
+        "subexpression",
+        "index_expression",
+        "pipe",
+    )
+    return [field for child in node["children"][: 1 if rest_reads_result else None] for field in _fields_read(child)]
+
+
+def _items(value: Any) -> Sequence[Any]:
+    if isinstance(value, Mapping):
+        raise _wrong(value, "a list")
+    items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    if len(items) > MAX_ITEMS:
+        raise ReaperError(f"the list has more than {MAX_ITEMS:,} items")
+    return items
+
+
+def _wrong(value: Any, expected: str) -> ReaperError:
+    return ReaperError(f"{shorten(repr(value), 80)} is not {expected}")

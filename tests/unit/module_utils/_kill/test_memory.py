@@ -1,0 +1,51 @@
+import json
+import os
+
+import pytest
+
+from plugins.module_utils._errors import ReaperError
+from plugins.module_utils._judge.view import Sentence
+from plugins.module_utils._kill import memory
+from plugins.module_utils._scan import proc
+
+ALIVE = f"{os.getpid()}:{proc.own_start()}"
+SENTENCE = {"verdict": "leftover", "job": "12", "why": "SLURM_JOB_ID=12; the job has ended", "killed_at": 5.0}
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "directory", lambda: str(tmp_path))
+
+    def store(**changes):
+        content = {
+            "version": 1,
+            "boot_id": proc.boot_id(),
+            "processes": {ALIVE: SENTENCE, f"{os.getpid()}:1": SENTENCE},
+        }
+        (tmp_path / "2:3.json").write_text(json.dumps({**content, **changes}))
+        return tmp_path
+
+    return store
+
+
+def test_version_1_is_read_and_holds_only_what_still_runs(stored):
+    stored()
+    assert memory.recall() == {ALIVE: Sentence(**SENTENCE)}
+
+
+def test_reboot_forgets(stored):
+    directory = stored(boot_id="an earlier boot")
+    assert memory.recall() == {}
+    memory.prune()
+    assert list(directory.iterdir()) == []
+
+
+def test_directory_that_others_can_write_is_not_believed(stored):
+    stored().chmod(0o777)
+    assert memory.recall() == {}
+
+
+def test_later_version_is_refused(stored):
+    stored(version=2)
+    with pytest.raises(ReaperError, match="newer release"):
+        memory.recall()

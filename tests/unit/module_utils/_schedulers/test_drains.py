@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plugins.module_utils._schedulers import reasons
+from plugins.module_utils._schedulers.base import Node
+from plugins.module_utils._schedulers.drains import Drains, cap_of
+
+
+class Ledger:
+    """A scheduler in memory, for the races that a real one cannot be made to lose."""
+
+    notes_outlive_drains = True
+
+    def __init__(self):
+        self.table = {name: Node(name, name, name, [], "", False, False, True) for name in ("n1", "n2", "n3", "n4")}
+        self.meanwhile = lambda: None
+
+    def nodes(self):
+        return list(self.table.values())
+
+    def set(self, names, reason, drained=True):
+        self.table.update({name: self.table[name]._replace(reason=reason, drained=drained) for name in names})
+
+    def drain(self, names, reason):
+        self.meanwhile()
+        self.set(names, reason)
+
+    def undrain(self, names, note):
+        self.set(names, note, drained=False)
+
+
+def test_run_takes_back_its_drain_when_another_host_filled_the_cap_meanwhile():
+    scheduler = Ledger()
+    scheduler.meanwhile = lambda: scheduler.set(["n4"], "reaper: theirs [v1]")
+    changes = Drains(scheduler).drain({"n1": "x", "n2": "x"}, "2")
+    assert {name: change.outcome for name, change in changes.items()} == {"n1": "drained", "n2": "over_cap"}
+    assert [node.name for node in scheduler.nodes() if node.drained] == ["n1", "n4"]
+
+
+@pytest.mark.parametrize("state", ["drained", "down"])
+def test_node_that_somebody_else_took_out_keeps_its_reason(state):
+    scheduler = Ledger()
+    theirs = scheduler.table["n1"] = scheduler.table["n1"]._replace(reason="DIMM", **{state: True})
+    assert Drains(scheduler).drain({"n1": "x"}, "2")["n1"].outcome == "held"
+    assert scheduler.table["n1"] == theirs
+
+
+def test_node_that_an_epilog_drained_again_since_the_scan_is_not_returned():
+    scheduler = Ledger()
+    scheduler.set(["n1"], "reaper: job 6 [v1]")
+    assert Drains(scheduler).undrain({"n1": "reaper: job 5 [v1]"})["n1"].outcome == "held"
+
+
+@pytest.mark.parametrize("reason", ["reaper: job 5 [v1]and a DIMM", "reaper: job 5 [v2]", "ask reaper: why"])
+def test_reason_that_was_added_to_or_is_newer_is_not_ours(reason):
+    assert not reasons.is_ours(reason)
+
+
+@given(st.text(), st.text(st.characters(categories=["L", "N", "P", "Zs"])))
+def test_admins_note_comes_back_whole(text, note):
+    reason = reasons.compose(text, note)
+    assert reasons.is_ours(reason)
+    assert reasons.kept_note(reason) == note
+
+
+@pytest.mark.parametrize(("limit", "size", "cap"), [("10%", 3, 2), ("10 %", 1000, 100), ("0", 9, 0), (" 7", 3, 7)])
+def test_cap(limit, size, cap):
+    assert cap_of(limit, size) == cap

@@ -1,0 +1,73 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plugins.module_utils._errors import ReaperError
+from plugins.module_utils._schedulers import slurm
+
+LINE = "22|18_1|N/A|RUNNING|alice|2001|1|1000|9000|n[1-2]|\n"
+
+
+class Answers:
+    """Stands in for a Slurm of another version than the lab's."""
+
+    def __init__(self, *answers):
+        self.answers = list(answers)
+
+    def run(self, *argv):
+        answer = self.answers.pop(0)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+def test_reads_an_array_task():
+    (job,) = slurm.parse_jobs(LINE, now=1100)
+    assert (job.id, job.aliases, job.ended, job.age, job.restarts, job.nodes) == (
+        "22",
+        ["18_1"],
+        False,
+        100,
+        1,
+        "n[1-2]",
+    )
+
+
+@pytest.mark.parametrize("state", ["SUSPENDED", "COMPLETING", "STAGE_OUT", "REQUEUED", "A_STATE_OF_NEXT_YEAR"])
+def test_only_a_final_state_ends_a_job(state):
+    listing = LINE.replace("RUNNING", state) + LINE.replace("RUNNING", "TIMEOUT")
+    assert [job.ended for job in slurm.parse_jobs(listing, now=1100)] == [False, True]
+
+
+def test_start_in_the_future_gives_no_age():
+    assert slurm.parse_jobs(LINE, now=900)[0].age is None
+
+
+@given(st.integers(1, len(LINE) - 1))
+def test_listing_that_is_cut_inside_a_line_is_refused(length):
+    with pytest.raises(ReaperError):
+        slurm.parse_jobs(LINE + LINE[:length], now=0)
+
+
+@given(st.text(st.characters(exclude_characters="\x1e", exclude_categories=["Cs"])))
+def test_no_reason_can_forge_or_hide_a_node(reason):
+    listing = "".join(
+        f"{name}\x1fh\x1fa\x1fidle+drain\x1fmain*\x1f(null)\x1f{reason}\x1f\x1e\n" for name in ("n1", "n2")
+    )
+    assert [(node.name, node.drained) for node in slurm.parse_nodes(listing)] == [("n1", True), ("n2", True)]
+
+
+def test_falls_back_to_state_suffixes_before_21_08():
+    refusal = ReaperError("sinfo: error: Invalid job format specification: StateComplete")
+    (node,) = slurm.Slurm(Answers(refusal, "n1\x1fh\x1fa\x1fdrained~\x1fmain\x1fib\x1fDIMM\x1f\x1e\n")).nodes()
+    assert (node.states, node.responding) == (["drain", "powered_down"], False)
+
+
+def test_asks_for_sluids_from_25_11_and_refuses_a_running_job_without_one():
+    config = "ClusterName = c\nPrivateData = none\nSlurmUser = slurm(64030)\nSLURM_VERSION = 26.05.1\n"
+    assert slurm.Slurm(Answers(config, LINE, "22|sEKNKTV3WPV500|\n")).jobs().jobs[0].aliases == [
+        "18_1",
+        "sEKNKTV3WPV500",
+    ]
+    with pytest.raises(ReaperError, match="no SLUID"):
+        slurm.Slurm(Answers(config, LINE, "22|N/A|\n")).jobs()

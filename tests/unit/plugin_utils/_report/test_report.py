@@ -1,0 +1,48 @@
+import json
+import re
+
+import pytest
+
+from plugins.plugin_utils._report import files, terminal
+from plugins.plugin_utils._report import report as _report
+from tests.generated import sweep
+from tests.lab.cluster import validate_report
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    return sweep(tmp_path_factory.mktemp("store"), 500)
+
+
+def test_500_nodes_fit_one_screen_with_the_worst_first(report):
+    lines = terminal.render(report)
+    assert len(lines) <= 40
+    assert max(map(len, lines)) <= terminal.WIDTH
+    rows = lines[next(number for number, line in enumerate(lines) if line.startswith("NODE")) + 1 :]
+    assert rows[0].endswith("SURVIVED")
+    text = "\n".join(lines)
+    assert re.search(r"won back: +[0-9.]+ CPU cores, [0-9.]+ GiB of memory, [1-9][0-9]* GPUs", text)
+    assert "not contacted n[00040-00047]" in text
+    assert "UNCONFIRMED   n00332  ssh: No route to host" in text
+
+
+def test_files_are_whole_private_and_as_documented(report, tmp_path):
+    (tmp_path / "report.json").symlink_to(tmp_path / "victim")
+
+    files.write(report, tmp_path)
+
+    modes = {path.name: path.lstat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == {"report.json": 0o600, "report.html": 0o600, "reaper.prom": 0o644}
+    validate_report(json.loads((tmp_path / "report.json").read_text()))
+    samples = [line for line in (tmp_path / "reaper.prom").read_text().splitlines() if not line.startswith("#")]
+    assert all(re.fullmatch(r'reaper_[a-z_]+\{[a-z_=",]+\} [0-9.]+', line) for line in samples)
+    assert 'reaper_nodes{mode="cleanup",outcome="skipped"} 8' in samples
+
+
+def test_artifact_stays_small_however_much_was_found(report):
+    findings = [{**report["findings"][0], "job": str(number)} for number in range(5000)]
+    nodes = [{**report["nodes"][0], "host": f"n{number * 2}"} for number in range(20_000)]
+    summary = _report.summary({**report, "findings": findings, "nodes": nodes, "problems": ["{{ x }}" * 9999] * 99})
+    assert len(json.dumps(summary)) < 30_000
+    assert (len(summary["jobs"]), summary["more_jobs"]) == (1000, 4000)
+    assert "{{" not in json.dumps(summary["problems"])
