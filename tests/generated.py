@@ -6,7 +6,7 @@ from plugins.module_utils._judge.facts import facts_from
 from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import Policy
-from plugins.module_utils._scan import summary
+from plugins.module_utils._scan import summaries
 from plugins.module_utils._scan.records import bare_record
 from plugins.module_utils._scan.scanner import Snapshot
 from plugins.module_utils._schedulers.base import Job, JobList, Node
@@ -51,7 +51,7 @@ def _node(module, name, options):
     users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
     reply = {"uptime": NOW, "boot_id": "", "uid": 0, "blocked": [], "users": users}
     if options.get("summary_only"):
-        return {**reply, **summary.census(snapshot, POLICY)}
+        return {**reply, **summaries.summarize(snapshot, POLICY)}
     verdicts = judge(snapshot, facts_from(options["facts"]), Rules(POLICY), {})
     held = {"cpu_seconds": 900.0, "memory": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
     records = [
@@ -62,8 +62,8 @@ def _node(module, name, options):
     if module == "job_process_info":
         return {**reply, "processes": records}
     stuck = {"outcome": "survived", "detail": "state D, waiting in rpc_wait_bit_killable", "signal": "SIGKILL"}
-    fate = stuck if number % 37 == 0 else {"outcome": "killed", "detail": "", "signal": "SIGTERM"}
-    return {"processes": [{**each, **fate} for each in records if each["id"] in options["processes"]]}
+    result = stuck if number % 37 == 0 else {"outcome": "killed", "detail": "", "signal": "SIGTERM"}
+    return {"processes": [{**each, **result} for each in records if each["id"] in options["processes"]]}
 
 
 def sweep(directory, size):

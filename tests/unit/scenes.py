@@ -3,7 +3,7 @@
 from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import policy_from
-from plugins.module_utils._scan import summary
+from plugins.module_utils._scan import summaries
 from plugins.module_utils._scan.proc import TICKS, Process
 from plugins.module_utils._scan.scanner import Snapshot
 from plugins.module_utils._schedulers.base import Job, JobList
@@ -28,16 +28,16 @@ def job(job_id, state="RUNNING", *, uid=ALICE, age=2000, nodes="n1", **fields):
 
 
 class Node:
-    def __init__(self, processes, jobs=(), *, listed=True, job_files=(), sentences=None, listing=None, **variables):
+    def __init__(self, processes, jobs=(), *, listed=True, job_files=(), saved=None, listing=None, **variables):
         init = process(1, 0, age=NOW, uid=0, name="init")
         self.snapshot = Snapshot({each.pid: each for each in (init, *processes)}, NOW, job_files)
         self.settings = table.parse({"reaper_scheduler": "slurm", **variables})
         policy = policy_from(self.settings)
         users = {str(uid): name for uid, name in NAMES.items()}
-        self.census = {**summary.census(self.snapshot, policy), "uptime": NOW, "boot_id": "", "users": users}
+        self.summary = {**summaries.summarize(self.snapshot, policy), "uptime": NOW, "boot_id": "", "users": users}
         index = JobIndex(listing or JobList(list(jobs), "root", True, cluster="lab", id_form="[0-9]+"))
-        self.facts = triage.facts_for(self.census, index, {"n1"} if listed else None, self.settings)
-        self.verdicts = judge(self.snapshot, self.facts, Rules(policy), sentences or {})
+        self.facts = triage.facts_for(self.summary, index, {"n1"} if listed else None, self.settings)
+        self.verdicts = judge(self.snapshot, self.facts, Rules(policy), saved or {})
 
     @property
     def words(self):

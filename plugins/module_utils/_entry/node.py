@@ -5,10 +5,10 @@ from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence
 from .._errors import ReaperError
 from .._judge.facts import LIVE, Facts, facts_from, taken_as_ended
 from .._judge.tree import Tree
-from .._judge.view import Rules, Sentence
+from .._judge.view import Rules, SavedVerdict
 from .._kill import memory
 from .._policy import Policy, policy_from
-from .._scan import proc, resources, summary
+from .._scan import proc, resources, summaries
 from .._scan.scanner import Scanner, Snapshot, parse_id
 from .._text import counted
 
@@ -24,13 +24,13 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
     summary_only = bool(options.get("summary_only"))
     snapshot = Scanner(policy, options.get("blocked") or ()).scan(brief=summary_only)
     in_reach = {pid: each for pid, each in snapshot.processes.items() if snapshot.is_in_reach(each) or each.daemon_job}
-    census = summary.census(snapshot._replace(processes=in_reach), policy)
-    sentences = memory.recall()
+    summary = summaries.summarize(snapshot._replace(processes=in_reach), policy)
+    saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
     users = resources.user_names((each.uid for each in in_reach.values()), policy.read_timeout)
     result = {
-        **census,
-        "oddities": census["oddities"] + len(sentences) + len(gpu_holders),
+        **summary,
+        "oddities": summary["oddities"] + len(saved_verdicts) + len(gpu_holders),
         "hostname": proc.hostname(),
         "boot_id": proc.boot_id(),
         "uptime": snapshot.uptime,
@@ -39,18 +39,22 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
         "blocked": snapshot.blocked(),
     }
     if not summary_only:
-        result["processes"] = _judged(options, policy, snapshot, sentences, gpu_holders)
+        result["processes"] = _judged(options, policy, snapshot, saved_verdicts, gpu_holders)
     return result
 
 
 def _judged(
-    options: Options, policy: Policy, snapshot: Snapshot, sentences: Mapping[str, Sentence], gpu_holders: Iterable[int]
+    options: Options,
+    policy: Policy,
+    snapshot: Snapshot,
+    earlier: Mapping[str, SavedVerdict],
+    gpu_holders: Iterable[int],
 ) -> List[Dict[str, Any]]:
     # Imported late, here and below: a clean node is only ever asked for its summary.
     from .._judge.verdicts import SPARED, Verdict, judge
     from .._scan.records import records
 
-    verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy), sentences)
+    verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy), earlier)
     for pid in gpu_holders:
         verdict = verdicts.get(pid) or Verdict(SPARED, "", "no job claims it", "system account", quiet=True)
         if verdict.quiet:
@@ -62,7 +66,7 @@ def _judged(
 
 def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:
     from .._kill.killer import Kill
-    from .._kill.targets import DYING, FAILED, SURVIVED, WOULD_KILL, Order
+    from .._kill.targets import DYING, FAILED, SURVIVED, WOULD_KILL, KillOrder
     from .._scan.records import bare_record
 
     policy = policy_from(options)
@@ -77,24 +81,24 @@ def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:
     else:
         facts = _facts(options, scanner.scan(brief=True))
         job_ids = () if options.get("processes") else list(facts.jobs)
-    order = Order(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
+    order = KillOrder(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
     killing = Kill(policy, facts, order, scanner)
-    fates = killing.preview() if check_mode else killing.run()
+    results = killing.preview() if check_mode else killing.run()
 
-    users = resources.user_names((fate.process.uid for fate in fates), policy.read_timeout)
+    users = resources.user_names((result.process.uid for result in results), policy.read_timeout)
     now = proc.uptime()
-    survivors = [fate.process.id for fate in fates if fate.outcome in (SURVIVED, DYING, FAILED)]
+    survivors = [result.process.id for result in results if result.outcome in (SURVIVED, DYING, FAILED)]
     return {
         **({"failed": True, "msg": f"{counted(len(survivors), 'process')} could not be killed"} if survivors else {}),
-        "changed": any(fate.signal or fate.outcome == WOULD_KILL for fate in fates),
+        "changed": any(result.signal or result.outcome == WOULD_KILL for result in results),
         "processes": [
             dict(
-                bare_record(fate.process, fate.verdict, users, now),
-                outcome=fate.outcome,
-                signal=fate.signal,
-                detail=fate.detail,
+                bare_record(result.process, result.verdict, users, now),
+                outcome=result.outcome,
+                signal=result.signal,
+                detail=result.detail,
             )
-            for fate in fates
+            for result in results
         ],
         "survivors": survivors,
         "warnings": killing.warnings,
@@ -112,7 +116,7 @@ def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
         if proc.uptime() - facts.as_of > MAX_ANSWER_AGE:
             raise ReaperError(f"the scan is more than {MAX_ANSWER_AGE} s old; raise forks, or sweep fewer nodes a run")
         return facts
-    rows = summary.jobs_seen(snapshot) if snapshot else []
+    rows = summaries.jobs_seen(snapshot) if snapshot else []
     seen = [row["job"] for row in rows] + list(snapshot.job_files if snapshot else ())
     job_ids = [job.strip() for job in options.get("job_ids") or ()]
-    return Facts(taken_as_ended(job_ids, seen, summary.aliases(rows)), proc.uptime())
+    return Facts(taken_as_ended(job_ids, seen, summaries.aliases(rows)), proc.uptime())

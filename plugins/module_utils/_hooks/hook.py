@@ -14,7 +14,7 @@ from .._scan.scanner import Scanner, Snapshot
 
 if TYPE_CHECKING:
     from .._judge.facts import Facts
-    from .._kill.targets import Fate, Order
+    from .._kill.targets import KillOrder, KillResult
 
 Config = Mapping[str, Any]
 
@@ -61,13 +61,13 @@ class _Hook:
         from .._kill import memory
         from .._scan import proc
 
-        killed = [key for key, sentence in memory.recall().items() if sentence.killed_at is not None]
+        killed = [key for key, saved in memory.recall().items() if saved.killed_at is not None]
         if not killed:
             memory.prune()
             return 0
-        from .._kill.targets import Order
+        from .._kill.targets import KillOrder
 
-        survivors = self._kill(Facts({}, proc.uptime()), Order(killed, judged_at=proc.uptime()))
+        survivors = self._kill(Facts({}, proc.uptime()), KillOrder(killed, judged_at=proc.uptime()))
         # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
         return _PROLOG_REFUSES if self._drain(survivors, None) else 0
 
@@ -82,9 +82,9 @@ class _Hook:
     def _facts(self, snapshot: Snapshot, job_ids: Sequence[str]) -> "Facts":
         """With no controller to ask, every other job is live."""
         from .._judge.facts import FOREVER, Facts, taken_as_ended
-        from .._scan import proc, summary
+        from .._scan import proc, summaries
 
-        rows = summary.jobs_seen(snapshot)
+        rows = summaries.jobs_seen(snapshot)
         seen = {row["job"] for row in rows}.union(snapshot.job_files)
         if self._is_borrowed(snapshot, job_ids):
             return Facts({}, proc.uptime())
@@ -112,12 +112,12 @@ class _Hook:
     def _is_held(job: str, snapshot: Snapshot) -> bool:
         return job in snapshot.job_files or any(process.daemon_job == job for process in snapshot.processes.values())
 
-    def _order(self, snapshot: Snapshot, facts: "Facts") -> "Order":
-        from .._kill.targets import Order
+    def _order(self, snapshot: Snapshot, facts: "Facts") -> "KillOrder":
+        from .._kill.targets import KillOrder
 
         jobs = {job.id for job in facts.jobs.values()}
         if not self._config["spare"]:
-            return Order(jobs=jobs, judged_at=snapshot.uptime)
+            return KillOrder(jobs=jobs, judged_at=snapshot.uptime)
         from .._judge.selection import Selection, choose
         from .._judge.tree import Tree
         from .._judge.verdicts import LEFTOVER, judge
@@ -129,17 +129,17 @@ class _Hook:
             p for p in Tree(snapshot.processes).top_down if p.pid in verdicts and verdicts[p.pid].verdict == LEFTOVER
         ]
         choice = choose(records(leftovers, verdicts, self._policy), Selection(jobs, spare=self._config["spare"]))
-        return Order(choice.processes, choice.whole_jobs, snapshot.uptime)
+        return KillOrder(choice.processes, choice.whole_jobs, snapshot.uptime)
 
-    def _kill(self, facts: "Facts", order: "Order") -> "List[Fate]":
+    def _kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
         """Return the survivors. A process that has not had its settle time within the budget is not one yet."""
         from .._kill.killer import Kill
         from .._kill.targets import SURVIVED
 
-        fates = Kill(self._policy, facts, order, self._scanner).run(max(self._deadline - time.monotonic(), 0))
-        return [fate for fate in fates if fate.outcome == SURVIVED]
+        results = Kill(self._policy, facts, order, self._scanner).run(max(self._deadline - time.monotonic(), 0))
+        return [result for result in results if result.outcome == SURVIVED]
 
-    def _drain(self, survivors: "Sequence[Fate]", max_drains: Any) -> bool:
+    def _drain(self, survivors: "Sequence[KillResult]", max_drains: Any) -> bool:
         """Return whether the node ought to be out of service, whether or not it could be taken out."""
         if not survivors or "survivors" not in self._config["drain_on"]:
             return False
@@ -148,7 +148,7 @@ class _Hook:
         from .._schedulers import reasons, registry
         from .._schedulers.drains import Drains
 
-        reason = reasons.about((fate.verdict.job for fate in survivors), len(survivors), "survived SIGKILL")
+        reason = reasons.about((result.verdict.job for result in survivors), len(survivors), "survived SIGKILL")
         try:
             options = {
                 "scheduler": self._policy.scheduler,

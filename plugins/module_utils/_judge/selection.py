@@ -44,16 +44,16 @@ def choose(records: Sequence[Record], selection: Selection) -> Choice:
     """``records`` lists parents before their children."""
     judged = _apply_spare(records, selection.spare)
     chosen = [record for record in judged if is_selected(record, selection)]
-    doomed = [
+    condemned = [
         record
         for record in chosen
         if record["verdict"] == LEFTOVER
         or (record["verdict"] in KILLABLE and (selection.kill_strays or record["dying"]))
     ]
-    ids = {record["id"] for record in doomed}
+    ids = {record["id"] for record in condemned}
     held_back = {record["job"] for record in records if record["verdict"] == LEFTOVER and record["id"] not in ids}
-    whole = {record["job"] for record in doomed if record["verdict"] == LEFTOVER} - held_back
-    return Choice(chosen, [record["id"] for record in doomed], sorted(whole))
+    whole = {record["job"] for record in condemned if record["verdict"] == LEFTOVER} - held_back
+    return Choice(chosen, [record["id"] for record in condemned], sorted(whole))
 
 
 def is_selected(record: Record, selection: Selection) -> bool:

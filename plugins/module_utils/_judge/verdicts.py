@@ -7,7 +7,7 @@ from .._scan.scanner import Snapshot
 from .._text import duration
 from .claims import UNKNOWN, Claim, Claims, unreadable_because
 from .facts import ENDED, LIVE, Facts
-from .view import GATEWAYS, Rules, Scene, Sentence
+from .view import GATEWAYS, NodeView, Rules, SavedVerdict
 
 LEFTOVER, STRAY, SPARED, ZOMBIE = "leftover", "stray", "spared", "zombie"
 KILLABLE = (LEFTOVER, STRAY)
@@ -22,20 +22,20 @@ class Verdict(NamedTuple):
     dying: bool = False  # already killed or exiting, so a signal changes nothing and only waiting is left
 
 
-def judge(snapshot: Snapshot, facts: Facts, rules: Rules, sentences: Mapping[str, Sentence]) -> Dict[int, Verdict]:
+def judge(snapshot: Snapshot, facts: Facts, rules: Rules, earlier: Mapping[str, SavedVerdict]) -> Dict[int, Verdict]:
     """Return verdicts by pid. Processes of system accounts get one only if they carry evidence of a job."""
-    verdicts = _Court(Scene(snapshot, facts, rules, sentences)).verdicts
+    verdicts = Judge(NodeView(snapshot, facts, rules, earlier)).verdicts
     return {pid: verdict for pid, verdict in verdicts.items() if snapshot.is_in_reach(snapshot.processes[pid])}
 
 
-class _Court:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._claims = Claims(scene)
+class Judge:
+    def __init__(self, view: NodeView) -> None:
+        self._view = view
+        self._claims = Claims(view)
         self._logins = self._find_logins()
         self._hosts: Set[int] = set()  # would be killed, but have a live job's process below them
         self.verdicts: Dict[int, Verdict] = {}
-        for process in scene.tree.top_down:
+        for process in view.tree.top_down:
             verdict = self._first_verdict(process)
             if verdict:
                 self.verdicts[process.pid] = verdict
@@ -45,49 +45,49 @@ class _Court:
 
     def _find_logins(self) -> Set[int]:
         logins = set()
-        for process in self._scene.tree.top_down:
-            parent = self._scene.tree.parent(process)
+        for process in self._view.tree.top_down:
+            parent = self._view.tree.parent(process)
             if process.terminal or (parent and parent.pid in logins and parent.uid == process.uid):
                 logins.add(process.pid)
         for pid in list(logins):
-            for ancestor in self._scene.tree.ancestors(self._scene.snapshot.processes[pid]):
+            for ancestor in self._view.tree.ancestors(self._view.snapshot.processes[pid]):
                 if ancestor.pid in logins:
                     break
                 logins.add(ancestor.pid)
         return logins
 
     def _first_verdict(self, process: Process) -> Optional[Verdict]:
-        scene = self._scene
-        sentence = scene.sentence(process)
+        view = self._view
+        saved = view.saved(process)
         claim = self._claims.by_pid.get(process.pid)
-        if process.daemon_job is not None or (claim is None and scene.policy.is_system(process.uid)):
+        if process.daemon_job is not None or (claim is None and view.policy.is_system(process.uid)):
             return None
-        if sentence and sentence.killed_at is not None:
-            return Verdict(sentence.verdict, sentence.job, sentence.why, dying=True)
+        if saved and saved.killed_at is not None:
+            return Verdict(saved.verdict, saved.job, saved.why, dying=True)
         if (not claim or claim.status == ENDED) and self._may_hold_a_job(process, claim):
             return Verdict(LIVE, "", f"{process.name} may hold one of its owner's live jobs")
         if claim:
             why = claim.why if claim.source.pid == process.pid else f"below process {claim.source.pid}: {claim.why}"
             return Verdict(LEFTOVER if claim.status == ENDED else claim.status, claim.job.id, why)
-        if sentence:
-            return Verdict(sentence.verdict, sentence.job, sentence.why)
+        if saved:
+            return Verdict(saved.verdict, saved.job, saved.why)
         return self._unclaimed(process)
 
     def _may_hold_a_job(self, process: Process, claim: Optional[Claim]) -> bool:
         """A waiting ``salloc``, or an ``srun`` whose tasks run elsewhere, has no process of its job below it."""
-        scene = self._scene
-        if process.name not in scene.rules.clients:
+        view = self._view
+        if process.name not in view.rules.clients:
             return False
-        if process.tags and claim and process.name in scene.rules.step_clients and "--jobid" not in process.command:
+        if process.tags and claim and process.name in view.rules.step_clients and "--jobid" not in process.command:
             return False  # it works inside the job that it names
-        return scene.owner_may_be_busy(process) or scene.age(process) < 0
+        return view.owner_may_be_busy(process) or view.age(process) < 0
 
     def _unclaimed(self, process: Process) -> Verdict:
-        scene = self._scene
-        parent = scene.tree.parent(process)
+        view = self._view
+        parent = view.tree.parent(process)
         above = self.verdicts.get(parent.pid) if parent and parent.uid == process.uid else None
         why = "no job claims it"
-        if process.name in scene.rules.daemons or (above and above.rule == "scheduler's helper"):
+        if process.name in view.rules.daemons or (above and above.rule == "scheduler's helper"):
             return Verdict(SPARED, "", why, "scheduler's helper", quiet=True)
         if process.pid in self._claims.launched:
             return Verdict(LIVE, "", "descends from the scheduler's daemon")
@@ -101,23 +101,21 @@ class _Court:
             return Verdict(SPARED, "", why, f"system service {process.service}", quiet=True)
         if parent and above and above.verdict == STRAY and parent.name not in GATEWAYS:
             return above._replace(dying=False)
-        if scene.live_job_could_have_started(process):
+        if view.live_job_could_have_started(process):
             return Verdict(LIVE, "", f"{why}, but a live job of its owner could have started it")
-        if not scene.facts.compute_node:
+        if not view.facts.compute_node:
             return Verdict(SPARED, "", why, "not a compute node", quiet=True)
-        age = scene.age(process)
+        age = view.age(process)
         if process.exiting and process.state == "D" and age > 0:
             return Verdict(STRAY, "", "stuck while exiting, and its environment is gone", dying=True)
-        if age < scene.policy.stray_min_age:
+        if age < view.policy.stray_min_age:
             return Verdict(SPARED, "", why, "younger than reaper_stray_min_age", quiet=True)
-        owner = (
-            "it is older than its owner's jobs here" if scene.owner_has_job(process) else "its owner has no job here"
-        )
+        owner = "it is older than its owner's jobs here" if view.owner_has_job(process) else "its owner has no job here"
         return Verdict(STRAY, "", f"{why}; {duration(age)} old, and {owner}")
 
     def _protect_ancestors(self) -> None:
         """Killing a parent harms its children, so whatever is or may be live protects all above it."""
-        tree, verdicts = self._scene.tree, self.verdicts
+        tree, verdicts = self._view.tree, self.verdicts
         below: Dict[int, Process] = {}  # by pid: a descendant to protect, a live one for choice
         for process in reversed(tree.top_down):
             verdict, ward = verdicts.get(process.pid), below.get(process.pid)
@@ -133,7 +131,7 @@ class _Court:
                 below[parent.pid] = ward
 
     def _apply_rules(self) -> None:
-        scene, tree = self._scene, self._scene.tree
+        view, tree = self._view, self._view.tree
         servers = self._servers_in_use()
         self._add_detached_work(servers)
         above_spared = {each.ppid for each in tree.top_down if self._is(each, SPARED)}
@@ -141,22 +139,22 @@ class _Court:
             verdict = self.verdicts.get(process.pid)
             if verdict is None:
                 continue
-            if process.pid in scene.this_run or (scene.this_run and process.ppid == scene.snapshot.own_pid):
+            if process.pid in view.this_run or (view.this_run and process.ppid == view.snapshot.own_pid):
                 if verdict.verdict != LIVE:
                     self.verdicts[process.pid] = Verdict(SPARED, verdict.job, verdict.why, "this run", quiet=True)
                 continue
             if verdict.verdict not in KILLABLE:
                 continue
             rule = ""
-            if scene.policy.is_system(process.uid) or process.pid == 1:
+            if view.policy.is_system(process.uid) or process.pid == 1:
                 rule = "system account"
             elif verdict.dying:
                 continue
-            elif process.name in scene.rules.daemons:
+            elif process.name in view.rules.daemons:
                 rule = "scheduler's helper"
             elif process.pid in servers:
                 rule = f"shared server {servers[process.pid].name}"
-            elif process.name in GATEWAYS and (scene.owner_has_job(process) or process.pid in above_spared):
+            elif process.name in GATEWAYS and (view.owner_has_job(process) or process.pid in above_spared):
                 rule = "ssh connection that may be shared"
             if rule:
                 self.verdicts[process.pid] = Verdict(SPARED, verdict.job, verdict.why, rule)
@@ -166,51 +164,51 @@ class _Court:
 
     def _servers_in_use(self) -> Dict[int, Process]:
         """Return, by pid, the shared server that a live job may be using at or above a process."""
-        scene = self._scene
+        view = self._view
         servers: Dict[int, Process] = {}
         in_use = set()
-        for process in scene.tree.top_down:
+        for process in view.tree.top_down:
             verdict = self.verdicts.get(process.pid)
             if verdict is None or (verdict.verdict == LIVE and process.pid not in self._hosts):
                 continue
-            parent = scene.tree.parent(process)
+            parent = view.tree.parent(process)
             serves_live_job = process.pid in self._hosts and verdict.verdict == LIVE and process.name not in GATEWAYS
             if parent and parent.pid in servers:
                 server = servers[process.pid] = servers[parent.pid]
-            elif serves_live_job or scene.rules.is_server(process):
+            elif serves_live_job or view.rules.is_server(process):
                 server = servers[process.pid] = process
             else:
                 continue
             # A job that began after the scheduler was asked may have nothing else on this node.
-            just_used = scene.age(process) < 0 and process.uid in (scene.facts.busy or ())
-            if serves_live_job or just_used or scene.owner_has_job(server):
+            just_used = view.age(process) < 0 and process.uid in (view.facts.busy or ())
+            if serves_live_job or just_used or view.owner_has_job(server):
                 in_use.add(server.pid)
         return {pid: server for pid, server in servers.items() if server.pid in in_use}
 
     def _add_detached_work(self, servers: Dict[int, Process]) -> None:
         """What a live job starts in an old job's tmux keeps that job's evidence, even after it has left its pane."""
-        scene = self._scene
+        view = self._view
         by_evidence = {
             (server.uid, trace): server for server in servers.values() for trace in (*server.tags, *server.cgroup_jobs)
         }
-        for process in scene.tree.top_down if servers else ():
-            parent = scene.tree.parent(process)
+        for process in view.tree.top_down if servers else ():
+            parent = view.tree.parent(process)
             if parent and parent.pid in servers:
                 servers.setdefault(process.pid, servers[parent.pid])
-            elif scene.live_job_could_have_started(process) and (process.multiplexed or not process.tags):
+            elif view.live_job_could_have_started(process) and (process.multiplexed or not process.tags):
                 for trace in process.tags or process.cgroup_jobs:
                     if (process.uid, trace) in by_evidence:
                         servers[process.pid] = by_evidence[process.uid, trace]
 
     def _add_zombies(self) -> None:
-        processes = self._scene.snapshot.processes
+        processes = self._view.snapshot.processes
         for process in processes.values():
-            if process.state != "Z" or self._scene.policy.is_system(process.uid):
+            if process.state != "Z" or self._view.policy.is_system(process.uid):
                 continue
             parent, theirs = processes.get(process.ppid), self.verdicts.get(process.ppid)
             why = f"has exited, and its parent {process.ppid} ({parent.name if parent else 'unseen'}) has not reaped it"
             if theirs:
                 why += f"; the parent is {theirs.verdict}"
             # Any process is a zombie for a moment.
-            fleeting = self._scene.age(process) < 0
+            fleeting = self._view.age(process) < 0
             self.verdicts[process.pid] = Verdict(ZOMBIE, theirs.job if theirs else "", why, quiet=fleeting)

@@ -15,7 +15,7 @@ from .tree import Tree
 GATEWAYS = ("sshd", "sshd-session")
 
 
-class Sentence(NamedTuple):
+class SavedVerdict(NamedTuple):
     """What an earlier judgement decided about a process, which may since have lost its evidence."""
 
     verdict: str
@@ -43,8 +43,8 @@ class Rules:
         return self._known[text]
 
 
-class Scene:
-    def __init__(self, snapshot: Snapshot, facts: Facts, rules: Rules, sentences: Mapping[str, Sentence]) -> None:
+class NodeView:
+    def __init__(self, snapshot: Snapshot, facts: Facts, rules: Rules, earlier: Mapping[str, SavedVerdict]) -> None:
         self.snapshot = snapshot
         self.facts = facts
         self.rules = rules
@@ -52,7 +52,7 @@ class Scene:
         self.tree = Tree({pid: process for pid, process in snapshot.processes.items() if process.state != "Z"})
         own = snapshot.processes.get(snapshot.own_pid)
         self.this_run = {own.pid, *(each.pid for each in self.tree.ancestors(own))} if own else set()
-        self._sentences = sentences
+        self._saved_verdicts = earlier
         self._by_id = {job.id: job for job in facts.jobs.values()}
         self._witnesses = {_number(self.job(seen).id) for seen in snapshot.job_files}
         self._started_since: Set[str] = set()
@@ -70,11 +70,11 @@ class Scene:
         """Negative for a process that was born after the scheduler could have known of it."""
         return self.facts.as_of - process.start / TICKS
 
-    def sentence(self, process: Process) -> Optional[Sentence]:
-        return self._sentences.get(process.id) if self._sentences else None
+    def saved(self, process: Process) -> Optional[SavedVerdict]:
+        return self._saved_verdicts.get(process.id) if self._saved_verdicts else None
 
-    def job_of(self, sentence: Sentence) -> JobFact:
-        return self._by_id.get(sentence.job) or JobFact(sentence.job, ENDED)
+    def job_of(self, saved: SavedVerdict) -> JobFact:
+        return self._by_id.get(saved.job) or JobFact(saved.job, ENDED)
 
     def is_witnessed(self, job: JobFact) -> bool:
         """Whether the node's own daemon thinks that the job is here."""

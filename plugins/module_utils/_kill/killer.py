@@ -6,14 +6,14 @@ from typing import Collection, Dict, List, Optional
 
 from .. import _syslog
 from .._judge.facts import Facts
-from .._judge.view import Sentence
+from .._judge.view import SavedVerdict
 from .._policy import Policy
 from .._scan import proc
 from .._scan.proc import Process
 from .._scan.scanner import OnSight, Scanner, Snapshot
 from . import memory
 from .signals import Signaller
-from .targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, Docket, Fate, Order
+from .targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder, KillResult, KillTargets
 
 _TICK = 1 / proc.TICKS
 _RESCAN_EVERY = 1.0
@@ -25,46 +25,46 @@ _OVERTIME = 15.0  # on top of the settle time, for processes that were born afte
 class Kill:
     """Every signal follows a fresh verdict."""
 
-    def __init__(self, policy: Policy, facts: Facts, order: Order, scanner: Scanner) -> None:
+    def __init__(self, policy: Policy, facts: Facts, order: KillOrder, scanner: Scanner) -> None:
         self._policy = policy
         self._scanner = scanner
-        self._docket = Docket(policy, facts, order, memory.recall())
+        self._targets = KillTargets(policy, facts, order, memory.recall())
         self._signaller = Signaller()
-        self._recorded: Dict[str, Sentence] = {}
+        self._recorded: Dict[str, SavedVerdict] = {}
         self._rescan_at = 0.0
         self._snapshot = Snapshot({}, 0)
         self.warnings: List[str] = []
 
-    def preview(self) -> List[Fate]:
+    def preview(self) -> List[KillResult]:
         """Send nothing. What would be signalled has the outcome WOULD_KILL."""
         self._look()
-        if self._docket.unripe:
+        if self._targets.just_born:
             self._look()
         return [
-            self._unfinished(key, WOULD_KILL) if key in self._docket.doomed else fate
-            for key, fate in self._docket.fates.items()
+            self._unfinished(key, WOULD_KILL) if key in self._targets.condemned else result
+            for key, result in self._targets.results.items()
         ]
 
-    def run(self, time_limit: float = float("inf")) -> List[Fate]:
+    def run(self, time_limit: float = float("inf")) -> List[KillResult]:
         """With a ``time_limit`` too short for the grace and the settle time, the outcome may be DYING."""
         limit = time.monotonic() + time_limit
         if self._look():
             self._terminate(time.monotonic() + min(self._policy.grace, time_limit / 2))
             self._destroy(limit)
-        fates = self._conclude()
+        results = self._conclude()
         memory.prune()
-        return fates
+        return results
 
     def _terminate(self, deadline: float) -> None:
         """Helpers that a process starts to tidy up get no SIGTERM while it lives."""
-        docket = self._docket
+        targets = self._targets
         for _ in range(_GENERATIONS):
-            waiting = [key for key in docket.doomed if not docket.fates[key].verdict.dying]
-            if not waiting and not docket.unripe:
+            waiting = [key for key in targets.condemned if not targets.results[key].verdict.dying]
+            if not waiting and not targets.just_born:
                 return
             self._record()
             # A stopped process acts on SIGTERM only after SIGCONT.
-            self._signal([key for key in waiting if not docket.fates[key].signal], "SIGTERM", SIGTERM, SIGCONT)
+            self._signal([key for key in waiting if not targets.results[key].signal], "SIGTERM", SIGTERM, SIGCONT)
             while not self._wait(waiting, deadline) and time.monotonic() < deadline:
                 self._look()
                 self._record()
@@ -74,52 +74,52 @@ class Kill:
 
     def _destroy(self, limit: float) -> None:
         """SIGKILL, and wait until each is gone or has had its settle time."""
-        docket = self._docket
+        targets = self._targets
         settle = max(self._policy.settle, _LAST_WAIT)
         limit = min(limit, time.monotonic() + settle + _OVERTIME)
-        while docket.doomed or docket.unripe:
-            if docket.unripe or self._not_yet_killed():
+        while targets.condemned or targets.just_born:
+            if targets.just_born or self._not_yet_killed():
                 self._stop_and_look()
-            self._signal(list(docket.doomed), "SIGKILL", SIGKILL)
+            self._signal(list(targets.condemned), "SIGKILL", SIGKILL)
             now = proc.uptime()
             for key in self._not_yet_killed():
-                docket.sentences[key] = docket.sentences[key]._replace(killed_at=now)
+                targets.saved_verdicts[key] = targets.saved_verdicts[key]._replace(killed_at=now)
             self._record()
-            last_kill = max((docket.sentences[key].killed_at or 0 for key in docket.doomed), default=0)
+            last_kill = max((targets.saved_verdicts[key].killed_at or 0 for key in targets.condemned), default=0)
             until = min(limit, time.monotonic() + last_kill + settle - proc.uptime())
-            self._wait(docket.doomed, until)
+            self._wait(targets.condemned, until)
             is_over = time.monotonic() >= until
             newborn = self._look()
             if is_over and (not newborn or time.monotonic() >= limit):
                 return
 
     def _stop_and_look(self) -> None:
-        """Stop the doomed, so that no child slips out between the last look and SIGKILL."""
-        docket = self._docket
+        """Stop the condemned, so that no child slips out between the last look and SIGKILL."""
+        targets = self._targets
         self._record()
-        stopped = [docket.doomed[key] for key in self._not_yet_killed()]
+        stopped = [targets.condemned[key] for key in self._not_yet_killed()]
         self._signal([process.id for process in stopped], "", SIGSTOP)
-        time.sleep(_TICK)  # so that their last children are ripe
+        time.sleep(_TICK)  # a child that was born in this clock tick cannot be condemned before the next
         self._look(self._stop_on_sight)
         if self._snapshot.stopped:
             stopped += [self._snapshot.processes[pid] for pid in self._snapshot.stopped]
             self._look()
         for process in stopped:
-            fate = docket.fates.get(process.id)
-            if process.id not in docket.doomed and not (fate and fate.outcome == FAILED):
+            result = targets.results.get(process.id)
+            if process.id not in targets.condemned and not (result and result.outcome == FAILED):
                 self._signaller.send(process.pid, process.start, SIGCONT)
 
     def _stop_on_sight(self, process: Process, handle: int) -> bool:
-        if not self._docket.condemns_on_sight(process, self._scanner.read):
+        if not self._targets.condemns_on_sight(process, self._scanner.read):
             return False
         return self._signaller.send_through(handle, process.pid, process.start, SIGSTOP)
 
     def _look(self, on_sight: Optional[OnSight] = None) -> bool:
         """Scan and judge, and return whether anything new was condemned."""
-        if self._docket.unripe:
+        if self._targets.just_born:
             time.sleep(_TICK)
         self._snapshot = self._scanner.scan(on_sight=on_sight)
-        newborn = self._docket.review(self._snapshot)
+        newborn = self._targets.review(self._snapshot)
         # On a crowded node, rescans take at most a fifth of the time.
         self._rescan_at = time.monotonic() + max(_RESCAN_EVERY, 4 * (proc.uptime() - self._snapshot.uptime))
         return newborn
@@ -127,7 +127,7 @@ class Kill:
     def _wait(self, keys: Collection[str], deadline: float) -> bool:
         """Wait until these are gone, which returns True, or until the deadline or the next rescan."""
         until, pause = min(deadline, self._rescan_at), 0.005
-        waiting = [self._docket.doomed[key] for key in keys if key in self._docket.doomed]
+        waiting = [self._targets.condemned[key] for key in keys if key in self._targets.condemned]
         while True:
             while waiting and not proc.is_running(waiting[-1].pid, waiting[-1].start):
                 waiting.pop()
@@ -137,58 +137,58 @@ class Kill:
             pause = min(pause * 2, 0.1)
 
     def _not_yet_killed(self) -> List[str]:
-        return [key for key in self._docket.doomed if self._docket.sentences[key].killed_at is None]
+        return [key for key in self._targets.condemned if self._targets.saved_verdicts[key].killed_at is None]
 
     def _signal(self, keys: Collection[str], name: str, *numbers: int) -> None:
         """``name`` is what the report and syslog are told, if anything."""
-        fates, lines = self._docket.fates, []
+        results, lines = self._targets.results, []
         for key in keys:
-            fate = fates[key]
+            result = results[key]
             try:
-                sent = self._signaller.send(fate.process.pid, fate.process.start, *numbers)
+                sent = self._signaller.send(result.process.pid, result.process.start, *numbers)
             except PermissionError as error:
-                fates[key] = fate._replace(outcome=FAILED, detail=f"the signal was refused: {error.strerror}")
-                del self._docket.doomed[key]
+                results[key] = result._replace(outcome=FAILED, detail=f"the signal was refused: {error.strerror}")
+                del self._targets.condemned[key]
                 continue
-            if sent and name and name != fate.signal:
-                fates[key] = fate._replace(signal=name)
-                lines.append(_log_line(name, fate))
+            if sent and name and name != result.signal:
+                results[key] = result._replace(signal=name)
+                lines.append(_log_line(name, result))
         _syslog.log(lines)
 
     def _record(self) -> None:
-        known = self._docket.sentences
-        sentences = {key: known[key] for key in self._docket.doomed}
-        if not sentences.items() <= self._recorded.items() or self._recorded.keys() - known.keys():
-            self._recorded = sentences
+        known = self._targets.saved_verdicts
+        saved_verdicts = {key: known[key] for key in self._targets.condemned}
+        if not saved_verdicts.items() <= self._recorded.items() or self._recorded.keys() - known.keys():
+            self._recorded = saved_verdicts
             try:
-                memory.remember(sentences)
+                memory.remember(saved_verdicts)
             except OSError as error:
                 self.warnings = [f"the node cannot remember what it condemned: {error}"]
 
-    def _conclude(self) -> List[Fate]:
+    def _conclude(self) -> List[KillResult]:
         self._record()
-        fates = self._docket.still_being_born()
-        for key, fate in self._docket.fates.items():
-            if key in self._docket.doomed and proc.is_running(fate.process.pid, fate.process.start):
-                fates.append(self._unfinished(key, DYING))
+        results = self._targets.still_being_born()
+        for key, result in self._targets.results.items():
+            if key in self._targets.condemned and proc.is_running(result.process.pid, result.process.start):
+                results.append(self._unfinished(key, DYING))
             else:
-                fates.append(fate._replace(outcome=KILLED) if fate.outcome == GONE and fate.signal else fate)
-        survivors = [fate for fate in fates if fate.outcome == SURVIVED]
-        _syslog.log([f"{_log_line('survivor', fate)}; {fate.detail}" for fate in survivors], _syslog.ERROR)
-        return fates
+                results.append(result._replace(outcome=KILLED) if result.outcome == GONE and result.signal else result)
+        survivors = [result for result in results if result.outcome == SURVIVED]
+        _syslog.log([f"{_log_line('survivor', result)}; {result.detail}" for result in survivors], _syslog.ERROR)
+        return results
 
-    def _unfinished(self, key: str, otherwise: str) -> Fate:
-        process, killed_at = self._docket.doomed[key], self._docket.sentences[key].killed_at
-        fate = self._docket.fates[key]._replace(process=process, outcome=otherwise)
+    def _unfinished(self, key: str, otherwise: str) -> KillResult:
+        process, killed_at = self._targets.condemned[key], self._targets.saved_verdicts[key].killed_at
+        result = self._targets.results[key]._replace(process=process, outcome=otherwise)
         if killed_at is None:
-            return fate
+            return result
         detail = f"state {process.state}, waiting in {proc.wait_channel(process.pid) or 'an unknown place'}"
         settled = proc.uptime() - killed_at >= self._policy.settle
-        return fate._replace(outcome=SURVIVED if settled else otherwise, detail=detail)
+        return result._replace(outcome=SURVIVED if settled else otherwise, detail=detail)
 
 
-def _log_line(event: str, fate: Fate) -> str:
-    process, verdict = fate.process, fate.verdict
+def _log_line(event: str, result: KillResult) -> str:
+    process, verdict = result.process, result.verdict
     return (
         f"{event} pid={process.pid} uid={process.uid} job={verdict.job or '-'} verdict={verdict.verdict} "
         f"({verdict.why}) command={process.command[:200] or process.name}"

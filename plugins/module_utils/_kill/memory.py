@@ -9,7 +9,7 @@ import re
 from typing import Dict, List, Mapping
 
 from .._errors import ReaperError
-from .._judge.view import Sentence
+from .._judge.view import SavedVerdict
 from .._scan import proc
 from .._scan.scanner import parse_id
 
@@ -21,17 +21,17 @@ def directory() -> str:
     return "/run/hpcops-reaper" if uid == 0 else f"/tmp/hpcops-reaper-{uid}"
 
 
-def recall() -> Dict[str, Sentence]:
-    """Return the sentences on processes that still run, by process id."""
-    sentences: Dict[str, Sentence] = {}
+def recall() -> Dict[str, SavedVerdict]:
+    """Return the saved_verdicts on processes that still run, by process id."""
+    saved_verdicts: Dict[str, SavedVerdict] = {}
     for path in _files():
-        for process_id, sentence in _read(path).items():
-            if process_id not in sentences or sentences[process_id].killed_at is None:
-                sentences[process_id] = sentence
-    return sentences
+        for process_id, saved in _read(path).items():
+            if process_id not in saved_verdicts or saved_verdicts[process_id].killed_at is None:
+                saved_verdicts[process_id] = saved
+    return saved_verdicts
 
 
-def remember(sentences: Mapping[str, Sentence]) -> None:
+def remember(saved_verdicts: Mapping[str, SavedVerdict]) -> None:
     """Replace what this run wrote before."""
     import json
 
@@ -39,7 +39,7 @@ def remember(sentences: Mapping[str, Sentence]) -> None:
     if not _is_ours():
         raise PermissionError(f"{directory()} is not a private directory of this user")
     path = os.path.join(directory(), f"{_own_name()}.json")
-    processes = {process_id: dict(sentence._asdict()) for process_id, sentence in sentences.items()}
+    processes = {process_id: dict(saved._asdict()) for process_id, saved in saved_verdicts.items()}
     with open(path + ".new", "w", encoding="utf-8") as file:
         file.write(json.dumps({"version": VERSION, "boot_id": proc.boot_id(), "processes": processes}))
     os.replace(path + ".new", path)
@@ -73,7 +73,7 @@ def _files() -> List[str]:
     return [os.path.join(directory(), name) for name in names if re.fullmatch(r"[0-9]+:[0-9]+\.json", name)]
 
 
-def _read(path: str) -> Dict[str, Sentence]:
+def _read(path: str) -> Dict[str, SavedVerdict]:
     import json  # a clean node has no file, and its epilog should not pay for the import
 
     try:
@@ -84,8 +84,8 @@ def _read(path: str) -> Dict[str, Sentence]:
         if content["boot_id"] != proc.boot_id():
             return {}
         return {
-            process_id: Sentence(**sentence)
-            for process_id, sentence in content["processes"].items()
+            process_id: SavedVerdict(**saved)
+            for process_id, saved in content["processes"].items()
             if proc.is_running(*parse_id(process_id))
         }
     except FileNotFoundError:

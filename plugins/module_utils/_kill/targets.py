@@ -5,7 +5,7 @@ from typing import Callable, Collection, Dict, List, NamedTuple, Optional
 from .._judge.facts import Facts
 from .._judge.tree import Tree
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict, judge
-from .._judge.view import Rules, Sentence
+from .._judge.view import Rules, SavedVerdict
 from .._policy import Policy
 from .._scan import proc
 from .._scan.proc import TICKS, Process
@@ -14,7 +14,7 @@ from .._scan.scanner import Snapshot
 KILLED, SURVIVED, GONE, FAILED, DYING, WOULD_KILL = "killed", "survived", "gone", "failed", "dying", "would_kill"
 
 
-class Order(NamedTuple):
+class KillOrder(NamedTuple):
     """It can narrow what is killed, and never widen it."""
 
     processes: Collection[str] = ()  # ids
@@ -22,7 +22,7 @@ class Order(NamedTuple):
     judged_at: float = 0  # the uptime when the order was made; an older process that it leaves out stays out
 
 
-class Fate(NamedTuple):
+class KillResult(NamedTuple):
     process: Process
     verdict: Verdict
     outcome: str  # GONE until more is known; SPARED where a fresh verdict protects it
@@ -30,27 +30,27 @@ class Fate(NamedTuple):
     detail: str = ""
 
 
-class Docket:
-    def __init__(self, policy: Policy, facts: Facts, order: Order, sentences: Dict[str, Sentence]) -> None:
+class KillTargets:
+    def __init__(self, policy: Policy, facts: Facts, order: KillOrder, saved_verdicts: Dict[str, SavedVerdict]) -> None:
         self._facts = facts
         self._rules = Rules(policy)
         self._order = order._replace(processes=set(order.processes), jobs=set(order.jobs))
-        self.sentences = sentences
-        self.fates: Dict[str, Fate] = {}
-        self.doomed: Dict[str, Process] = {}  # condemned and not yet seen gone, parents first
+        self.saved_verdicts = saved_verdicts
+        self.results: Dict[str, KillResult] = {}
+        self.condemned: Dict[str, Process] = {}  # condemned and not yet seen gone, parents first
         # Start times count in ticks. A process that was read in the tick of its birth may share its id with the next
-        # owner of its pid, so it is not doomed until a later scan has judged it again.
-        self.unripe: Dict[str, Process] = {}
-        self._sessions: Dict[int, Sentence] = {}  # Unix sessions that held nothing but the condemned
+        # owner of its pid, so it is not condemned until a later scan has judged it again.
+        self.just_born: Dict[str, Process] = {}
+        self._sessions: Dict[int, SavedVerdict] = {}  # Unix sessions that held nothing but the condemned
         self._snapshot = Snapshot({}, 0)
         self._verdicts: Dict[int, Verdict] = {}
         self._daemons_and_their_children: List[Process] = []
 
     def review(self, snapshot: Snapshot) -> bool:
         """Judge afresh, let go of what is gone or now protected, and return whether anything new was condemned."""
-        sentences = {**self._by_session(snapshot.processes.values()), **self.sentences}
-        self._snapshot, self._verdicts = snapshot, judge(snapshot, self._facts, self._rules, sentences)
-        before, self.doomed, self.unripe = self.doomed, {}, {}
+        saved_verdicts = {**self._by_session(snapshot.processes.values()), **self.saved_verdicts}
+        self._snapshot, self._verdicts = snapshot, judge(snapshot, self._facts, self._rules, saved_verdicts)
+        before, self.condemned, self.just_born = self.condemned, {}, {}
         tree = Tree(snapshot.processes)
         for process in tree.top_down:
             verdict = self._verdicts.get(process.pid)
@@ -58,12 +58,12 @@ class Docket:
                 self._enter(process, verdict, tree.parent(process), before)
         # A remembered identity outranks a rescan that missed it.
         for key, process in before.items():
-            if key not in self.doomed and self.fates[key].outcome == GONE and proc.is_running(*process[:2]):
-                self.doomed[key] = process
+            if key not in self.condemned and self.results[key].outcome == GONE and proc.is_running(*process[:2]):
+                self.condemned[key] = process
         self._find_sessions()
         daemons = {pid for pid, process in snapshot.processes.items() if process.daemon_job is not None}
         self._daemons_and_their_children = [p for p in tree.top_down if p.pid in daemons or p.ppid in daemons]
-        return bool(self.unripe) or not self.doomed.keys() <= before.keys()
+        return bool(self.just_born) or not self.condemned.keys() <= before.keys()
 
     def condemns_on_sight(self, process: Process, read: Callable[[int], Optional[Process]]) -> bool:
         """Judge one newborn before it can fork again, by its ancestors and the daemons of the last snapshot."""
@@ -83,27 +83,27 @@ class Docket:
             return False
         return self._is_ordered(process, verdict, view.get(process.ppid))
 
-    def still_being_born(self) -> List[Fate]:
-        return [Fate(process, self._verdicts[process.pid], DYING) for process in self.unripe.values()]
+    def still_being_born(self) -> List[KillResult]:
+        return [KillResult(process, self._verdicts[process.pid], DYING) for process in self.just_born.values()]
 
     def _enter(self, process: Process, verdict: Verdict, parent: Optional[Process], before: Collection[str]) -> None:
         key = process.id
-        fate = self.fates.get(key)
+        result = self.results.get(key)
         if verdict.verdict not in KILLABLE:
-            if fate or key in self._order.processes:
-                self.fates[key] = Fate(process, verdict, SPARED, fate.signal if fate else "")
-                self.sentences.pop(key, None)
-        elif (fate and fate.outcome == FAILED) or not (key in before or self._is_ordered(process, verdict, parent)):
+            if result or key in self._order.processes:
+                self.results[key] = KillResult(process, verdict, SPARED, result.signal if result else "")
+                self.saved_verdicts.pop(key, None)
+        elif (result and result.outcome == FAILED) or not (key in before or self._is_ordered(process, verdict, parent)):
             return
         elif process.start >= int(self._snapshot.uptime * TICKS):
-            self.unripe[key] = process
+            self.just_born[key] = process
         else:
-            self.doomed[key] = process
-            self.fates[key] = fate._replace(outcome=GONE) if fate else Fate(process, verdict, GONE)
-            self.sentences.setdefault(key, Sentence(verdict.verdict, verdict.job, verdict.why))
+            self.condemned[key] = process
+            self.results[key] = result._replace(outcome=GONE) if result else KillResult(process, verdict, GONE)
+            self.saved_verdicts.setdefault(key, SavedVerdict(verdict.verdict, verdict.job, verdict.why))
 
     def _is_condemned(self, process: Process) -> bool:
-        return process.id in self.doomed or process.id in self.unripe
+        return process.id in self.condemned or process.id in self.just_born
 
     def _is_newborn(self, process: Process) -> bool:
         return process.start >= int(self._order.judged_at * TICKS)
@@ -114,7 +114,7 @@ class Docket:
         related = process.session in self._sessions or (parent is not None and self._is_condemned(parent))
         return related and self._is_newborn(process)
 
-    def _by_session(self, processes: Collection[Process]) -> Dict[str, Sentence]:
+    def _by_session(self, processes: Collection[Process]) -> Dict[str, SavedVerdict]:
         """An orphan with no evidence is still in the session that it was born in."""
         return {
             process.id: self._sessions[process.session]
@@ -127,8 +127,8 @@ class Docket:
         mixed = {0}
         for process in self._snapshot.processes.values():
             if self._is_condemned(process):
-                verdict = self._verdicts.get(process.pid) or self.fates[process.id].verdict
-                self._sessions[process.session] = Sentence(verdict.verdict, verdict.job, verdict.why)
+                verdict = self._verdicts.get(process.pid) or self.results[process.id].verdict
+                self._sessions[process.session] = SavedVerdict(verdict.verdict, verdict.job, verdict.why)
             elif process.state != "Z" and not process.exiting:
                 mixed.add(process.session)
         for session in mixed:

@@ -18,7 +18,7 @@ from .. import _bundle
 from .._run.state import Reply, Run
 from . import topology as _topology
 from .logins import Login
-from .task import Route, Trip
+from .task import Route, Task
 
 _MAX_ROUTES_AT_ONCE = 128
 
@@ -51,30 +51,33 @@ class ClusterShellFanout:
         for name, host in hosts.items():
             route = Route(Login(*host["ssh"]), tuple(host["gateways"]), settings["become"], int(settings["window"]))
             routes.setdefault(route, []).append(name)
-        census = self._run.rows("census", list(options))
-        trips = []
+        summary = self._run.rows("summary", list(options))
+        tasks = []
         for route, names in routes.items():
-            for number, (group, by_node) in enumerate(_calls(route, names, options, census)):
+            for number, (group, by_node) in enumerate(_calls(route, names, options, summary)):
                 if number == 0 or route.gateways:  # a gateway loses answers when one channel carries two commands
-                    trips.append(Trip(route, core, mark, timeout))
+                    tasks.append(Task(route, core, mark, timeout))
                 call = f"answer{(module, json.dumps(by_node), self._check_mode, mark)!r}\n"
                 for name in group:
-                    trips[-1].add(name, hosts[name]["address"], call)
+                    tasks[-1].add(name, hosts[name]["address"], call)
 
         # ClusterShell has one login a task, and gives a whole task up when a gateway is lost. So each route has its
         # own task, in its own process: tasks in threads lose each other's answers.
-        with ProcessPoolExecutor(min(len(trips), _MAX_ROUTES_AT_ONCE), multiprocessing.get_context("fork")) as pool:
-            return {name: reply for replies in pool.map(Trip.make, trips) for name, reply in replies.items()}
+        with ProcessPoolExecutor(min(len(tasks), _MAX_ROUTES_AT_ONCE), multiprocessing.get_context("fork")) as pool:
+            return {name: reply for replies in pool.map(Task.make, tasks) for name, reply in replies.items()}
 
 
 def _calls(
-    route: Route, names: list[str], options: Mapping[str, Any], census: Mapping[str, Any]
+    route: Route, names: list[str], options: Mapping[str, Any], summary: Mapping[str, Any]
 ) -> Iterator[tuple[list[str], dict[str, Any]]]:
     """Yield groups of hosts that get the same input: the options for any node, or those of each by its identity."""
-    if route.gateways and all(name in census for name in names):
+    if route.gateways and all(name in summary for name in names):
         for at in range(0, len(names), route.window):
             group = names[at : at + route.window]
-            yield group, {identity(census[name]["boot_id"], census[name]["hostname"]): options[name] for name in group}
+            yield (
+                group,
+                {identity(summary[n]["boot_id"], summary[n]["hostname"]): options[n] for n in group},
+            )
         return
     alike: dict[str, list[str]] = {}
     for name in names:

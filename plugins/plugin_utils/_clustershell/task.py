@@ -26,7 +26,7 @@ class Route(NamedTuple):
     window: int
 
 
-class Trip:
+class Task:
     def __init__(self, route: Route, core: str, mark: str, timeout: float) -> None:
         """Each node gets ``core`` and then its call, and answers on a line that starts with ``mark``."""
         self._route, self._core, self._mark, self._timeout = route, core, mark.encode(), timeout

@@ -31,18 +31,18 @@ class Outcome:
 
 
 def outcomes(run: Run) -> dict[str, Outcome]:
-    census, briefing, judged, killed = (run.store.all(table) for table in ("census", "briefing", "judged", "killed"))
+    summary, triaged, judged, killed = (run.store.all(table) for table in ("summary", "triage", "judged", "killed"))
     found = {}
     for name, host in run.store.all("hosts").items():
         if is_skipped(host):
             found[name] = Outcome("skipped", detail="+".join(host["node"]["states"]))
-        elif name in census and "fault" in census[name]:
-            found[name] = _unconfirmed(census[name])
+        elif name in summary and "fault" in summary[name]:
+            found[name] = _unconfirmed(summary[name])
         elif not run.notes.get("answered"):
             found[name] = Outcome("unconfirmed", detail="the run stopped before it was judged")
-        elif name not in census or (name in briefing and name not in judged):
+        elif name not in summary or (name in triaged and name not in judged):
             found[name] = Outcome("unconfirmed", "scan_failed", "no answer within reaper_node_timeout")
-        elif name not in briefing:
+        elif name not in triaged:
             found[name] = Outcome("clean")
         elif "fault" in judged[name]:
             found[name] = _unconfirmed(judged[name])
@@ -83,7 +83,7 @@ def _judged(judged: Mapping[str, Any], killed: Reply | None) -> Outcome:
 
 
 def _records(judged: Mapping[str, Any], killed: Reply | None) -> list[Record]:
-    doomed = set(judged["processes"])
+    condemned = set(judged["processes"])
     if killed is None:
         unheard = {"outcome": "found"}
     elif "fault" in killed:
@@ -96,15 +96,15 @@ def _records(judged: Mapping[str, Any], killed: Reply | None) -> list[Record]:
             "outcome": "reported",
             "signal": "",
             "detail": "",
-            **(unheard if record["id"] in doomed else {}),
+            **(unheard if record["id"] in condemned else {}),
         }
         for record in judged["records"]
     }
-    for fate in (killed or {}).get("processes", ()):
+    for result in (killed or {}).get("processes", ()):
         # What a process held is known only from before the kill.
-        record = records.setdefault(fate["id"], {**fate, "born_during_kill": True})
-        record.update((key, fate[key]) for key in ("signal", "detail", "state"))
-        record["outcome"] = "reported" if fate["outcome"] == "spared" else fate["outcome"]
-        if fate["outcome"] == "spared":
-            record.update((key, fate[key]) for key in ("verdict", "job", "evidence", "rule"))
+        record = records.setdefault(result["id"], {**result, "born_during_kill": True})
+        record.update((key, result[key]) for key in ("signal", "detail", "state"))
+        record["outcome"] = "reported" if result["outcome"] == "spared" else result["outcome"]
+        if result["outcome"] == "spared":
+            record.update((key, result[key]) for key in ("verdict", "job", "evidence", "rule"))
     return list(records.values())

@@ -34,7 +34,7 @@ def from_result(result: Mapping[str, Any]) -> Reply:
 
 
 class Run:
-    """The store's tables, by host: ``hosts``, ``census``, ``briefing``, ``judged``, ``killed``, ``service``."""
+    """The store's tables, by host: ``hosts``, ``summary``, ``triaged``, ``judged``, ``killed``, ``service``."""
 
     def __init__(self, store: Store) -> None:
         self.store = store

@@ -43,7 +43,7 @@ def scan(run: Run, names: list[str], fanout: Fanout) -> dict[str, Reply]:
             replies[name] = fault(
                 "failed", "the scan did not run as root; an ordinary user's run needs reaper_become=false"
             )
-    run.store.put("census", replies)
+    run.store.put("summary", replies)
     return replies
 
 
@@ -61,36 +61,36 @@ def ask_scheduler(run: Run, ask: Ask) -> list[str]:
             ]
         )
     hosts = run.store.all("hosts")
-    briefings = {}
-    for name, census in run.store.all("census").items():
-        if "fault" in census:
+    suspects = {}
+    for name, summary in run.store.all("summary").items():
+        if "fault" in summary:
             continue
         if index:
-            triage.check_caller(census, index)
+            triage.check_caller(summary, index)
         host = hosts[name]
         node = host["node"]
         names = {short_name(node["name"]), short_name(node["hostname"])} if node else None
-        facts = triage.facts_for(census, index, names, run.settings_of(host))
-        if triage.needs_a_look(census, facts, run.settings_of(host)):
-            jobs = triage.selected_jobs(job_ids, census, facts, index) if job_ids else None
+        facts = triage.facts_for(summary, index, names, run.settings_of(host))
+        if triage.needs_a_look(summary, facts, run.settings_of(host)):
+            jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
             if settings["only_approved"]:
                 jobs = [job for job in run.notes["approved"] if jobs is None or job in jobs]
-            briefings[name] = {"facts": facts.to_plain(), "jobs": jobs, "blocked": census["blocked"]}
-    run.store.put("briefing", briefings)
+            suspects[name] = {"facts": facts.to_plain(), "jobs": jobs, "blocked": summary["blocked"]}
+    run.store.put("triage", suspects)
     run.note(answered=True)
-    return sorted(briefings)
+    return sorted(suspects)
 
 
 def judge(run: Run, names: list[str], fanout: Fanout) -> dict[str, Reply]:
-    briefings, hosts = run.rows("briefing", names), run.rows("hosts", names)
+    suspects, hosts = run.rows("triage", names), run.rows("hosts", names)
     options = {
         name: {
             **_scan_options(run, hosts[name]),
-            "facts": briefing["facts"],
-            "blocked": briefing["blocked"],
+            "facts": triaged["facts"],
+            "blocked": triaged["blocked"],
             "findings_only": not run.settings["users"],
         }
-        for name, briefing in briefings.items()
+        for name, triaged in suspects.items()
     }
     replies = fanout("job_process_info", options, run.settings["node_timeout"])
     for name, reply in replies.items():
@@ -98,7 +98,7 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> dict[str, Reply]:
             continue
         settings = run.settings_of(hosts[name])
         selection = Selection(
-            briefings[name]["jobs"], settings["users"], settings["match"], settings["spare"], settings["kill_strays"]
+            suspects[name]["jobs"], settings["users"], settings["match"], settings["spare"], settings["kill_strays"]
         )
         try:
             choice = choose([record for record in reply["processes"] if record["rule"] != "this run"], selection)
@@ -119,11 +119,11 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> dict[str, Reply]:
 def kill_orders(run: Run, names: list[str]) -> dict[str, dict[str, Any]]:
     if run.notes.get("stopped"):
         return {}
-    briefings, hosts = run.rows("briefing", names), run.rows("hosts", names)
+    suspects, hosts = run.rows("triage", names), run.rows("hosts", names)
     return {
         name: {
             **_scan_options(run, hosts[name]),
-            "facts": briefings[name]["facts"],
+            "facts": suspects[name]["facts"],
             "blocked": judged["blocked"],
             "processes": judged["processes"],
             "job_ids": judged["whole_jobs"],

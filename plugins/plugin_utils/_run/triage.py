@@ -1,4 +1,4 @@
-"""Joins a node's census to the scheduler's answer: whether the node needs a closer look, and with which facts."""
+"""Joins a node's summary to the scheduler's answer: whether the node needs a closer look, and with which facts."""
 
 from __future__ import annotations
 
@@ -8,29 +8,29 @@ from typing import Any
 
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.facts import FOREIGN, LIVE, Facts, same_job, taken_as_ended
-from ...module_utils._scan import summary
+from ...module_utils._scan import summaries
 from .._settings.table import Settings
 from .job_index import JobIndex
 
-Census = Mapping[str, Any]
+Summary = Mapping[str, Any]
 _ALIAS = r"[0-9]+[_+][0-9]+"
 
 
-def facts_for(census: Census, index: JobIndex | None, names: Collection[str] | None, settings: Settings) -> Facts:
+def facts_for(summary: Summary, index: JobIndex | None, names: Collection[str] | None, settings: Settings) -> Facts:
     """``names`` are the node's short names, or None for a host that the scheduler does not list."""
-    seen = {row["job"] for row in census["jobs"]} | set(census["job_files"])
+    seen = {row["job"] for row in summary["jobs"]} | set(summary["job_files"])
     if index is None:
-        ended = taken_as_ended(settings["job_ids"], seen, summary.aliases(census["jobs"]))
-        return Facts(ended, census["uptime"], census["boot_id"])
-    users = {row["uid"]: "" for row in (*census["jobs"], *census["unclaimed"])}
-    users.update((int(uid), name) for uid, name in census["users"].items())
+        ended = taken_as_ended(settings["job_ids"], seen, summaries.aliases(summary["jobs"]))
+        return Facts(ended, summary["uptime"], summary["boot_id"])
+    users = {row["uid"]: "" for row in (*summary["jobs"], *summary["unclaimed"])}
+    users.update((int(uid), name) for uid, name in summary["users"].items())
     carriers: dict[str, dict[int, str]] = {}
-    for row in census["jobs"]:
+    for row in summary["jobs"]:
         carriers.setdefault(row["job"], {})[row["uid"]] = users[row["uid"]]
     return Facts(
         jobs={job: index.fact(job, names, carriers.get(job)) for job in seen},
-        as_of=census["uptime"],
-        boot_id=census["boot_id"],
+        as_of=summary["uptime"],
+        boot_id=summary["boot_id"],
         oldest_job=index.oldest_jobs(names, users),
         busy=index.busy(users),
         cluster=index.listing.cluster,
@@ -39,11 +39,11 @@ def facts_for(census: Census, index: JobIndex | None, names: Collection[str] | N
     )
 
 
-def needs_a_look(census: Census, facts: Facts, settings: Settings) -> bool:
+def needs_a_look(summary: Summary, facts: Facts, settings: Settings) -> bool:
     """False only if judging every process would find nothing to report."""
-    if census["oddities"] or _has_listed_user(census, settings["users"]):
+    if summary["oddities"] or _has_listed_user(summary, settings["users"]):
         return True
-    for row in census["jobs"]:
+    for row in summary["jobs"]:
         job = facts.jobs.get(row["job"])
         if job is None:
             continue
@@ -57,7 +57,7 @@ def needs_a_look(census: Census, facts: Facts, settings: Settings) -> bool:
             row["uid"] not in facts.oldest_job
             or row["oldest"] > facts.oldest_job[row["uid"]] + settings["clock_margin"]
         )
-        for row in census["unclaimed"]
+        for row in summary["unclaimed"]
     )
 
 
@@ -70,27 +70,27 @@ def refuse_live_jobs(job_ids: Collection[str], index: JobIndex) -> None:
             raise ReaperError(f"reaper_job_ids: {job_id} is not the id of a job of this scheduler")
 
 
-def selected_jobs(job_ids: Collection[str], census: Census, facts: Facts, index: JobIndex | None) -> list[str]:
+def selected_jobs(job_ids: Collection[str], summary: Summary, facts: Facts, index: JobIndex | None) -> list[str]:
     """Return the named jobs as this node's verdicts will write them."""
     named = {index.fact(job_id).id if index else job_id for job_id in job_ids}
-    aliases = summary.aliases(census["jobs"])
+    aliases = summaries.aliases(summary["jobs"])
     for seen, job in facts.jobs.items():
         if aliases.get(seen) in job_ids or (index is None and any(same_job(seen, each) for each in job_ids)):
             named.add(job.id)
     return sorted(named)
 
 
-def check_caller(census: Census, index: JobIndex) -> None:
+def check_caller(summary: Summary, index: JobIndex) -> None:
     """A list that holds one user's jobs says nothing about anybody else's processes."""
     listing = index.listing
-    login = census["users"].get(str(census["uid"]), str(census["uid"]))
-    if not listing.sees_all and (census["uid"] == 0 or login != listing.caller):
+    login = summary["users"].get(str(summary["uid"]), str(summary["uid"]))
+    if not listing.sees_all and (summary["uid"] == 0 or login != listing.caller):
         raise ReaperError(
             f"the scheduler shows only the jobs of {listing.caller}, but the nodes were scanned as {login}: "
             f"{listing.hidden_because}"
         )
 
 
-def _has_listed_user(census: Census, users: Collection[str]) -> bool:
-    uids = [str(row["uid"]) for row in (*census["jobs"], *census["unclaimed"])]
-    return bool(users) and any(each in users for each in (*uids, *census["users"], *census["users"].values()))
+def _has_listed_user(summary: Summary, users: Collection[str]) -> bool:
+    uids = [str(row["uid"]) for row in (*summary["jobs"], *summary["unclaimed"])]
+    return bool(users) and any(each in users for each in (*uids, *summary["users"], *summary["users"].values()))

@@ -120,4 +120,4 @@ def test_every_tagged_process_is_a_leftover_once_all_jobs_have_ended(history):
 @given(histories)
 def test_node_that_gets_no_closer_look_has_nothing_to_kill(history):
     node = Node(history.processes.values(), history.jobs)
-    assert needs_a_look(node.census, node.facts, node.settings) or not set(KILLABLE) & set(node.words.values())
+    assert needs_a_look(node.summary, node.facts, node.settings) or not set(KILLABLE) & set(node.words.values())

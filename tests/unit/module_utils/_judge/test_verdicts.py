@@ -1,8 +1,8 @@
 import pytest
 
 from plugins.module_utils._judge.verdicts import judge
-from plugins.module_utils._judge.view import Rules, Sentence
-from plugins.module_utils._kill.targets import Docket, Order
+from plugins.module_utils._judge.view import Rules, SavedVerdict
+from plugins.module_utils._kill.targets import KillOrder, KillTargets
 from plugins.module_utils._policy import Policy
 from plugins.module_utils._scan.evidence import digest_of_run
 from plugins.module_utils._schedulers.base import JobList
@@ -168,19 +168,19 @@ def test_id_of_a_job_that_is_hidden_from_an_ordinary_user_is_unknown():
 
 def test_remembered_process_stays_a_leftover_when_its_job_runs_again():
     survivor = process(10, job="5", age=30)
-    sentences = {survivor.id: Sentence("leftover", "5", "was judged so")}
-    assert Node([survivor], [job("5", age=10, restarts=1)], sentences=sentences).words == {10: "leftover"}
+    saved = {survivor.id: SavedVerdict("leftover", "5", "was judged so")}
+    assert Node([survivor], [job("5", age=10, restarts=1)], saved=saved).words == {10: "leftover"}
 
 
 def test_process_that_was_read_in_the_tick_of_its_birth_is_judged_again_before_it_is_doomed():
     first = Node([process(10, job="5", age=0)])
-    docket = Docket(Policy("slurm"), first.facts, Order(jobs=["5"]), {})
-    assert (docket.review(first.snapshot), docket.doomed) == (True, {})
+    targets = KillTargets(Policy("slurm"), first.facts, KillOrder(jobs=["5"]), {})
+    assert (targets.review(first.snapshot), targets.condemned) == (True, {})
 
     same_id = Node([process(10, age=0)]).snapshot._replace(uptime=NOW + 1)
-    assert (docket.review(same_id), docket.doomed) == (False, {})
-    docket.review(first.snapshot._replace(uptime=NOW + 1))
-    assert [each.pid for each in docket.doomed.values()] == [10]
+    assert (targets.review(same_id), targets.condemned) == (False, {})
+    targets.review(first.snapshot._replace(uptime=NOW + 1))
+    assert [each.pid for each in targets.condemned.values()] == [10]
 
 
 def test_stranger_on_the_parents_pid_passes_nothing_down():

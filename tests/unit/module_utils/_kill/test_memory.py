@@ -4,12 +4,12 @@ import os
 import pytest
 
 from plugins.module_utils._errors import ReaperError
-from plugins.module_utils._judge.view import Sentence
+from plugins.module_utils._judge.view import SavedVerdict
 from plugins.module_utils._kill import memory
 from plugins.module_utils._scan import proc
 
 ALIVE = f"{os.getpid()}:{proc.own_start()}"
-SENTENCE = {"verdict": "leftover", "job": "12", "why": "SLURM_JOB_ID=12; the job has ended", "killed_at": 5.0}
+SAVED = {"verdict": "leftover", "job": "12", "why": "SLURM_JOB_ID=12; the job has ended", "killed_at": 5.0}
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def stored(tmp_path, monkeypatch):
         content = {
             "version": 1,
             "boot_id": proc.boot_id(),
-            "processes": {ALIVE: SENTENCE, f"{os.getpid()}:1": SENTENCE},
+            "processes": {ALIVE: SAVED, f"{os.getpid()}:1": SAVED},
         }
         (tmp_path / "2:3.json").write_text(json.dumps({**content, **changes}))
         return tmp_path
@@ -30,7 +30,7 @@ def stored(tmp_path, monkeypatch):
 
 def test_version_1_is_read_and_holds_only_what_still_runs(stored):
     stored()
-    assert memory.recall() == {ALIVE: Sentence(**SENTENCE)}
+    assert memory.recall() == {ALIVE: SavedVerdict(**SAVED)}
 
 
 def test_reboot_forgets(stored):

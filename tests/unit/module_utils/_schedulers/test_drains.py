@@ -7,7 +7,7 @@ from plugins.module_utils._schedulers.base import Node
 from plugins.module_utils._schedulers.drains import Drains, cap_of
 
 
-class Ledger:
+class FakeScheduler:
     """A scheduler in memory, for the races that a real one cannot be made to lose."""
 
     notes_outlive_drains = True
@@ -31,7 +31,7 @@ class Ledger:
 
 
 def test_run_takes_back_its_drain_when_another_host_filled_the_cap_meanwhile():
-    scheduler = Ledger()
+    scheduler = FakeScheduler()
     scheduler.meanwhile = lambda: scheduler.set(["n4"], "reaper: theirs [v1]")
     changes = Drains(scheduler).drain({"n1": "x", "n2": "x"}, "2")
     assert {name: change.outcome for name, change in changes.items()} == {"n1": "drained", "n2": "over_cap"}
@@ -40,14 +40,14 @@ def test_run_takes_back_its_drain_when_another_host_filled_the_cap_meanwhile():
 
 @pytest.mark.parametrize("state", ["drained", "down"])
 def test_node_that_somebody_else_took_out_keeps_its_reason(state):
-    scheduler = Ledger()
+    scheduler = FakeScheduler()
     theirs = scheduler.table["n1"] = scheduler.table["n1"]._replace(reason="DIMM", **{state: True})
     assert Drains(scheduler).drain({"n1": "x"}, "2")["n1"].outcome == "held"
     assert scheduler.table["n1"] == theirs
 
 
 def test_node_that_an_epilog_drained_again_since_the_scan_is_not_returned():
-    scheduler = Ledger()
+    scheduler = FakeScheduler()
     scheduler.set(["n1"], "reaper: job 6 [v1]")
     assert Drains(scheduler).undrain({"n1": "reaper: job 5 [v1]"})["n1"].outcome == "held"
 

@@ -67,7 +67,7 @@ def oddities(snapshot: Snapshot, policy: Policy) -> int:
     )
 
 
-def census(snapshot: Snapshot, policy: Policy) -> Dict[str, Any]:
+def summarize(snapshot: Snapshot, policy: Policy) -> Dict[str, Any]:
     oldest: Dict[int, float] = {}
     for process in unclaimed(snapshot, policy):
         oldest[process.uid] = max(oldest.get(process.uid, 0), round(snapshot.uptime - process.start / TICKS, 2))
