@@ -10,10 +10,13 @@ LINK := .dev/ansible_collections/hpcops/reaper
 PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client iproute2 nftables sudo tmux procps perl \
 	gcc libc6-dev git mpich libmpich-dev python3 chromium
 
-.PHONY: test lint demo lab bench docs packages clean
+.PHONY: test quick lint demo lab bench docs packages clean
 
 test: lint packages .dev/oldest/done
 	pytest --numprocesses=2 --dist=worksteal $(ARGS)
+
+quick: lint
+	pytest --numprocesses=2 tests/unit $(ARGS)
 
 lint: .dev/venv/done $(LINK)
 	ruff check .

@@ -9,9 +9,12 @@
       ansible.builtin.import_role:
         name: hpcops.reaper.scan
         rolespec_validate: false
+      vars:
+        _reaper_kills: false
+        reaper_mode: audit  # outranks the inventory's, which is meant for the role sweep
 
 - name: Look closer at the suspect nodes
-  hosts: "{{ hostvars.localhost.reaper_suspects | default('!all', true) }}"
+  hosts: "{{ hostvars.localhost.reaper_suspects | default('all') or '!all' }}"  # all, if --tags left the scan out
   gather_facts: false
   strategy: linear
   tasks:

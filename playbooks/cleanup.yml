@@ -9,9 +9,11 @@
       ansible.builtin.import_role:
         name: hpcops.reaper.scan
         rolespec_validate: false
+      vars:
+        _reaper_kills: true
 
 - name: Clean the suspect nodes
-  hosts: "{{ hostvars.localhost.reaper_suspects | default('!all', true) }}"
+  hosts: "{{ hostvars.localhost.reaper_suspects | default('all') or '!all' }}"  # all, if --tags left the scan out
   gather_facts: false
   strategy: linear
   tasks:

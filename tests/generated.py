@@ -1,22 +1,23 @@
 """A generated cluster of any size, swept by the real steps, verdicts and report. Its processes are made up."""
 
 import random
+import time
 
+from plugins.module_utils._entry.scheduler import jobs_reply
 from plugins.module_utils._judge.facts import facts_from
+from plugins.module_utils._judge.record import bare_record
+from plugins.module_utils._judge.snapshot import Snapshot
 from plugins.module_utils._judge.verdicts import judge
-from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import Policy
 from plugins.module_utils._scan import summaries
-from plugins.module_utils._scan.records import bare_record
-from plugins.module_utils._scan.scanner import Snapshot
 from plugins.module_utils._schedulers.base import Job, JobList, Node
 from plugins.plugin_utils._report import report
 from plugins.plugin_utils._run import service
 from plugins.plugin_utils._run import sweep as _sweep
-from plugins.plugin_utils._run.state import Run, fault
-from plugins.plugin_utils._run.store import Store
+from plugins.plugin_utils._run.calls import Fault
+from plugins.plugin_utils._run.state import Host, Plan, Run
 from plugins.plugin_utils._settings import table
-from tests.unit.scenes import NOW, process
+from tests.unit.scenes import NOW, process, rules
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7*7 }} \\x1b[31m"
 JOBS_A_NODE = 10
@@ -47,19 +48,19 @@ def _snapshot(name):
 def _node(module, name, options):
     snapshot, number = _snapshot(name), int(name[1:])
     if number % 333 == 332:
-        return fault("unreachable", "ssh: No route to host")
+        return Fault("ssh: No route to host", "unreachable")
     users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
-    reply = {"uptime": NOW, "boot_id": "", "uid": 0, "blocked": [], "users": users}
+    reply = {"uptime": NOW, "boot_id": "", "uid": 0, "hostname": name, "blocked": [], "users": users}
     if options.get("summary_only"):
         return {**reply, **summaries.summarize(snapshot, POLICY)}
-    verdicts = judge(snapshot, facts_from(options["facts"]), Rules(POLICY), {})
+    verdicts = judge(snapshot, facts_from(options["facts"]), rules(POLICY), {})
     held = {"cpu_seconds": 900.0, "memory": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
     records = [
         {**bare_record(snapshot.processes[pid], each, USERS, NOW), **held}
         for pid, each in verdicts.items()
         if each.verdict != "live"
     ]
-    if module == "job_process_info":
+    if module.name == "job_process_info":
         return {**reply, "processes": records}
     stuck = {"outcome": "survived", "detail": "state D, waiting in rpc_wait_bit_killable", "signal": "SIGKILL"}
     result = stuck if number % 37 == 0 else {"outcome": "killed", "detail": "", "signal": "SIGTERM"}
@@ -71,14 +72,14 @@ def sweep(directory, size):
     names = [f"n{number:05}" for number in range(size)]
 
     def ask(module, options):
-        if module == "node_info":
+        if module.name == "node_info":
             asleep = set(names[40:48])
             nodes = [
                 Node(n, n, n, ["idle", "powered_down"] if n in asleep else ["mixed"], "", False, False, n not in asleep)
                 for n in names
             ]
             return {"scheduler": "slurm", "nodes": [{**node._asdict(), "drained_by_reaper": False} for node in nodes]}
-        if module == "node_state":
+        if module.name == "node_state":
             return {
                 "nodes": {
                     n: {"outcome": "drained", "reason": f"reaper: {why} [v1]", "detail": ""}
@@ -86,22 +87,23 @@ def sweep(directory, size):
                 }
             }
         jobs = [
-            Job(job, "RUNNING", False, USERS[uid], uid, name, age=600)._asdict()
+            Job(job, "RUNNING", False, USERS[uid], uid, name, age=600)
             for name in names
             for job, uid in _jobs_of(int(name[1:]))
         ]
-        return JobList(jobs, "root", True, id_form="[0-9]+")._asdict()
+        return jobs_reply("slurm", JobList(jobs, "root", True, id_form="[0-9]+"))
 
     def fanout(module, options, timeout):
         return {name: _node(module, name, each) for name, each in options.items()}
 
-    run = Run(Store(directory))
-    hosts = {name: {"profile": 0, "node_name": name, "address": name, "node": None} for name in names}
-    run.begin([table.parse({})], hosts, check_mode=False)
+    run, settings = Run(directory), table.parse({})
+    run.begin(Plan(settings, settings, time.time()))
+    run.begin_batch({name: Host(settings, name, name) for name in names})
+    run.is_cleanup.set(True)
     _sweep.list_nodes(run, ask)
     _sweep.scan(run, names, fanout)
     suspects = _sweep.ask_scheduler(run, ask)
     _sweep.judge(run, suspects, fanout)
     _sweep.kill(run, _sweep.kill_orders(run, suspects), fanout)
-    service.drain_and_return(run, ask)
+    service.drain_and_return(run, names, ask)
     return report.build(run)

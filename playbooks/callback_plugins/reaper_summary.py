@@ -4,8 +4,8 @@
 import os
 from typing import Any
 
-from ansible import constants
 from ansible.plugins.callback import CallbackBase
+from ansible_collections.hpcops.reaper.plugins.plugin_utils import _ansible
 
 DOCUMENTATION = r"""
 name: reaper_summary
@@ -27,10 +27,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         os.environ["HPCOPS_REAPER_SUMMARY_CALLBACK"] = "1"  # tells the task that it need not print
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        values = result.result if hasattr(result, "result") else result._result
-        self._lines += values.get("reaper_screen", ())
+        self._lines = _ansible.values_of(result).get("reaper_screen", self._lines)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         if self._lines:
-            self._display.display("\n".join(self._lines), stderr="json" in str(constants.DEFAULT_STDOUT_CALLBACK))
+            self._display.display("\n".join(self._lines), stderr=_ansible.stdout_is_data())
         self._lines = []

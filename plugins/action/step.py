@@ -3,72 +3,69 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils._deadline import OverdueError, deadline
+from ..module_utils._entry import scheduler
 from ..module_utils._errors import ReaperError
 from ..module_utils._hostlist import fold
 from ..module_utils._text import counted, printable, shorten
-from ..modules import job_info, node_info
-from ..plugin_utils._clustershell import fanout
-from ..plugin_utils._report import files, terminal
-from ..plugin_utils._report import report as _report
-from ..plugin_utils._run import service, setup, sweep
-from ..plugin_utils._run.state import Fanout, Reply, Run, fault, from_result
-from ..plugin_utils._run.store import Store
-from ..plugin_utils._settings import hosts as _hosts
-from ..plugin_utils._settings import table
+from ..plugin_utils import _ansible
+from ..plugin_utils._clustershell.fanout import ClusterShellFanout
+from ..plugin_utils._report import files, report, terminal
+from ..plugin_utils._run import service, setup, stages, sweep
+from ..plugin_utils._run.calls import HOOKS, JOBS, NODES, Fanout, Fault, Given, Module, Reply
+from ..plugin_utils._run.state import Run
 
-Result = dict[str, Any]
+Result = dict[str, object]
 
 # Set by the playbooks' callback, which prints the summary below Ansible's recap.
 _SUMMARY_IS_PRINTED_LAST = "HPCOPS_REAPER_SUMMARY_CALLBACK"
 _SCHEDULER_COMMANDS = 4  # the most that one query takes
+_QUERIES: dict[str, Callable[[Any], Mapping[str, object]]] = {
+    JOBS.name: scheduler.job_info,
+    NODES.name: scheduler.node_info,
+}
 
 
-class ActionModule(ActionBase):  # type: ignore[misc]
-    _VALID_ARGS = frozenset(("name",))
+class ActionModule(_ansible.Action):
+    _VALID_ARGS = frozenset(("name", "stage"))
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
-        self._vars = task_vars or {}
-        self._run = Run(Store(Path(constants.DEFAULT_LOCAL_TMP, "hpcops-reaper")))  # Ansible removes it at exit
+        self.task_vars = task_vars or {}
+        self._run = Run(_ansible.private_directory())
         self._learnt: Result = {}
-        step = getattr(self, f"step_{self._task.args.get('name')}", None)
+        name = self.arguments.get("name")
+        step = getattr(self, f"step_{name}", None)
         try:
             if step is None:
-                raise ReaperError(f"there is no step named {self._task.args.get('name')!r}")
+                raise ReaperError(f"there is no step named {name!r}")
             return {"changed": False, **step(), **self._learnt}
         except ReaperError as error:
+            if name != "conclude" and self._run.has_begun and not self._run.stopped.get():
+                self._run.stopped.set(str(error))
             return {"failed": True, "msg": printable(str(error))}
 
     def step_prepare(self) -> Result:
-        if not self._vars["groups"]["all"]:
-            raise ReaperError(
-                "the inventory has no hosts; if it is an inventory plugin's file, the warnings above say why"
-            )
-        profiles, hosts = _hosts.read(self._vars, self._templar.template)
-        settings = profiles[0]
-        approved = table.approved_jobs(self._vars.get("reaper_summary")) if settings["only_approved"] else None
-        report_dir = files.prepare(settings["report_dir"]) if settings["report_dir"] else ""
-        if settings["fanout"] == "clustershell":
-            fanout.add_routes(hosts, settings["topology"])
-        self._run.begin(profiles, hosts, self._task.check_mode)
-        self._run.note(approved=approved, report_dir=report_dir)
-        once = settings["fanout"] == "clustershell"  # which keeps its own deadlines
+        knows_hosts = stages.begin_run(self._run, self)
+        settings = self._run.settings
+        as_root = settings.become and settings.scheduler_host != "localhost"
+        once = settings.fanout == "clustershell" and knows_hosts
         return {
-            **{name: settings[name] for name in ("become", "scheduler_host", "scheduler_become")},
+            "become": settings.become,
+            "scheduler_host": settings.scheduler_host,
+            "scheduler_become": as_root if settings.scheduler_become is None else settings.scheduler_become,
             "once": once,
-            "scheduler_timeout": int(settings["scheduler_timeout"] * _SCHEDULER_COMMANDS + settings["node_timeout"]),
-            "scan_timeout": 0 if once else int(settings["node_timeout"] + 0.999),
-            "kill_timeout": 0 if once else int(self._run.kill_timeout() + 0.999),
+            "scheduler_timeout": math.ceil(settings.scheduler_timeout * _SCHEDULER_COMMANDS + settings.node_timeout),
+            # The steps keep their own deadlines, so their tasks need none.
+            "scan_timeout": 0,
+            "kill_timeout": 0,
         }
 
     def step_list_nodes(self) -> Result:
@@ -76,120 +73,154 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return {}
 
     def step_scan(self) -> Result:
-        return self._brief(sweep.scan(self._run, self._names(), self._fanout()))
+        if not self.runs_once and not self._run.hosts.get(self.host):
+            raise ReaperError(
+                "a `when` skips the role scan on the play's first host, where Ansible runs the steps for all hosts; "
+                "choose the hosts with `hosts:`, or put the `when` on an include_role"
+            )
+        names = self._run.batch.get() if self.runs_once else [self.host]
+        return self._brief(sweep.scan(self._run, names, self._fanout()))
 
     def step_ask(self) -> Result:
         return {"suspects": sweep.ask_scheduler(self._run, self._query)}
 
+    def step_begin(self) -> Result:
+        """Check a stage before any host starts on it, and say whether one task can do its work."""
+        stage = str(self.arguments.get("stage"))
+        at_stake = self._at_stake(stage)
+        # This host is read even if it has no work, so that a mistake shows on a clean cluster too.
+        chosen = self.hosts_that_run_this(list(dict.fromkeys([*at_stake, self.host])))
+        self._begin(stage, [self.host] if chosen is None else chosen, keep=chosen is not None)
+        shared = stage == "drain" or self._run.settings.fanout == "clustershell"
+        return {"once": not at_stake or (shared and chosen is not None)}
+
     def step_judge(self) -> Result:
-        return self._brief(sweep.judge(self._run, self._names(), self._fanout()))
+        return self._brief(sweep.judge(self._run, self._hosts_for("judge"), self._fanout()))
 
     def step_kill(self) -> Result:
-        orders = sweep.kill_orders(self._run, self._names())
-        if orders and not self._task.check_mode:
+        orders = sweep.kill_orders(self._run, self._hosts_for("kill"))
+        if orders and not self.check_mode:
             processes = counted(sum(len(order["processes"]) for order in orders.values()), "process")
-            grace, settle = (max(order[wait] for order in orders.values()) for wait in ("grace", "settle"))
+            grace, settle = max(o["grace"] for o in orders.values()), max(o["settle"] for o in orders.values())
             Display().display(
                 f"{shorten(fold(orders), 60)}: waiting for {processes} to go, "
                 f"up to {grace:g} s after SIGTERM and then {settle:g} s after SIGKILL",
-                stderr=_stdout_is_data(),
+                stderr=_ansible.stdout_is_data(),
             )
         return self._brief(sweep.kill(self._run, orders, self._fanout()))
 
     def step_drain(self) -> Result:
-        return {"changed": service.drain_and_return(self._run, self._call)}
+        return {"changed": service.drain_and_return(self._run, self._hosts_for("drain"), self._call)}
 
     def step_report(self) -> Result:
-        rescued = self._vars.get("ansible_failed_task") or {}
-        ours = (rescued.get("action") if isinstance(rescued, Mapping) else rescued.action) == self._task.action
-        report = _report.build(self._run, str(self._vars["ansible_failed_result"].get("msg")) if ours else "")
-        if self._run.notes["report_dir"]:
-            try:
-                files.write(report, self._run.notes["report_dir"])
-            except ReaperError as error:
-                report.update(ok=False, problems=[*report["problems"], str(error)])
-        self._run.note(problems=report["problems"])
-        lines = terminal.render(report, every_process=bool(self._run.settings["users"]))
-        return {"summary": _report.summary(report), **_show(lines)}
+        run, failure = self._run, self.rescued_failure()
+        if failure and not run.has_begun:
+            raise ReaperError(failure)
+        try:
+            stages.begin_stage(run, self, "report", [self.host])
+        except ReaperError as error:
+            failure = failure or str(error)
+            if not run.has_begun:
+                raise
+        if failure and not run.stopped.get():
+            run.stopped.set(failure)
+        built = report.build(run)
+        try:
+            files.write(built, run.plan.report_dir)
+        except ReaperError as error:
+            built["ok"], built["problems"] = False, [*built["problems"], str(error)]
+        run.problems.set(built["problems"])
+        listed = any(host.settings.users for host in run.hosts.all().values())
+        return {"summary": report.artifact(built), **self._show(terminal.render(built, every_process=listed))}
 
     def step_conclude(self) -> Result:
-        if self._run.notes["problems"]:
-            raise ReaperError("; ".join(self._run.notes["problems"]))
+        if self._run.problems.get() and self._is_over():
+            raise ReaperError("; ".join(self._run.problems.get()))
         return {}
 
     def step_hook_server(self) -> Result:
-        return self._hook_result(setup.server_options(self._run))
+        options = setup.server_options(self._run)
+        return self._brief({self.host: self._call(HOOKS, options)} if options else {})
 
     def step_hook_nodes(self) -> Result:
-        return self._hook_result(setup.node_options(self._run, self._vars["inventory_hostname"]))
+        options = setup.node_options(self._run, self.host)
+        replies = {self.host: self._call(HOOKS, options)} if options else {}
+        self._run.hooked.put(replies)
+        return self._brief(replies)
 
     def step_advise(self) -> Result:
-        return _show(setup.advice(self._run))
+        return self._show(setup.advice(self._run))
 
-    def _hook_result(self, options: dict[str, Any] | None) -> Result:
-        if options is None:
-            return self._brief({})
-        name = self._task.delegate_to or self._vars["inventory_hostname"]
-        reply = self._call("node_hooks", options)
-        self._run.store.put("server" if "server_hooks" in options else "hooked", {name: reply})
-        return self._brief({name: reply})
+    def _at_stake(self, stage: str) -> list[str]:
+        """Return the hosts of this play for which a stage may have work."""
+        if not self._run.has_begun:
+            return []
+        hosts = set(service.candidates(self._run) if stage == "drain" else self._run.suspects(self.batch))
+        return [name for name in self.batch if name in hosts]
 
-    def _names(self) -> list[str]:
-        return list(
-            map(str, self._vars["ansible_play_batch"] if self._task.run_once else [self._vars["inventory_hostname"]])
-        )
+    def _begin(self, stage: str, names: list[str], keep: bool = True) -> None:
+        stages.begin_stage(self._run, self, stage, names, keep)
+        if stage == "kill" and keep:
+            sweep.choose_again(self._run, names)
+
+    def _hosts_for(self, stage: str) -> list[str]:
+        """Return the hosts that this task works on, with their settings read: ``begin`` may have been skipped."""
+        names = self.hosts_that_run_this(self._at_stake(stage)) if self.runs_once else None
+        if names is None:
+            names = [self.host]
+            self._begin(stage, names)
+        return names
+
+    def _is_over(self) -> bool:
+        """A failure ends the play, so with ``serial`` it waits for the last batch, unless the run has stopped."""
+        return bool(self._run.stopped.get()) or not stages.has_batches_left(self._run, self)
+
+    def _show(self, lines: list[str]) -> Result:
+        if not self._is_over():
+            return {}
+        if _SUMMARY_IS_PRINTED_LAST not in os.environ:
+            Display().display("\n".join(lines), stderr=_ansible.stdout_is_data())
+        return {"reaper_screen": lines}
 
     def _fanout(self) -> Fanout:
-        if self._run.settings["fanout"] == "clustershell":
-            return fanout.ClusterShellFanout(self._run, bool(self._task.check_mode))
-        # The task's own timeout is the deadline.
-        return lambda module, options, _timeout: {name: self._call(module, each) for name, each in options.items()}
+        if self._run.settings.fanout == "clustershell":
+            return ClusterShellFanout(self._run, self.check_mode)
+        return self._call_each
 
-    def _query(self, module: str, options: dict[str, Any]) -> Reply:
+    def _call_each(
+        self, module: Module[Given, Reply], options: Mapping[str, Given], timeout: float
+    ) -> dict[str, Reply | Fault]:
+        """Ansible's own fan-out makes a task for each host, so ``options`` holds at most this task's host."""
+        try:
+            with deadline(timeout):
+                return {name: self._call(module, each) for name, each in options.items()}
+        except OverdueError:
+            return dict.fromkeys(options, Fault(f"no answer within {timeout:g} s"))
+
+    def _query(self, module: Module[Given, Reply], options: Given) -> Reply | Fault:
         """Packing a module up costs more than a small sweep, so a query that would run right here is a plain call."""
-        if self._connection.transport != "local" or self._connection.become or any(self._task.environment or ()):
+        if not self.would_run_right_here():
             return self._call(module, options)
         try:
-            return {"job_info": job_info.run, "node_info": node_info.run}[module](options, False)
+            return module.reply_from(_QUERIES[module.name](options))
         except ReaperError as error:
-            return fault("failed", str(error))
+            return Fault(str(error))
 
-    def _call(self, module: str, options: dict[str, Any]) -> Reply:
-        try:
-            result = self._execute_module(f"hpcops.reaper.{module}", options, task_vars=self._vars)
-        except AnsibleConnectionFailure as error:
-            return fault("unreachable", str(error))
-        except AnsibleError as error:
-            return fault("failed", str(error))
-        except BaseException:
-            # The task has timed out. Removing its files from a hung host would hang too.
-            self._connection._shell.tmpdir = None
-            raise
-        if result.get("ansible_facts") and not self._task.run_once:  # the host's Python, so that it is looked for once
+    def _call(self, module: Module[Given, Reply], options: Given) -> Reply | Fault:
+        result = self.execute(module.name, {name: value for name, value in options.items() if value is not None})
+        if result.get("ansible_facts") and self.delegate is None:  # the host's Python, so that it is looked for once
             self._learnt["ansible_facts"] = result["ansible_facts"]
-        for warning in result.pop("warnings", None) or ():
+        for warning in result.get("warnings") or ():
             if isinstance(warning, str):
                 Display().warning(warning)
-        return from_result(result)
+        return module.reply_from(result)
 
-    def _brief(self, replies: Mapping[str, Reply]) -> Result:
-        """Tell Ansible how it went. The data stays in the store."""
-        if not replies:
-            return {"skipped": True, "msg": "nothing to do here"}
-        result: Result = {"changed": any(reply.get("changed") for reply in replies.values())}
-        faults = {name: reply for name, reply in replies.items() if "fault" in reply}
-        if faults and self._task.run_once and self._task.delegate_to is None:
+    def _brief(self, replies: Mapping[str, object]) -> Result:
+        """Tell Ansible how it went. The data stays in the run's state."""
+        result: Result = {"changed": any(isinstance(each, dict) and each.get("changed") for each in replies.values())}
+        faults = {name: reply for name, reply in replies.items() if isinstance(reply, Fault)}
+        if faults and self.runs_once and self.delegate is None:
             return {**result, "msg": f"no answer from {shorten(fold(faults), 200)}"}
-        for reply in faults.values():
-            return {**result, reply["fault"]: True, "msg": shorten(printable(reply["msg"]), 1000)}
+        for fault in faults.values():
+            return {**result, fault.kind: True, "msg": shorten(printable(fault.message), 1000)}
         return result
-
-
-def _show(lines: list[str]) -> Result:
-    if _SUMMARY_IS_PRINTED_LAST not in os.environ:
-        Display().display("\n".join(lines), stderr=_stdout_is_data())
-    return {"reaper_screen": lines}
-
-
-def _stdout_is_data() -> bool:
-    return "json" in str(constants.DEFAULT_STDOUT_CALLBACK)

@@ -1,6 +1,8 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Options and attributes that several plugins share."""
 
+from ..module_utils._schedulers.registry import NAMES
+
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""
@@ -22,7 +24,7 @@ options:
   scheduler:
     description: The scheduler to ask. By default, the one whose commands the host has.
     type: str
-    choices: [slurm, torque, openpbs]
+    choices: [SCHEDULERS]
   path:
     description: Directories to search for the scheduler's commands, before E(PATH) and the usual places.
     type: list
@@ -37,9 +39,9 @@ options:
     SCAN = r"""
 options:
   scheduler:
-    description: Whose traces count as evidence. V(none) reads those of all three.
+    description: Whose traces count as evidence. V(none) reads those of every scheduler.
     type: str
-    choices: [slurm, torque, openpbs, none]
+    choices: [SCHEDULERS, none]
     default: none
   tag_variables:
     description:
@@ -135,3 +137,8 @@ notes:
   - Each host gets C(reaper_node_name), the name by which the scheduler knows it, and C(node_hostname),
     C(node_address), C(node_states), C(node_reason), C(node_partitions) and C(node_features).
 """
+
+
+# Ansible's checks want each fragment to be a plain string, so the choices are filled in afterwards.
+for _name in ("SCHEDULER", "SCAN"):
+    setattr(ModuleDocFragment, _name, getattr(ModuleDocFragment, _name).replace("SCHEDULERS", ", ".join(NAMES)))

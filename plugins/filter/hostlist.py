@@ -4,7 +4,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ansible.errors import AnsibleFilterError
+from ansible.errors import AnsibleError
 
 from ..module_utils import _hostlist
 from ..module_utils._errors import ReaperError
@@ -14,14 +14,14 @@ def hostlist_expand(value: Any) -> list[str]:
     try:
         return _hostlist.expand(",".join(_strings(value)))
     except ReaperError as error:
-        raise AnsibleFilterError(f"hostlist_expand: {error}") from None
+        raise AnsibleError(f"hostlist_expand: {error}") from None
 
 
 def hostlist_compress(value: Any) -> str:
     try:
         return _hostlist.compress(_hostlist.expand(value) if isinstance(value, str) else _strings(value))
     except ReaperError as error:
-        raise AnsibleFilterError(f"hostlist_compress: {error}") from None
+        raise AnsibleError(f"hostlist_compress: {error}") from None
 
 
 def _strings(value: Any) -> list[str]:

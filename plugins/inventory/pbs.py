@@ -46,7 +46,7 @@ from typing import Optional
 
 from ..module_utils._errors import ReaperError
 from ..module_utils._schedulers.commands import Commands
-from ..module_utils._schedulers.registry import detect_pbs
+from ..module_utils._schedulers.pbs import is_openpbs
 from ..plugin_utils._inventory import SchedulerInventory
 
 _MAX_NODE_FILE = 64 << 20
@@ -58,7 +58,9 @@ class InventoryModule(SchedulerInventory):
     FEATURE_PREFIX = "property"
 
     def scheduler_name(self, commands: Optional[Commands]) -> str:
-        return str(self.get_option("scheduler") or (detect_pbs(commands) if commands else ""))
+        if self.get_option("scheduler") or not commands:
+            return str(self.get_option("scheduler") or "")
+        return "openpbs" if is_openpbs(commands) else "torque"
 
     def literal_hostlist(self, source: str) -> Optional[str]:
         if not self.get_option("node_file"):

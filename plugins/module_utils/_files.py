@@ -2,10 +2,11 @@
 
 import contextlib
 import os
-import tempfile
 
 
 def replace(path: str, content: str, mode: int) -> None:
+    import tempfile  # slow to import, and every scan imports this file with the schedulers'
+
     directory, name = os.path.split(path)
     # Hidden until it is whole, from a scheduler or an exporter that takes every file in the directory.
     descriptor, temporary = tempfile.mkstemp(dir=directory, prefix=f".{name}.")

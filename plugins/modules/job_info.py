@@ -59,23 +59,12 @@ server: {description: The name of a PBS server., returned: success, type: str}
 id_form: {description: A regular expression that this scheduler's job ids match., returned: success, type: str}
 """
 
-from typing import Any, Dict
-
-from ..module_utils._entry import module
-from ..module_utils._errors import ReaperError
-from ..module_utils._schedulers import registry
-
-
-def run(options: Dict[str, Any], _check_mode: bool) -> Dict[str, Any]:
-    scheduler = registry.connect(options)
-    listing = scheduler.jobs()
-    if not (listing.sees_all or (listing.sees_own and options["own_jobs_suffice"])):
-        raise ReaperError(f"the scheduler may be hiding jobs from {listing.caller}: {listing.hidden_because}")
-    return {**listing._asdict(), "jobs": [dict(job._asdict()) for job in listing.jobs], "scheduler": scheduler.name}
+from ..module_utils._entry import module, scheduler
 
 
 def main() -> None:
-    module.serve({**module.scheduler_options(), "own_jobs_suffice": {"type": "bool", "default": False}}, run)
+    spec = {**module.scheduler_options(), "own_jobs_suffice": {"type": "bool", "default": False}}
+    module.serve(spec, scheduler.job_info)
 
 
 if __name__ == "__main__":

@@ -64,42 +64,7 @@ paths:
   elements: str
 """
 
-import base64
-import sys
-import zlib
-from typing import Any, Dict
-
-from ..module_utils._entry import module
-from ..module_utils._errors import ReaperError
-from ..module_utils._hooks import sites, ssh_tagging
-from ..module_utils._hooks.site_files import MARK, SiteFiles
-from ..module_utils._schedulers.commands import Commands
-
-_SITES = {"slurm": sites.slurm, "torque": sites.torque, "openpbs": sites.openpbs}
-
-
-def run(options: Dict[str, Any], check_mode: bool) -> Dict[str, Any]:
-    files, commands = SiteFiles(check_mode), Commands(options["timeout"], options["path"])
-    try:
-        if options["server_hooks"]:
-            advice = sites.openpbs_server(files, commands, options)
-        else:
-            hooks = {
-                role: _hook(role, options["program"]) for role in ("epilog", "prolog") if options["state"] == "present"
-            }
-            advice = _SITES[options["scheduler"]](files, commands, {**options, **hooks})
-            advice += ssh_tagging.apply(files, options["ssh_variables"] if hooks else [])
-    except OSError as error:
-        raise ReaperError(str(error)) from error
-    return {"changed": bool(files.changed), "paths": files.changed, "advice": advice}
-
-
-def _hook(role: str, program: str) -> str:
-    if not program:
-        raise ReaperError("state is present, so program is needed")
-    # A hook gets no PATH, and should not pay for the site's Python packages.
-    head = f"#!{sys.executable} -IS\n# {MARK}. Run its setup playbook to change or remove this file.\nROLE = {role!r}\n"
-    return head + zlib.decompress(base64.b64decode(program)).decode()
+from ..module_utils._entry import hooks, module
 
 
 def main() -> None:
@@ -114,7 +79,7 @@ def main() -> None:
         "budget": {"type": "float", "default": 180},
     }
     spec["scheduler"]["required"] = True
-    module.serve(spec, run)
+    module.serve(spec, hooks.node_hooks)
 
 
 if __name__ == "__main__":

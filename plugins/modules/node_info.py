@@ -44,23 +44,11 @@ nodes:
 scheduler: {description: The scheduler that answered., returned: success, type: str}
 """
 
-from typing import Any, Dict
-
-from ..module_utils._entry import module
-from ..module_utils._schedulers import reasons, registry
-
-
-def run(options: Dict[str, Any], _check_mode: bool) -> Dict[str, Any]:
-    scheduler = registry.connect(options)
-    nodes = [
-        {**node._asdict(), "drained_by_reaper": node.drained and reasons.is_ours(node.reason)}
-        for node in scheduler.nodes()
-    ]
-    return {"nodes": nodes, "scheduler": scheduler.name}
+from ..module_utils._entry import module, scheduler
 
 
 def main() -> None:
-    module.serve(module.scheduler_options(), run)
+    module.serve(module.scheduler_options(), scheduler.node_info)
 
 
 if __name__ == "__main__":

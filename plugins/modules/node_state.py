@@ -77,34 +77,7 @@ nodes:
     n17: {outcome: drained, reason: "reaper: job 4711 left a process in state D [v1]", detail: ""}
 """
 
-from typing import Any, Dict
-
-from ..module_utils import _hostlist
-from ..module_utils._entry import module
-from ..module_utils._errors import ReaperError
-from ..module_utils._schedulers import drains as _drains
-from ..module_utils._schedulers import registry
-
-
-def run(options: Dict[str, Any], check_mode: bool) -> Dict[str, Any]:
-    # Ansible splits a string at every comma, those inside brackets too.
-    names = _hostlist.expand(",".join(options["name"]))
-    drains = _drains.Drains(registry.connect(options), check_mode)
-    if options["state"] == "drained":
-        reasons = {name: str(options["reasons"].get(name) or options["reason"] or "") for name in names}
-        if not all(reasons.values()):
-            raise ReaperError("a drain needs a reason")
-        changes = drains.drain(reasons, options["max_drains"], options["freed"])
-    else:
-        also = list(filter(None, options["also_undrain"]))
-        changes = drains.undrain({name: options["reasons"].get(name) for name in names}, also)
-    faults = {name: change for name, change in changes.items() if change.outcome in (_drains.FAILED, _drains.OVER_CAP)}
-    details = "; ".join(sorted({change.detail for change in faults.values()}))
-    return {
-        "changed": any(change.outcome in (_drains.DRAINED, _drains.RETURNED) for change in changes.values()),
-        "nodes": {name: dict(change._asdict()) for name, change in changes.items()},
-        **({"failed": True, "msg": f"{_hostlist.fold(faults)} not {options['state']}: {details}"} if faults else {}),
-    }
+from ..module_utils._entry import module, scheduler
 
 
 def main() -> None:
@@ -118,7 +91,7 @@ def main() -> None:
         "freed": {"type": "int", "default": 0},
         "also_undrain": {"type": "list", "elements": "str", "default": []},
     }
-    module.serve(spec, run)
+    module.serve(spec, scheduler.node_state)
 
 
 if __name__ == "__main__":

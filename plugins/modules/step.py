@@ -15,7 +15,12 @@ options:
     description: The step to take.
     type: str
     required: true
-    choices: [prepare, list_nodes, scan, ask, judge, kill, drain, report, conclude, hook_server, hook_nodes, advise]
+    choices: [prepare, list_nodes, scan, ask, begin, judge, kill, drain, report, conclude,
+              hook_server, hook_nodes, advise]
+  stage:
+    description: The stage that V(begin) begins.
+    type: str
+    choices: [judge, kill, drain]
 """
 
 EXAMPLES = r"""

@@ -9,13 +9,13 @@ from typing import Any
 
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
-from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils import _hostlist
 from ..module_utils._errors import ReaperError
 from ..module_utils._schedulers.base import Node
 from ..module_utils._schedulers.commands import Commands
 from ..module_utils._schedulers.registry import SCHEDULERS
+from ._ansible import as_data
 
 _HOST = re.compile(r"\w[\w.:-]*")
 _CACHE_VERSION = 1
@@ -49,6 +49,10 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
     def _refuse_unknown_options(self, config: dict[str, Any]) -> None:
         known = set(self.get_options())
         for option in sorted(map(str, set(config) - known)):
+            if option.startswith("reaper_"):
+                raise ReaperError(
+                    f"{option} is a variable, not an option of this file; put it in group_vars/all.yml beside this file"
+                )
             close = difflib.get_close_matches(option, known, 1)
             raise ReaperError(f"{option} is not an option" + (f"; did you mean {close[0]}?" if close else ""))
 
@@ -114,10 +118,10 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
                 "reaper_node_name": node.name,
                 "node_hostname": node.hostname,
                 "node_address": node.address,
-                "node_states": _as_data(list(node.states)),
-                "node_reason": _as_data(node.reason),
-                "node_partitions": _as_data(list(node.partitions)),
-                "node_features": _as_data(list(node.features)),
+                "node_states": as_data(list(node.states)),
+                "node_reason": as_data(node.reason),
+                "node_partitions": as_data(list(node.partitions)),
+                "node_features": as_data(list(node.features)),
             }
             self.inventory.get_host(node.name).vars.update(variables)
             memberships = (
@@ -137,8 +141,3 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
         self._set_composite_vars(self.get_option("compose"), variables, host, strict=strict)
         self._add_host_to_composed_groups(self.get_option("groups"), variables, host, strict=strict)
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict=strict)
-
-
-def _as_data(value: Any) -> Any:
-    """Up to ansible-core 2.18, an inventory's strings are templates unless they are marked."""
-    return wrap_var(value) if "{" in str(value) else value

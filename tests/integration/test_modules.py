@@ -185,3 +185,5 @@ def test_inventory_over_ssh_with_constructed_groups_and_a_cache(slurm, oldest):
         "n[1,3]",
     ]
     assert "did you mean scheduler_host?" in show("typo", "groups")
+    slurm.head.write("/tmp/variable.slurm.yml", "plugin: hpcops.reaper.slurm\nreaper_grace: 5\n")
+    assert "put it in group_vars/all.yml" in " ".join(show("variable", "groups").split())

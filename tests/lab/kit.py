@@ -28,11 +28,11 @@ def find_python(version):
 
 
 class Kit:
-    def __init__(self, directory):
+    def __init__(self, directory, source=CHECKOUT):
         self.directory = Path(directory)
         self.directory.chmod(0o755)
         self.collections = self.directory / "collections"
-        self._run(NEWEST / "bin/ansible-galaxy", "collection", "build", CHECKOUT)
+        self._run(NEWEST / "bin/ansible-galaxy", "collection", "build", source)
         (self.tarball,) = self.directory.glob("hpcops-reaper-*.tar.gz")
         self._run(NEWEST / "bin/ansible-galaxy", "collection", "install", self.tarball, "-p", self.collections)
 

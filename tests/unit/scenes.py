@@ -1,11 +1,11 @@
 """Builds processes and job lists as plain data, and judges them the way a sweep does."""
 
+from plugins.module_utils._judge.snapshot import TICKS, Process, Snapshot
 from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import policy_from
 from plugins.module_utils._scan import summaries
-from plugins.module_utils._scan.proc import TICKS, Process
-from plugins.module_utils._scan.scanner import Snapshot
+from plugins.module_utils._schedulers import registry
 from plugins.module_utils._schedulers.base import Job, JobList
 from plugins.plugin_utils._run import triage
 from plugins.plugin_utils._run.job_index import JobIndex
@@ -27,17 +27,21 @@ def job(job_id, state="RUNNING", *, uid=ALICE, age=2000, nodes="n1", **fields):
     return Job(job_id, state, ended, NAMES[uid], uid, "" if waiting else nodes, waiting, age=age, **fields)
 
 
+def rules(policy):
+    return Rules(policy, registry.traces_of(policy))
+
+
 class Node:
     def __init__(self, processes, jobs=(), *, listed=True, job_files=(), saved=None, listing=None, **variables):
         init = process(1, 0, age=NOW, uid=0, name="init")
         self.snapshot = Snapshot({each.pid: each for each in (init, *processes)}, NOW, job_files)
         self.settings = table.parse({"reaper_scheduler": "slurm", **variables})
-        policy = policy_from(self.settings)
+        policy = policy_from(self.settings._asdict())
         users = {str(uid): name for uid, name in NAMES.items()}
         self.summary = {**summaries.summarize(self.snapshot, policy), "uptime": NOW, "boot_id": "", "users": users}
         index = JobIndex(listing or JobList(list(jobs), "root", True, cluster="lab", id_form="[0-9]+"))
         self.facts = triage.facts_for(self.summary, index, {"n1"} if listed else None, self.settings)
-        self.verdicts = judge(self.snapshot, self.facts, Rules(policy), saved or {})
+        self.verdicts = judge(self.snapshot, self.facts, rules(policy), saved or {})
 
     @property
     def words(self):

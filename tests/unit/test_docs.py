@@ -6,7 +6,7 @@ import re
 import pytest
 
 from plugins.module_utils._entry import module
-from plugins.module_utils._scan.records import SAMPLE
+from plugins.module_utils._judge.record import SAMPLE
 from plugins.plugin_utils._settings import table
 from tools import reference
 
@@ -47,5 +47,5 @@ def test_page_names_only_real_variables_and_files(page):
     text = page.read_text()
     metrics = ("last_run_", "nodes", "processes", "won_back_", "stuck_jobs", "report_version")
     names = {name for name in re.findall(r"(?<!\w)reaper_([a-z_]+)", text) if not name.startswith(metrics)}
-    assert names <= {*table.SETTINGS, *table.OTHER_VARIABLES}
+    assert names <= {*table.ABOUT, *table.OTHER_VARIABLES}
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []

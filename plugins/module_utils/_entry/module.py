@@ -1,18 +1,19 @@
 """What the modules share: their common options, and the one place where an error becomes a failed task."""
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Mapping
 
 from ansible.module_utils.basic import AnsibleModule
 
 from .._errors import ReaperError
 from .._policy import Policy
+from .._schedulers.registry import NAMES, NONE
 
 Spec = Dict[str, Dict[str, Any]]
 
 
 def scheduler_options() -> Spec:
     return {
-        "scheduler": {"type": "str", "choices": ["slurm", "torque", "openpbs"]},
+        "scheduler": {"type": "str", "choices": NAMES},
         "path": {"type": "list", "elements": "path", "default": []},
         "timeout": {"type": "float", "default": 60},
     }
@@ -21,7 +22,7 @@ def scheduler_options() -> Spec:
 def scan_options() -> Spec:
     default = Policy()
     return {
-        "scheduler": {"type": "str", "choices": ["slurm", "torque", "openpbs", "none"], "default": default.scheduler},
+        "scheduler": {"type": "str", "choices": [*NAMES, NONE], "default": default.scheduler},
         "tag_variables": {"type": "list", "elements": "str", "default": []},
         "min_uid": {"type": "int", "default": default.min_uid},
         "stray_min_age": {"type": "float", "default": default.stray_min_age},
@@ -35,10 +36,10 @@ def scan_options() -> Spec:
     }
 
 
-def serve(spec: Spec, run: Callable[[Dict[str, Any], bool], Dict[str, Any]]) -> None:
+def serve(spec: Spec, run: Callable[[Any, bool], Mapping[str, object]]) -> None:
     module = AnsibleModule(argument_spec=spec, supports_check_mode=True)
     try:
-        result = {"changed": False, **run(module.params, module.check_mode)}
+        result: Dict[str, Any] = {"changed": False, **run(module.params, module.check_mode)}
     except ReaperError as error:
         module.fail_json(msg=str(error))
         return

@@ -1,25 +1,56 @@
 """What a node can be asked to do. The modules and the ClusterShell fan-out call these, with the same options."""
 
-from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence
+from typing import TYPE_CHECKING, Any, Dict, Iterable, List, Mapping, Optional, Sequence, cast
 
 from .._errors import ReaperError
 from .._judge.facts import LIVE, Facts, facts_from, taken_as_ended
+from .._judge.snapshot import Snapshot
 from .._judge.tree import Tree
 from .._judge.view import Rules, SavedVerdict
 from .._kill import memory
 from .._policy import Policy, policy_from
 from .._scan import proc, resources, summaries
-from .._scan.scanner import Scanner, Snapshot, parse_id
+from .._scan.scanner import Scanner, parse_id
+from .._schedulers import registry
 from .._text import counted
+from .._typing import TypedDict
 
-Options = Mapping[str, Any]
+if TYPE_CHECKING:
+    from .._judge.record import KillRecord, Record
 
 # A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
 MAX_ANSWER_AGE = 1800
 NOT_THE_SAME_NODE = "the node has rebooted since it was scanned, or another node answers at its address"
 
 
-def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
+class Options(TypedDict, total=False):
+    """Those of job_process_info and job_process_kill. The fields of a Policy are options too."""
+
+    job_ids: List[str]
+    facts: Dict[str, Any]
+    blocked: List[str]
+    summary_only: bool
+    findings_only: bool
+    processes: List[str]
+    judged_at: float
+    grace: float
+    settle: float
+
+
+class ScanReply(summaries.Summary, total=False):
+    processes: "List[Record]"
+
+
+class KillReply(TypedDict, total=False):
+    changed: bool
+    processes: "List[KillRecord]"
+    survivors: List[str]
+    warnings: List[str]
+    failed: bool
+    msg: str
+
+
+def info(options: Options, _check_mode: bool = False) -> ScanReply:
     policy = policy_from(options)
     summary_only = bool(options.get("summary_only"))
     snapshot = Scanner(policy, options.get("blocked") or ()).scan(brief=summary_only)
@@ -28,7 +59,7 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
     users = resources.user_names((each.uid for each in in_reach.values()), policy.read_timeout)
-    result = {
+    whole: summaries.Summary = {
         **summary,
         "oddities": summary["oddities"] + len(saved_verdicts) + len(gpu_holders),
         "hostname": proc.hostname(),
@@ -38,6 +69,7 @@ def info(options: Options, _check_mode: bool = False) -> Dict[str, Any]:
         "users": {str(uid): name for uid, name in users.items()},
         "blocked": snapshot.blocked(),
     }
+    result = cast(ScanReply, whole)
     if not summary_only:
         result["processes"] = _judged(options, policy, snapshot, saved_verdicts, gpu_holders)
     return result
@@ -49,12 +81,12 @@ def _judged(
     snapshot: Snapshot,
     earlier: Mapping[str, SavedVerdict],
     gpu_holders: Iterable[int],
-) -> List[Dict[str, Any]]:
+) -> "List[Record]":
     # Imported late, here and below: a clean node is only ever asked for its summary.
     from .._judge.verdicts import SPARED, Verdict, judge
     from .._scan.records import records
 
-    verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy), earlier)
+    verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy, registry.traces_of(policy)), earlier)
     for pid in gpu_holders:
         verdict = verdicts.get(pid) or Verdict(SPARED, "", "no job claims it", "system account", quiet=True)
         if verdict.quiet:
@@ -64,10 +96,10 @@ def _judged(
     return records([each for each in Tree(snapshot.processes).top_down if each.pid in verdicts], verdicts, policy)
 
 
-def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:
+def kill(options: Options, check_mode: bool = False) -> KillReply:
+    from .._judge.record import bare_record
     from .._kill.killer import Kill
     from .._kill.targets import DYING, FAILED, SURVIVED, WOULD_KILL, KillOrder
-    from .._scan.records import bare_record
 
     policy = policy_from(options)
     scanner = Scanner(policy, options.get("blocked") or ())
@@ -88,21 +120,23 @@ def kill(options: Options, check_mode: bool = False) -> Dict[str, Any]:
     users = resources.user_names((result.process.uid for result in results), policy.read_timeout)
     now = proc.uptime()
     survivors = [result.process.id for result in results if result.outcome in (SURVIVED, DYING, FAILED)]
-    return {
-        **({"failed": True, "msg": f"{counted(len(survivors), 'process')} could not be killed"} if survivors else {}),
+    reply: KillReply = {
         "changed": any(result.signal or result.outcome == WOULD_KILL for result in results),
         "processes": [
-            dict(
-                bare_record(result.process, result.verdict, users, now),
-                outcome=result.outcome,
-                signal=result.signal,
-                detail=result.detail,
-            )
+            {
+                **bare_record(result.process, result.verdict, users, now),
+                "outcome": result.outcome,
+                "signal": result.signal,
+                "detail": result.detail,
+            }
             for result in results
         ],
         "survivors": survivors,
         "warnings": killing.warnings,
     }
+    if survivors:
+        reply["failed"], reply["msg"] = True, f"{counted(len(survivors), 'process')} could not be killed"
+    return reply
 
 
 def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:

@@ -22,7 +22,7 @@ def answer(module: str, options_by_node: str, check_mode: bool, mark: str) -> No
     try:
         if options is None:
             raise ReaperError(node.NOT_THE_SAME_NODE)
-        result = run(options, check_mode)
+        result: object = run(options, check_mode)
     except ReaperError as error:
         result = {"failed": True, "msg": str(error)}
     # zlib's checksum shows a garbled line. The mark sets it apart from what login scripts print.

@@ -9,8 +9,10 @@ import time
 from typing import TYPE_CHECKING, Any, List, Mapping, Sequence
 
 from .._judge.facts import same_job
+from .._judge.snapshot import Snapshot
 from .._policy import Policy, policy_from
-from .._scan.scanner import Scanner, Snapshot
+from .._scan.scanner import Scanner
+from .._schedulers import registry
 
 if TYPE_CHECKING:
     from .._judge.facts import Facts
@@ -41,10 +43,11 @@ class _Hook:
         self._deadline = self._end - min(_RESERVE, budget / 4)
         policy = policy_from(config)
         self._policy: Policy = policy._replace(read_timeout=min(policy.read_timeout, budget / 10))
+        self._traces = registry.SCHEDULERS[policy.scheduler].traces
         self._scanner = Scanner(self._policy)
 
     def epilog(self) -> int:
-        job_ids = [os.environ[name] for name in self._config["job_variables"] if os.environ.get(name)] or sys.argv[1:2]
+        job_ids = [os.environ[name] for name in self._traces.hook_variables if os.environ.get(name)] or sys.argv[1:2]
         if not job_ids:
             raise ValueError("it was not told which job has ended")
         snapshot = self._scanner.scan(brief=True)
@@ -97,7 +100,7 @@ class _Hook:
             not any(same_job(job, each) for each in owned) for job in seen - set(ended) if self._is_held(job, snapshot)
         )
         oldest_job = {process.uid: FOREVER for process in snapshot.processes.values()} if crowded else {}
-        cluster = os.environ.get(self._config["cluster_variable"], "")
+        cluster = os.environ.get(self._traces.cluster_variable, "")
         return Facts(ended, proc.uptime(), oldest_job=oldest_job, cluster=cluster, in_epilog=True)
 
     @staticmethod
@@ -124,7 +127,7 @@ class _Hook:
         from .._judge.view import Rules
         from .._scan.records import records
 
-        verdicts = judge(snapshot, facts, Rules(self._policy), {})
+        verdicts = judge(snapshot, facts, Rules(self._policy, [self._traces]), {})
         leftovers = [
             p for p in Tree(snapshot.processes).top_down if p.pid in verdicts and verdicts[p.pid].verdict == LEFTOVER
         ]
@@ -145,17 +148,13 @@ class _Hook:
             return False
         from .. import _syslog
         from .._errors import ReaperError
-        from .._schedulers import reasons, registry
+        from .._schedulers import reasons
         from .._schedulers.drains import Drains
 
         reason = reasons.about((result.verdict.job for result in survivors), len(survivors), "survived SIGKILL")
         try:
-            options = {
-                "scheduler": self._policy.scheduler,
-                "path": self._config["scheduler_path"],
-                "timeout": max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS,
-            }
-            scheduler = registry.connect(options)
+            timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
+            scheduler = registry.connect(self._policy.scheduler, self._config["scheduler_path"], timeout)
             name = scheduler.local_node()
             change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
             _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)

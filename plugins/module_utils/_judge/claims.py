@@ -2,9 +2,9 @@
 
 from typing import Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
 
-from .._scan.proc import Process
 from .._text import duration
 from .facts import ENDED, FOREIGN, FOREVER, LIVE, JobFact
+from .snapshot import Process
 from .view import GATEWAYS, NodeView
 
 UNKNOWN = "unknown"
@@ -94,7 +94,7 @@ class Claims:
             yield Claim(ENDED, view.job_of(saved), saved.why, process)
         for seen in process.cgroup_jobs:
             yield self._weigh(process, view.job(seen), f"in the cgroup of job {seen}", inherited)
-        cluster, owner, _ = process.origin
+        cluster, owner = process.cluster, process.job_owner
         for variable, seen in process.tags:
             job, trace = view.job(seen), f"{variable}={seen}"
             if cluster and facts.cluster and cluster.lower() != facts.cluster.lower():
@@ -117,7 +117,7 @@ class Claims:
             return Claim(ENDED, job, why, process)
         # An earlier run's process goes on forking after the next run has begun.
         if inherited and inherited.status == ENDED and inherited.job.id == job.id:  # noqa: SIM102
-            if not process.tags or process.origin[2] == inherited.source.origin[2]:
+            if not process.tags or process.run == inherited.source.run:
                 return inherited
         return Claim(LIVE, job, f"{trace}; {_standing(job)}", process)
 

@@ -4,7 +4,7 @@ import re
 from typing import Any, Callable, Collection, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
-from .._scan.records import Record
+from .record import Record
 from .verdicts import KILLABLE, LEFTOVER, SPARED
 
 

@@ -2,7 +2,7 @@
 
 from typing import Dict, Iterator, List, Mapping, Optional
 
-from .._scan.proc import Process
+from .snapshot import Process
 
 
 class Tree:

@@ -2,11 +2,10 @@
 
 from typing import Dict, Mapping, NamedTuple, Optional, Set
 
-from .._scan.proc import Process
-from .._scan.scanner import Snapshot
 from .._text import duration
 from .claims import UNKNOWN, Claim, Claims, unreadable_because
 from .facts import ENDED, LIVE, Facts
+from .snapshot import Process, Snapshot
 from .view import GATEWAYS, NodeView, Rules, SavedVerdict
 
 LEFTOVER, STRAY, SPARED, ZOMBIE = "leftover", "stray", "spared", "zombie"

@@ -1,14 +1,12 @@
 """One node as judging sees it: plain data, and the questions that the rules ask of it. Nothing here does I/O."""
 
 import re
-from typing import Dict, Mapping, NamedTuple, Optional, Set
+from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .._policy import Policy
-from .._scan.evidence import digest_of_run
-from .._scan.proc import TICKS, Process
-from .._scan.scanner import Snapshot
-from .._schedulers.dialects import dialects_of
 from .facts import ENDED, LIVE, Facts, JobFact
+from .snapshot import TICKS, Process, Snapshot, digest_of_run
+from .traces import Traces
 from .tree import Tree
 
 # The far end of an ssh connection. A control master may carry the sessions of several jobs through one of them.
@@ -27,12 +25,11 @@ class SavedVerdict(NamedTuple):
 class Rules:
     """A policy with its patterns compiled."""
 
-    def __init__(self, policy: Policy) -> None:
-        dialects = dialects_of(policy.scheduler, policy.tag_variables)
+    def __init__(self, policy: Policy, traces: Sequence[Traces]) -> None:
         self.policy = policy
-        self.daemons = {dialect.daemon for dialect in dialects}
-        self.clients = {name for dialect in dialects for name in dialect.clients}
-        self.step_clients = {name for dialect in dialects for name in dialect.step_clients}
+        self.daemons = {each.daemon for each in traces}
+        self.clients = {name for each in traces for name in each.clients}
+        self.step_clients = {name for each in traces for name in each.step_clients}
         self._servers = [re.compile(pattern) for pattern in policy.shared_servers]
         self._known: Dict[str, bool] = {}
 
@@ -97,10 +94,10 @@ class NodeView:
     def predates_current_run(self, process: Process, job: JobFact) -> bool:
         if job.restarts < 1 or (self.is_witnessed(job) and not job.here):
             return False
-        run = process.origin[2]
+        run = process.run
         if run == digest_of_run(job.restarts) or run in self._current_runs.get(job.id, ()):
             return False
-        # Away from the nodes of the current run, any lead is enough.
+        # On a node that the current run does not use, any process older than that run belongs to an earlier one.
         margin = self.policy.clock_margin if job.here or job.waiting else 0
         return self.age(process) > job.age + margin
 
@@ -110,17 +107,17 @@ class NodeView:
             if self.age(process) < 0:
                 self._started_since.add(self.job(process.daemon_job).id)
         parent = self.tree.parent(process)
-        if parent and parent.daemon_job is not None and process.origin[2]:
+        if parent and parent.daemon_job is not None and process.run:
             for _, seen in process.tags:
-                self._current_runs.setdefault(self.job(seen).id, set()).add(process.origin[2])
+                self._current_runs.setdefault(self.job(seen).id, set()).add(process.run)
 
     def _note_live_jobs(self, process: Process) -> None:
         """A job is on the node wherever its processes are: ``salloc`` runs outside the job's node list."""
         parent = self.tree.parent(process)
-        traces = [seen for _, seen in process.tags] + list(process.cgroup_jobs)
+        ids = [seen for _, seen in process.tags] + list(process.cgroup_jobs)
         if parent and parent.daemon_job:
-            traces.append(parent.daemon_job)
-        for job in map(self.job, traces):
+            ids.append(parent.daemon_job)
+        for job in map(self.job, ids):
             if job.status == LIVE and process.uid not in job.strangers and not self.predates_current_run(process, job):
                 self._oldest_job[process.uid] = max(job.age, self._oldest_job.get(process.uid, 0))
 

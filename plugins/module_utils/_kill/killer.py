@@ -1,4 +1,4 @@
-"""Kills a batch of condemned processes, and whatever they bear meanwhile, and proves that all are gone."""
+"""Kills a batch of condemned processes, and the children that they start meanwhile, and proves that all are gone."""
 
 import time
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
@@ -6,18 +6,19 @@ from typing import Collection, Dict, List, Optional
 
 from .. import _syslog
 from .._judge.facts import Facts
-from .._judge.view import SavedVerdict
+from .._judge.snapshot import TICKS, Process, Snapshot
+from .._judge.view import Rules, SavedVerdict
 from .._policy import Policy
 from .._scan import proc
-from .._scan.proc import Process
-from .._scan.scanner import OnSight, Scanner, Snapshot
+from .._scan.scanner import OnSight, Scanner
+from .._schedulers import registry
 from . import memory
 from .signals import Signaller
 from .targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder, KillResult, KillTargets
 
-_TICK = 1 / proc.TICKS
+_TICK = 1 / TICKS
 _RESCAN_EVERY = 1.0
-_GENERATIONS = 5  # a family that outruns SIGTERM this often is not tidying up
+_GENERATIONS = 5  # processes that fork again after so many rounds of SIGTERM are not tidying up
 _LAST_WAIT = 1.0  # even with no time to settle, a process needs a moment to die
 _OVERTIME = 15.0  # on top of the settle time, for processes that were born after the first SIGKILL
 
@@ -28,7 +29,7 @@ class Kill:
     def __init__(self, policy: Policy, facts: Facts, order: KillOrder, scanner: Scanner) -> None:
         self._policy = policy
         self._scanner = scanner
-        self._targets = KillTargets(policy, facts, order, memory.recall())
+        self._targets = KillTargets(Rules(policy, registry.traces_of(policy)), facts, order, memory.recall())
         self._signaller = Signaller()
         self._recorded: Dict[str, SavedVerdict] = {}
         self._rescan_at = 0.0

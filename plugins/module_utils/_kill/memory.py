@@ -22,7 +22,7 @@ def directory() -> str:
 
 
 def recall() -> Dict[str, SavedVerdict]:
-    """Return the saved_verdicts on processes that still run, by process id."""
+    """Return the saved verdicts on processes that still run, by process id."""
     saved_verdicts: Dict[str, SavedVerdict] = {}
     for path in _files():
         for process_id, saved in _read(path).items():

@@ -3,13 +3,11 @@
 from typing import Callable, Collection, Dict, List, NamedTuple, Optional
 
 from .._judge.facts import Facts
+from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.tree import Tree
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict, judge
 from .._judge.view import Rules, SavedVerdict
-from .._policy import Policy
 from .._scan import proc
-from .._scan.proc import TICKS, Process
-from .._scan.scanner import Snapshot
 
 KILLED, SURVIVED, GONE, FAILED, DYING, WOULD_KILL = "killed", "survived", "gone", "failed", "dying", "would_kill"
 
@@ -31,9 +29,9 @@ class KillResult(NamedTuple):
 
 
 class KillTargets:
-    def __init__(self, policy: Policy, facts: Facts, order: KillOrder, saved_verdicts: Dict[str, SavedVerdict]) -> None:
+    def __init__(self, rules: Rules, facts: Facts, order: KillOrder, saved_verdicts: Dict[str, SavedVerdict]) -> None:
         self._facts = facts
-        self._rules = Rules(policy)
+        self._rules = rules
         self._order = order._replace(processes=set(order.processes), jobs=set(order.jobs))
         self.saved_verdicts = saved_verdicts
         self.results: Dict[str, KillResult] = {}

@@ -2,10 +2,11 @@
 
 import re
 import zlib
-from typing import Dict, List, Tuple
+from typing import Dict, Sequence, Tuple
 
+from .._judge.snapshot import Tags
+from .._judge.traces import ANY_ID, Traces
 from .._policy import Policy
-from .._schedulers.dialects import ANY_ID, dialects_of, job_files
 from .._text import decode
 
 MAX_ID_LENGTH = 200
@@ -13,27 +14,25 @@ MAX_ID_LENGTH = 200
 _SERVICE = r"^/system\.slice/(?:[^/]+\.slice/)*(?!ssh|slurm|pbs|torque)([^/]+\.service)(?:/|$)"
 
 Cgroups = Tuple[Tuple[str, ...], str]  # the jobs, and the system service or ""
-Tags = Tuple[Tuple[str, str], ...]  # (variable, job)
-Origin = Tuple[str, int, int]  # the cluster's name or "", the uid of the job's owner or -1, a digest of the run
 
 
 class Evidence:
     """Parsers for one scheduler's traces. The processes of a job look alike, so answers are cached."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._dialects = dialects_of(policy.scheduler, policy.tag_variables)
-        own = [name for dialect in self._dialects for name in dialect.variables]
+    def __init__(self, policy: Policy, traces: Sequence[Traces]) -> None:
+        self._traces = traces
+        own = [name for traces in self._traces for name in traces.variables]
         if policy.scheduler == "none":
             names, id_form = list(policy.tag_variables) or own, ANY_ID
         else:
             # A site can only add to its scheduler's variables: without them a live job would lose evidence.
-            names, id_form = own + list(policy.tag_variables), self._dialects[0].id_form
+            names, id_form = own + list(policy.tag_variables), self._traces[0].id_form
         self._needles = [(name, _needle(name)) for name in sorted(set(names), key=names.index)]
         self._id_form = re.compile(id_form.encode())
-        self._cgroup_patterns = [re.compile(each) for dialect in self._dialects for each in dialect.cgroups]
+        self._cgroup_patterns = [re.compile(each) for traces in self._traces for each in traces.cgroups]
         self._ids: Dict[bytes, str] = {}
         self._cgroups: Dict[bytes, Cgroups] = {}
-        self.daemons = {dialect.daemon for dialect in self._dialects}
+        self.daemons = {traces.daemon for traces in self._traces}
 
     def tags(self, environ: bytes) -> Tags:
         """``environ`` starts with a NUL, so that a value which merely contains ``NAME=`` is never taken for it."""
@@ -51,11 +50,12 @@ class Evidence:
                     tags += ((name, job),)
         return tags
 
-    def origin(self, environ: bytes) -> Origin:
-        cluster = b"".join(_value(environ, dialect.cluster_variable) for dialect in self._dialects)
-        owner = b"".join(_value(environ, dialect.owner_variable) for dialect in self._dialects)
+    def origin(self, environ: bytes) -> Tuple[str, int, int]:
+        """Return a Process's ``cluster``, ``job_owner`` and ``run``."""
+        cluster = b"".join(_value(environ, traces.cluster_variable) for traces in self._traces)
+        owner = b"".join(_value(environ, traces.owner_variable) for traces in self._traces)
         # PBS's run variable is a credential, so only a digest of it is kept.
-        run = zlib.crc32(b"".join(_value(environ, dialect.run_variable) for dialect in self._dialects))
+        run = zlib.crc32(b"".join(_value(environ, traces.run_variable) for traces in self._traces))
         return decode(cluster), int(owner) if owner.isdigit() else -1, run
 
     @staticmethod
@@ -64,8 +64,8 @@ class Evidence:
         return b"\0TMUX=" in environ or b"\0STY=" in environ
 
     def alias(self, environ: bytes) -> str:
-        for dialect in self._dialects:
-            parts = [_value(environ, name) for name in dialect.array_variables]
+        for traces in self._traces:
+            parts = [_value(environ, name) for name in traces.array_variables]
             if parts and all(part.isdigit() for part in parts):
                 return b"_".join(parts).decode()
         return ""
@@ -86,19 +86,11 @@ class Evidence:
 
     def daemon_job(self, command: str) -> str:
         """Return the job that a step daemon serves, or "" where its title does not say."""
-        for dialect in self._dialects:
-            match = re.match(dialect.daemon_title, command) if dialect.daemon_title else None
+        for traces in self._traces:
+            match = re.match(traces.daemon_title, command) if traces.daemon_title else None
             if match:
                 return match.group(1)
         return ""
-
-    def job_files(self) -> List[str]:
-        return sorted({job for dialect in self._dialects for job in job_files(dialect)})
-
-
-def digest_of_run(value: int) -> int:
-    """Return what ``Evidence.origin`` gives for a run variable that holds this number."""
-    return zlib.crc32(str(value).encode())
 
 
 def _needle(name: str) -> bytes:

@@ -2,12 +2,12 @@
 
 import os
 import time
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set, Tuple
+from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
+from .._judge.snapshot import Tags
 from .._text import decode, shorten
-from .evidence import Evidence, Origin, Tags
+from .evidence import Evidence
 
-TICKS = os.sysconf("SC_CLK_TCK")
 MAX_COMMAND = 4096
 
 _PF_EXITING = 0x4
@@ -17,33 +17,6 @@ _CHUNK = 65536
 _GONE = (FileNotFoundError, ProcessLookupError)
 
 Row = Tuple[Any, ...]  # a Process as a plain tuple, which can cross a pipe
-
-
-class Process(NamedTuple):
-    pid: int
-    start: int  # clock ticks after boot; with the pid, the process's identity
-    ppid: int
-    uid: int  # the real one
-    name: str
-    state: str = "S"  # "Z" only once every thread has exited
-    session: int = 0
-    terminal: bool = False
-    exiting: bool = False
-    tags: Tags = ()
-    cgroup_jobs: Tuple[str, ...] = ()
-    service: str = ""
-    daemon_job: Optional[str] = None  # set on the scheduler's daemons; "" where the title names no job
-    unreadable: str = ""  # why the environment was not read: "blocked" or "denied"
-    alias: str = ""
-    # A brief read leaves out the rest.
-    command: str = ""
-    origin: Origin = ("", -1, 0)
-    multiplexed: bool = False
-    audit_session: int = -1
-
-    @property
-    def id(self) -> str:
-        return f"{self.pid}:{self.start}"
 
 
 class ProcessReader:
@@ -113,7 +86,7 @@ class ProcessReader:
         )  # fmt: skip
         if self._brief:
             return fields
-        origin = (evidence.origin(environ), evidence.is_multiplexed(environ)) if tags else (("", -1, 0), False)
+        origin = (*evidence.origin(environ), evidence.is_multiplexed(environ)) if tags else ("", -1, 0, False)
         return (*fields, command, *origin, _audit_session(handle))
 
 

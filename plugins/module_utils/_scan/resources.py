@@ -4,12 +4,15 @@ import fnmatch
 import glob
 import os
 import pwd
-from typing import Any, Dict, Iterable, List, Sequence
+from typing import TYPE_CHECKING, Dict, Iterable, List, Sequence, Tuple
 
+from .._judge.snapshot import TICKS, Process
 from .._policy import Policy
 from .._text import decode
 from . import guard, proc
-from .proc import Process
+
+if TYPE_CHECKING:
+    from .._judge.record import Details
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _MAX_DETAILED = 200  # psutil is slow
@@ -42,7 +45,7 @@ def user_names(uids: Iterable[int], timeout: float) -> Dict[int, str]:
 
 
 def gpus(processes: Iterable[Process], policy: Policy) -> Dict[int, List[str]]:
-    """Return the GPU device files that each pid has open. nvidia-smi often names dead pids; these do not lie."""
+    """Return the GPU device files that each pid has open. nvidia-smi is not asked: it often names dead pids."""
     if not any(glob.glob(pattern) for pattern in policy.gpu_devices):
         return {}
 
@@ -60,14 +63,13 @@ def gpus(processes: Iterable[Process], policy: Policy) -> Dict[int, List[str]]:
     return {pid: paths for pid, paths in held.items() if paths}
 
 
-def usage(process: Process) -> Dict[str, Any]:
+def usage(process: Process) -> Tuple[float, int]:
+    """Return its CPU seconds and its resident bytes."""
     stat = proc.stat_of(process.pid, process.start)
-    if stat is None:
-        return {"cpu_seconds": 0.0, "memory": 0}
-    return {"cpu_seconds": (int(stat[11]) + int(stat[12])) / proc.TICKS, "memory": int(stat[21]) * _PAGE}
+    return ((int(stat[11]) + int(stat[12])) / TICKS, int(stat[21]) * _PAGE) if stat else (0.0, 0)
 
 
-def details(processes: Sequence[Process], timeout: float) -> Dict[int, Dict[str, Any]]:
+def details(processes: Sequence[Process], timeout: float) -> "Dict[int, Details]":
     """Return more about each pid where the node has psutil."""
     readable = [process.pid for process in processes if process.unreadable != "blocked"][:_MAX_DETAILED]
     if not readable:
@@ -77,7 +79,7 @@ def details(processes: Sequence[Process], timeout: float) -> Dict[int, Dict[str,
     except ImportError:
         return {}
 
-    def describe(pid: int) -> Dict[str, Any]:
+    def describe(pid: int) -> "Details":
         try:
             process = psutil.Process(pid)
             io = process.io_counters()

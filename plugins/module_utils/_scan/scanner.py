@@ -1,13 +1,14 @@
 """Takes a snapshot of a node's processes."""
 
 import os
-from typing import Any, Callable, Collection, Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Collection, List, Optional, Tuple
 
 from .._errors import ReaperError
+from .._judge.snapshot import Process, Snapshot
 from .._policy import Policy
+from .._schedulers import registry
 from . import guard, proc
 from .evidence import Evidence
-from .proc import Process
 
 _NEWBORN = 0  # no process has this pid, so it can stand for the chase among the keys of a guarded read
 _CHASE_ROUNDS = 200
@@ -16,26 +17,12 @@ _CHASE_DEPTH = 256
 OnSight = Callable[[Process, int], bool]
 
 
-class Snapshot(NamedTuple):
-    processes: Dict[int, Process]
-    uptime: float  # when the scan began
-    job_files: Sequence[str] = ()
-    own_pid: int = 0
-    own_uid: int = 0  # an ordinary user can neither read nor signal other users' processes, and judges none
-    stopped: Sequence[int] = ()  # the pids for which ``on_sight`` returned True
-
-    def is_in_reach(self, process: Process) -> bool:
-        return self.own_uid in (0, process.uid)
-
-    def blocked(self) -> List[str]:
-        return [process.id for process in self.processes.values() if process.unreadable == "blocked"]
-
-
 class Scanner:
-    """Scans as often as asked, and pays for each blocked process once."""
+    """Scans as often as asked, and waits for each blocked process only once."""
 
     def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
-        self.evidence = Evidence(policy)
+        self._schedulers = registry.in_use(policy)
+        self.evidence = Evidence(policy, registry.traces_of(policy))
         self._timeout = policy.read_timeout
         self._blocked = set(blocked)
 
@@ -57,7 +44,8 @@ class Scanner:
         processes = {row[0]: Process(*row) for row in rows}
         if os.getpid() not in processes:
             raise ReaperError("/proc does not show this very process, so it cannot be trusted to show the others")
-        snapshot = Snapshot(processes, uptime, self.evidence.job_files(), os.getpid(), os.geteuid(), stopped)
+        job_files = sorted({job for scheduler in self._schedulers for job in scheduler.job_files()})
+        snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped)
         if blocked:
             self._blocked.update(snapshot.blocked())
         return snapshot

@@ -2,19 +2,50 @@
 
 from typing import Any, Dict, List, Set, Tuple
 
+from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.view import GATEWAYS
 from .._policy import Policy
-from .proc import TICKS, Process
-from .scanner import Snapshot
+from .._typing import TypedDict
 
 
-def jobs_seen(snapshot: Snapshot) -> List[Dict[str, Any]]:
+class JobRow(TypedDict):
+    job: str
+    uid: int
+    processes: int
+    oldest: float  # seconds
+    alias: str
+
+
+class UnclaimedRow(TypedDict):
+    uid: int
+    oldest: float
+
+
+class ProcessSummary(TypedDict):
+    jobs: List[JobRow]
+    job_files: List[str]
+    unclaimed: List[UnclaimedRow]
+    oddities: int
+
+
+class Summary(ProcessSummary):
+    """What job_process_info always returns."""
+
+    hostname: str
+    boot_id: str
+    uptime: float
+    uid: int
+    users: Dict[str, str]  # by uid
+    blocked: List[str]
+
+
+def jobs_seen(snapshot: Snapshot) -> List[JobRow]:
     """Return a row for each job and uid: how many processes carry the job's evidence, and the age of the oldest."""
     groups: Dict[Tuple[Any, ...], List[Process]] = {}
     for process in snapshot.processes.values():
         if (process.tags or process.cgroup_jobs or process.daemon_job) and process.state != "Z":
             groups.setdefault((process.uid, process.tags, process.cgroup_jobs, process.daemon_job), []).append(process)
-    rows: Dict[Tuple[str, int], Dict[str, Any]] = {}
+    rows: Dict[Tuple[str, int], JobRow] = {}
     for (uid, tags, cgroup_jobs, daemon_job), members in groups.items():
         oldest = snapshot.uptime - min(process.start for process in members) / TICKS
         alias = max(process.alias for process in members)
@@ -28,7 +59,7 @@ def jobs_seen(snapshot: Snapshot) -> List[Dict[str, Any]]:
     return [rows[key] for key in sorted(rows)]
 
 
-def aliases(rows: List[Dict[str, Any]]) -> Dict[str, str]:
+def aliases(rows: List[JobRow]) -> Dict[str, str]:
     """Return, from the rows of ``jobs_seen``, each array task's name by its id."""
     return {row["job"]: row["alias"] for row in rows if row["alias"]}
 
@@ -67,7 +98,7 @@ def oddities(snapshot: Snapshot, policy: Policy) -> int:
     )
 
 
-def summarize(snapshot: Snapshot, policy: Policy) -> Dict[str, Any]:
+def summarize(snapshot: Snapshot, policy: Policy) -> ProcessSummary:
     oldest: Dict[int, float] = {}
     for process in unclaimed(snapshot, policy):
         oldest[process.uid] = max(oldest.get(process.uid, 0), round(snapshot.uptime - process.start / TICKS, 2))

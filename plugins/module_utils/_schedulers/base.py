@@ -3,9 +3,11 @@
 import abc
 import os
 import pwd
-from typing import List, NamedTuple, Optional, Sequence
+from typing import List, Mapping, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
+from .._hooks.site_files import SiteFiles
+from .._judge.traces import Traces
 from .commands import Commands
 
 
@@ -48,12 +50,32 @@ class Node(NamedTuple):
     features: Sequence[str] = ()  # or properties
 
 
+class HookOptions(NamedTuple):
+    present: bool
+    programs: Mapping[str, str]  # the content of the "epilog" and the "prolog"
+    epilog_dir: str
+    prolog_dir: str
+    budget: float  # seconds
+
+
 class Scheduler(abc.ABC):
-    name = ""
+    name = ""  # the value of reaper_scheduler
+    traces: Traces
+    has_server_hooks = False
     notes_outlive_drains = False  # a node in service may hold an admin's note, which a drain would overwrite
 
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
+
+    @classmethod
+    @abc.abstractmethod
+    def is_installed(cls, commands: Commands) -> bool:
+        """Whether this host has its client commands."""
+
+    @classmethod
+    def job_files(cls) -> List[str]:
+        """On a node, return the jobs that the scheduler's daemon keeps a file for."""
+        return []
 
     @abc.abstractmethod
     def jobs(self) -> JobList:
@@ -70,6 +92,14 @@ class Scheduler(abc.ABC):
     @abc.abstractmethod
     def undrain(self, names: Sequence[str], note: str) -> None:
         """Lift the drain alone, and leave ``note`` in place of the reason."""
+
+    def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
+        """Install or remove a node's hooks, and return what the admin must still do."""
+        raise ReaperError(f"there are no hooks for {self.name}")
+
+    def manage_server_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
+        """The same on the server, for a scheduler that ``has_server_hooks``."""
+        raise ReaperError(f"{self.name} has no hooks on its server")
 
     def local_node(self) -> str:
         """Inside a hook, return the scheduler's name for this node."""

@@ -6,13 +6,16 @@ Every client does write one member a line, indented by its depth, and that is wh
 
 import calendar
 import json
+import os
 import re
 import time
 from typing import Dict, List, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
+from .._hooks.site_files import MARK, SiteFiles
 from . import pbs
-from .base import Job, JobList, Node, Scheduler
+from .base import HookOptions, Job, JobList, Node, Scheduler
+from .commands import Commands
 
 _FINAL_STATES = ("F", "X")
 # A value's newline is printed raw only after a backslash, and no line of the structure ends in one.
@@ -21,12 +24,52 @@ _MEMBER = re.compile(r'(\t+|(?:    )+)"([^"]*)":\s*(.*?),?', re.DOTALL)
 _AMBIGUOUS = "?"
 _PBSNODES_MAX_COMMENT = 79  # bytes; it cuts the rest off without a word
 
+# It runs inside pbs_mom's own Python, and leaves the work to the node's.
+_HOOK = """# {mark}
+import os
+import subprocess
+
+import pbs
+
+event = pbs.event()
+refused = False
+try:
+    directory = {directory!r} or os.path.join(pbs.pbs_conf.get("PBS_MOM_HOME") or pbs.pbs_conf["PBS_HOME"], "mom_priv")
+    program = os.path.join(directory, "reaper-{role}")
+    if os.path.exists(program):
+        refused = subprocess.call([program, event.job.id], stdin=subprocess.DEVNULL) == 2
+except Exception as error:
+    pbs.logmsg(pbs.LOG_WARNING, "hpcops.reaper: %s" % error)
+if refused:
+    event.job.rerun()
+    event.reject("hpcops.reaper: processes of an earlier job survive on this node")
+event.accept()
+"""
+# Not execjob_epilogue or execjob_prologue: a hook on either silently disables the site's script.
+_EVENTS = {"epilog": "execjob_end", "prolog": "execjob_begin"}
+
 Objects = Dict[str, Dict[str, str]]
 
 
 class OpenPBS(Scheduler):
     name = "openpbs"
+    traces = pbs.TRACES._replace(
+        cgroups=(
+            r"\.service/jobid/([0-9][^/]*?)(?:\.orphan)?(?:/|$)",
+            r"/pbspro-([0-9][^/]*)\.slice(?:/|$)",
+            r"^/pbspro/([0-9][^/]*)",
+        )
+    )
     notes_outlive_drains = True
+    has_server_hooks = True
+
+    @classmethod
+    def is_installed(cls, commands: Commands) -> bool:
+        return pbs.has_client(commands) and pbs.is_openpbs(commands)
+
+    @classmethod
+    def job_files(cls) -> List[str]:
+        return pbs.job_files(_mom_home())
 
     def jobs(self) -> JobList:
         server, settings = parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json"))
@@ -55,9 +98,49 @@ class OpenPBS(Scheduler):
             ("qmgr", "-c", f"set node {','.join(names)} comment = {quote}{comment}{quote}"),
             ("pbsnodes", flag, *names),
         ]
-        # Cut off between the two, the node is in service: never offline without our reason.
+        # In this order, a run that is cut off between the two never leaves a node offline without our reason.
         for order in orders if flag == "-o" else reversed(orders):
             self._commands.run(*order)
+
+    def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
+        for role in _EVENTS:
+            path = os.path.join(pbs.hook_directory(options, role, f"{_mom_home()}/mom_priv"), f"reaper-{role}")
+            if options.present:
+                files.install(path, options.programs[role], 0o700)
+            else:
+                files.remove(path)
+        return []
+
+    def manage_server_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
+        """The server hands these hooks to every pbs_mom."""
+        listing = self._commands.run("qmgr", "-c", "list hook")
+        for role, event in _EVENTS.items():
+            name = f"hpcops_reaper_{role}"
+            script = _HOOK.format(mark=MARK, role=role, directory=pbs.hook_directory(options, role, ""))
+            settings = {"event": event, "alarm": str(int(options.budget) + 10), "enabled": "true"}
+            found = re.search(rf"^Hook {name}\n((?:[ \t]+.*\n)*)", listing, re.MULTILINE)
+            current = (
+                self._commands.run("qmgr", "-c", f"export hook {name} application/x-python default") if found else ""
+            )
+            if current and MARK not in current:
+                raise ReaperError(f"the hook {name} is the site's own, and was left alone")
+            if not options.present:
+                orders = [f"delete hook {name}"] if found else []
+            elif (
+                found
+                and current == script
+                and all(f"{key} = {value}\n" in found.group(1) for key, value in settings.items())
+            ):
+                orders = []
+            else:
+                orders = [] if found else [f"create hook {name}"]
+                orders += [f"import hook {name} application/x-python default -"]
+                orders += [f"set hook {name} {key} = {value}" for key, value in settings.items()]
+            if orders:
+                files.changed.append(f"hook {name}")
+            for order in [] if files.check_mode else orders:
+                self._commands.run("qmgr", "-c", order, stdin=script if order.startswith("import") else "")
+        return []
 
 
 def parse_server(document: str) -> Tuple[str, Dict[str, str]]:
@@ -141,3 +224,12 @@ def _text(value: str) -> str:
         return str(json.loads(value, strict=False))
     except ValueError:
         return value.strip('"')
+
+
+def _mom_home() -> str:
+    try:
+        with open(os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf"), encoding="utf-8", errors="replace") as file:
+            conf: Dict[str, str] = dict(re.findall(r"^(\w+)=(\S+)", file.read(), re.MULTILINE))
+    except OSError:
+        conf = {}
+    return conf.get("PBS_MOM_HOME") or conf.get("PBS_HOME") or "/var/spool/pbs"

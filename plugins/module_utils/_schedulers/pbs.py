@@ -1,16 +1,55 @@
 """What Torque and OpenPBS have in common."""
 
 import fnmatch
+import os
 import re
 import socket
 from typing import Iterable, List, Mapping, Optional, Sequence
 
+from .._errors import ReaperError
+from .._judge.traces import Traces
 from .._text import printable
-from .base import Job, JobList, Node, caller_is_root, caller_name
+from .base import HookOptions, Job, JobList, Node, caller_is_root, caller_name
+from .commands import Commands
 
 ID_FORM = r"[0-9]+(?:\[[0-9]*\])?(?:\.[A-Za-z0-9_.-]+)?"
+TRACES = Traces(
+    variables=("PBS_JOBID",),
+    id_form=r"[0-9]{1,20}(?:\[[0-9]{0,10}\])?(?:\.[A-Za-z0-9_.-]+)?",
+    daemon="pbs_mom",
+    clients=("qsub",),
+    run_variable="PBS_JOBCOOKIE",
+    ssh_variables=("PBS_JOBID",),
+)
 _WAITING_STATES = ("Q", "H", "W")
 _SILENT = frozenset(("down", "state-unknown", "unknown", "sleep", "provisioning", "unresolvable"))
+
+
+def has_client(commands: Commands) -> bool:
+    """Slurm ships a qstat too, for users who come from Torque."""
+    return commands.has("qstat") and not commands.has("squeue")
+
+
+def is_openpbs(commands: Commands) -> bool:
+    return "pbs_version" in commands.run("qstat", "--version")
+
+
+def job_files(home: str) -> List[str]:
+    try:
+        names = [name[:-3] for name in os.listdir(f"{home}/mom_priv/jobs") if name.endswith(".JB")]
+    except FileNotFoundError:
+        return []
+    except PermissionError:  # an ordinary user can at least see the jobs' node files
+        names = os.listdir(f"{home}/aux") if os.access(f"{home}/aux", os.R_OK) else []
+    # Torque writes array member 8[1] as 8-1.
+    jobs = [re.sub(r"^([0-9]+)-([0-9]+)", r"\1[\2]", name) for name in names]
+    return [job for job in jobs if re.fullmatch(TRACES.id_form, job)]
+
+
+def hook_directory(options: HookOptions, role: str, usual: str) -> str:
+    if usual and not options.epilog_dir and not os.path.isdir(usual) and options.present:
+        raise ReaperError(f"this node has no {usual}; set reaper_epilog_dir to pbs_mom's mom_priv")
+    return (options.prolog_dir if role == "prolog" else "") or options.epilog_dir or usual
 
 
 def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age: Optional[float]) -> Job:

@@ -1,29 +1,49 @@
-"""Picks the scheduler."""
+"""The schedulers. Importing one here registers it: every list of choices, in code and in docs, is made from this."""
 
-from typing import Any, Dict, Mapping, Type
+# ruff: noqa: F401
+
+from typing import Dict, List, Optional, Sequence, Type
 
 from .._errors import ReaperError
+from .._judge.traces import Traces
+from .._policy import Policy
 from .base import Scheduler
 from .commands import Commands
 from .openpbs import OpenPBS
 from .slurm import Slurm
 from .torque import Torque
 
-SCHEDULERS: Dict[str, Type[Scheduler]] = {each.name: each for each in (Slurm, Torque, OpenPBS)}
+SCHEDULERS: Dict[str, Type[Scheduler]] = {
+    each.name: each
+    for each in list(globals().values())
+    if isinstance(each, type) and issubclass(each, Scheduler) and each.name
+}
+NAMES = sorted(SCHEDULERS)
+NONE = "none"  # no scheduler is asked
 
 
-def connect(options: Mapping[str, Any]) -> Scheduler:
-    commands = Commands(options["timeout"], options.get("path") or ())
-    return SCHEDULERS[options.get("scheduler") or _detect(commands)](commands)
+def connect(name: Optional[str], path: Sequence[str], timeout: float) -> Scheduler:
+    """With no ``name``, take the scheduler whose commands this host has."""
+    commands = Commands(timeout, path)
+    return SCHEDULERS[name or _detect(commands)](commands)
 
 
-def detect_pbs(commands: Commands) -> str:
-    return "openpbs" if "pbs_version" in commands.run("qstat", "--version") else "torque"
+def in_use(policy: Policy) -> List[Type[Scheduler]]:
+    """Return those whose traces count. With no scheduler they are those whose variables the site named, or all."""
+    if policy.scheduler != NONE:
+        return [SCHEDULERS[policy.scheduler]]
+    named = set(policy.tag_variables)
+    return [each for each in SCHEDULERS.values() if not named or named.intersection(each.traces.variables)]
+
+
+def traces_of(policy: Policy) -> List[Traces]:
+    return [each.traces for each in in_use(policy)]
 
 
 def _detect(commands: Commands) -> str:
-    if commands.has("squeue"):  # first, because Slurm ships a qstat for users who come from Torque
-        return "slurm"
-    if commands.has("qstat"):
-        return detect_pbs(commands)
-    raise ReaperError("found neither squeue nor qstat; set reaper_scheduler_host, or reaper_scheduler_path")
+    for name, scheduler in SCHEDULERS.items():
+        if scheduler.is_installed(commands):
+            return name
+    raise ReaperError(
+        f"found the commands of no scheduler ({', '.join(NAMES)}); set reaper_scheduler_host, or reaper_scheduler_path"
+    )

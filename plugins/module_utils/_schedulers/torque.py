@@ -5,20 +5,33 @@ value, so no user can write a tag, and the tags alone give the structure.
 """
 
 import html
+import os
 import re
 import time
 from typing import Dict, List, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
+from .._hooks.site_files import MARK, SiteFiles
 from . import pbs
-from .base import Job, JobList, Node, Scheduler
+from .base import HookOptions, Job, JobList, Node, Scheduler
+from .commands import Commands
 
 _TAG = re.compile(r"<(/?)([^<>]*)>([^<]*)")
+_HOME = "/var/spool/torque"
 
 
 class Torque(Scheduler):
     name = "torque"
+    traces = pbs.TRACES._replace(cgroups=(r"^/torque/([0-9][^/]*)",))
     notes_outlive_drains = True
+
+    @classmethod
+    def is_installed(cls, commands: Commands) -> bool:
+        return pbs.has_client(commands) and not pbs.is_openpbs(commands)
+
+    @classmethod
+    def job_files(cls) -> List[str]:
+        return pbs.job_files(_HOME)
 
     def jobs(self) -> JobList:
         server, settings = parse_server(self._commands.run("qstat", "-B", "-f"))
@@ -34,6 +47,29 @@ class Torque(Scheduler):
     def undrain(self, names: Sequence[str], note: str) -> None:
         # -r would mark the node down until its next report.
         self._commands.run("pbsnodes", "-c", "-N", note, *names)
+
+    def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
+        advice = []
+        for role, script in (("epilog", "epilogue"), ("prolog", "prologue")):
+            for name in (script, f"{script}.parallel"):  # on a job's first node, and on the others
+                path = os.path.join(pbs.hook_directory(options, role, f"{_HOME}/mom_priv"), name)
+                beside = path + ".reaper"
+                if not options.present:
+                    files.remove(path)
+                    if _is_called_by(beside, path) and files.ours(beside):
+                        files.install(beside, f"#!/bin/sh\n# {MARK}. It does nothing.\n", 0o700)
+                        advice.append(f"remove the call of {beside} from {path}, and run this again")
+                    else:
+                        files.remove(beside)
+                elif not files.is_the_sites(path):
+                    files.install(path, options.programs[role], 0o700)
+                    files.remove(beside)
+                else:
+                    files.install(beside, options.programs[role], 0o700)
+                    if not _is_called_by(beside, path):
+                        call = f'{beside} "$@"' + (" || exit" if role == "prolog" else "")
+                        advice.append(f"{path} is the site's own; add to it: {call}")
+        return advice
 
 
 def parse_server(text: str) -> Tuple[str, Dict[str, str]]:
@@ -104,3 +140,11 @@ def _elements(document: str, name: str, program: str) -> List[Dict[str, str]]:
     if not closed:
         raise ReaperError(f"{program}'s output is cut off")
     return elements
+
+
+def _is_called_by(program: str, script: str) -> bool:
+    try:
+        with open(script, "rb") as file:
+            return os.path.basename(program).encode() in file.read()
+    except OSError:
+        return False

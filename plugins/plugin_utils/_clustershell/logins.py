@@ -7,10 +7,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ansible import constants, context
-from ansible.plugins.loader import connection_loader
-
 from ...module_utils._errors import ReaperError
+from .. import _ansible
 
 _ADDRESSES = ("ansible_host", "ansible_ssh_host")
 _PREFIXES = ("ansible_ssh_", "ansible_become_", "ansible_user", "ansible_port", "ansible_private_key_file")
@@ -34,7 +32,7 @@ class Logins:
     def __init__(self) -> None:
         self._known: dict[str, Login] = {}
 
-    def of(self, host: Mapping[str, Any]) -> Login:
+    def of(self, host: Mapping[str, object]) -> Login:
         names = [name for name in host if (name in _NAMES or name.startswith(_PREFIXES)) and name not in _ADDRESSES]
         variables = {name: host[name] for name in names}
         key = repr(sorted(variables.items()))
@@ -43,18 +41,15 @@ class Logins:
         return self._known[key]
 
 
-def _login(variables: Mapping[str, Any]) -> Login:
+def _login(variables: Mapping[str, object]) -> Login:
     connection = str(variables.get("ansible_connection", "ssh"))
     if connection.rpartition(".")[2] not in ("ssh", "smart"):
         raise ReaperError(
             f"reaper_fanout=clustershell reaches nodes over ssh, but a host's ansible_connection is {connection}"
         )
-    plugin = connection_loader.get("ssh", class_only=True)._load_name
 
     def option(name: str) -> Any:
-        return constants.config.get_config_value(
-            name, plugin_type="connection", plugin_name=plugin, variables=variables
-        )
+        return _ansible.ssh_option(name, variables)
 
     options = []
     key_file = option("private_key_file")
@@ -67,12 +62,8 @@ def _login(variables: Mapping[str, Any]) -> Login:
     for name in ("ssh_args", "ssh_common_args", "ssh_extra_args"):
         options += shlex.split(option(name) or "")
 
-    python = str(variables.get("ansible_python_interpreter") or constants.config.get_config_value("INTERPRETER_PYTHON"))
-    method = (
-        variables.get("ansible_become_method")
-        or context.CLIARGS.get("become_method")
-        or constants.DEFAULT_BECOME_METHOD
-    )
+    python = str(variables.get("ansible_python_interpreter") or _ansible.default_interpreter())
+    method = str(variables.get("ansible_become_method") or _ansible.default_become_method())
     sudo = f"{variables.get('ansible_become_exe', 'sudo')} -n -H -u root" if method.rpartition(".")[2] == "sudo" else ""
     return Login(
         ssh=str(option("ssh_executable")),

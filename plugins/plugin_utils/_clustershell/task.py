@@ -8,15 +8,18 @@ import os
 import shlex
 import time
 import zlib
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Union
 
 from ...module_utils._errors import ReaperError
-from .._run.state import Reply, fault, from_result
+from .._run.calls import UNREACHABLE, Fault
 from .logins import Login
 
 _SSH_FAILED, _GATEWAY_FAILED = 255, os.EX_PROTOCOL
 _MAX_ANSWER = 256 << 20
 _SLACK = 5  # seconds in which a gateway's own timeout can reach the controller
+
+
+Answer = Union[dict[str, object], Fault]  # a module's result, or why there is none
 
 
 class Route(NamedTuple):
@@ -43,7 +46,7 @@ class Task:
         self._addresses[host] = "" if address in self._calls else address
         self._calls.setdefault(address, call)
 
-    def make(self) -> dict[str, Reply]:
+    def run(self) -> dict[str, Answer]:
         from ClusterShell.Event import EventHandler
         from ClusterShell.Task import task_self, task_terminate
 
@@ -115,29 +118,27 @@ class Task:
         if self._route.gateways and time.monotonic() - self._last_event > self._timeout + _SLACK:
             raise ReaperError(f"no answer within {self._timeout:g} s")
 
-    def _reply(self, address: str) -> Reply:
+    def _reply(self, address: str) -> Answer:
         if not address:
-            return fault("failed", "another host of the inventory has the same address")
+            return Fault("another host of the inventory has the same address")
         if address in self._answers:
             return _unpack(self._answers[address])
         status = self._statuses.get(address)
         complaint = self._complaints.get(address, b"").decode(errors="replace").strip()
         if self._route.gateways and (status == _GATEWAY_FAILED or (status is None and self._breakdown)):
             cause = self._breakdown or "it hung up"
-            return fault("unreachable", f"the gateway {' > '.join(self._route.gateways)} failed: {cause}")
+            return Fault(f"the gateway {' > '.join(self._route.gateways)} failed: {cause}", UNREACHABLE)
         if status is None:
-            return fault("failed", self._breakdown or f"no answer within {self._timeout:g} s")
+            return Fault(self._breakdown or f"no answer within {self._timeout:g} s")
         if status == _SSH_FAILED:
-            return fault("unreachable", complaint or "ssh failed")
-        return fault("failed", complaint or f"it exited with status {status} and no answer")
+            return Fault(complaint or "ssh failed", UNREACHABLE)
+        return Fault(complaint or f"it exited with status {status} and no answer")
 
 
-def _unpack(answer: bytes) -> Reply:
+def _unpack(answer: bytes) -> Answer:
     unpacker = zlib.decompressobj()
     try:
         result = json.loads(unpacker.decompress(base64.b64decode(answer.strip(), validate=True), _MAX_ANSWER))
     except (zlib.error, ValueError):
         result = None
-    return (
-        from_result(result) if isinstance(result, dict) and unpacker.eof else fault("failed", "its answer was garbled")
-    )
+    return result if isinstance(result, dict) and unpacker.eof else Fault("its answer was garbled")

@@ -7,17 +7,20 @@ import json
 import os
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from ...module_utils import _files
 from ...module_utils._errors import ReaperError
-from .report import TIME_FORMAT, Report
+from .layout import TIME_FORMAT, Report
 
 _PAGE = Path(__file__).with_name("page")
 
 
 def prepare(directory: str) -> str:
     """Find out before the run that the reports can be written, and return the directory's absolute path."""
+    if not directory:
+        return ""
     path = Path(directory).expanduser().absolute()
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -28,6 +31,8 @@ def prepare(directory: str) -> str:
 
 
 def write(report: Report, directory: str) -> None:
+    if not directory:
+        return
     document = json.dumps(report)
     try:
         # Command lines can hold secrets. The metrics hold none, and node_exporter runs as another user.
@@ -49,7 +54,7 @@ def html(document: str) -> str:
 def metrics(report: Report) -> str:
     totals = report["totals"]
     finished = calendar.timegm(time.strptime(report["finished"], TIME_FORMAT))
-    gauges: list[tuple[str, str, str, dict[str, float]]] = [
+    gauges: list[tuple[str, str, str, Mapping[str, float]]] = [
         ("report_version", "The version of this file's format.", "", {"": report["version"]}),
         ("last_run_timestamp_seconds", "When the run ended.", "", {"": finished}),
         ("last_run_duration_seconds", "How long the run took.", "", {"": report["seconds"]}),

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Literal
 
 from ...module_utils._hostlist import fold
 from ...module_utils._text import counted, duration, printable, shorten
-from .report import Report, hosts_with
-
-Finding = dict[str, Any]
+from .layout import Finding, ProcessEntry, Report
+from .report import hosts_with
 
 WIDTH = 120
 _MAX_ROWS = 12
@@ -77,7 +76,7 @@ def _job_table(report: Report) -> list[str]:
 
 
 def _job_row(findings: list[Finding], outcome: str) -> tuple[str, ...]:
-    def one_or_count(key: str) -> str:
+    def one_or_count(key: Literal["job", "user"]) -> str:
         values = {finding[key] for finding in findings}
         return counted(len(values), key) if len(values) > 1 else values.pop() or "-"
 
@@ -106,7 +105,7 @@ def _process_table(report: Report) -> list[str]:
     )
 
 
-def _outcome(finding: Finding, subject: dict[str, Any]) -> str:
+def _outcome(finding: Finding, subject: Finding | ProcessEntry) -> str:
     if subject["outcome"] in ("reported", "found"):
         return f"{finding['verdict']}: {finding['rule']}" if finding["rule"] else str(finding["verdict"])
     outcome = (

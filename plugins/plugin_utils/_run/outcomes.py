@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from ...module_utils._scan.records import Record
+from ...module_utils._entry.node import KillReply
+from ...module_utils._judge.record import KillRecord
 from ...module_utils._text import counted, printable, shorten
-from .state import Reply, Run
-from .sweep import is_skipped
+from .calls import UNREACHABLE, Fault
+from .state import Judged, Run
 
 # Worst first.
 NODE_OUTCOMES = ("survivors", "kill_failed", "unconfirmed", "leftovers", "cleaned", "noted", "clean", "skipped")
 PROCESS_OUTCOMES = ("survived", "failed", "dying", "would_kill", "found", "killed", "gone", "reported")
 
 
-@dataclass
-class Outcome:
+class Outcome(NamedTuple):
     outcome: str
     cause: str = ""  # a word of reaper_drain_on, where one applies
     detail: str = ""
-    records: list[Record] = field(default_factory=list)  # each with its outcome
+    records: Sequence[KillRecord] = ()
+    born_during_kill: Collection[str] = ()  # ids among those records
 
     def is_verified_clean(self) -> bool:
         return self.outcome in ("cleaned", "noted", "clean") and all(
@@ -31,80 +31,80 @@ class Outcome:
 
 
 def outcomes(run: Run) -> dict[str, Outcome]:
-    summary, triaged, judged, killed = (run.store.all(table) for table in ("summary", "triage", "judged", "killed"))
+    summaries, triage, judged, killed = run.summaries.all(), run.triage.all(), run.judged.all(), run.killed.all()
+    stopped = run.stopped.get()
     found = {}
-    for name, host in run.store.all("hosts").items():
-        if is_skipped(host):
-            found[name] = Outcome("skipped", detail="+".join(host["node"]["states"]))
-        elif name in summary and "fault" in summary[name]:
-            found[name] = _unconfirmed(summary[name])
-        elif not run.notes.get("answered"):
-            found[name] = Outcome("unconfirmed", detail="the run stopped before it was judged")
-        elif name not in summary or (name in triaged and name not in judged):
-            found[name] = Outcome("unconfirmed", "scan_failed", "no answer within reaper_node_timeout")
-        elif name not in triaged:
+    for name, host in run.hosts.all().items():
+        summary, verdicts = summaries.get(name), judged.get(name)
+        if host.node and host.is_skipped:
+            found[name] = Outcome("skipped", detail="+".join(host.node["states"]))
+        elif isinstance(summary, Fault):
+            found[name] = _unconfirmed(summary)
+        elif isinstance(verdicts, Fault):
+            found[name] = _unconfirmed(verdicts)
+        elif verdicts:
+            found[name] = _judged(verdicts, killed.get(name))
+        elif name in triage and triage[name] is None:
             found[name] = Outcome("clean")
-        elif "fault" in judged[name]:
-            found[name] = _unconfirmed(judged[name])
+        elif stopped:
+            found[name] = Outcome("unconfirmed", detail="the run stopped before it was judged")
         else:
-            found[name] = _judged(judged[name], killed.get(name))
+            role = "judge" if summary else "scan"
+            found[name] = Outcome("unconfirmed", detail=f"Ansible skipped or failed its task in the role {role}")
     return found
 
 
-def _unconfirmed(reply: Reply) -> Outcome:
-    return Outcome("unconfirmed", "unreachable" if reply["fault"] == "unreachable" else "scan_failed", _message(reply))
+def _unconfirmed(fault: Fault) -> Outcome:
+    return Outcome("unconfirmed", "unreachable" if fault.kind == UNREACHABLE else "scan_failed", _message(fault))
 
 
-def _message(reply: Reply) -> str:
+def _message(fault: Fault) -> str:
     """Without Ansible's preamble and the host's address, nodes that share a cause share a line of the summary."""
-    message = re.sub(r"^.*(?:over|via) ssh: |connect to host \S+ port \d+: ", "", " ".join(reply["msg"].split()))
+    message = re.sub(r"^.*(?:over|via) ssh: |connect to host \S+ port \d+: ", "", " ".join(fault.message.split()))
     return shorten(printable(message), 300)
 
 
-def _judged(judged: Mapping[str, Any], killed: Reply | None) -> Outcome:
+def _judged(judged: Judged, killed: KillReply | Fault | None) -> Outcome:
     records = _records(judged, killed)
+    known = {record["id"] for record in judged.choice.records}
+    newborn = {record["id"] for record in records} - known
     counts = {outcome: sum(record["outcome"] == outcome for record in records) for outcome in PROCESS_OUTCOMES}
     if counts["survived"]:
-        return Outcome("survivors", "survivors", f"{counted(counts['survived'], 'process')} survived SIGKILL", records)
-    if counts["failed"]:
-        return Outcome(
-            "kill_failed", "kill_failed", next(r["detail"] for r in records if r["outcome"] == "failed"), records
-        )
-    if counts["dying"]:  # no cause for a drain: the next run finds them gone, or survivors
-        return Outcome("unconfirmed", "", f"{counted(counts['dying'], 'process')} not yet gone", records)
-    if judged["unread"]:
-        pids = shorten(", ".join(map(str, judged["unread"])), 60)
-        return Outcome("unconfirmed", "scan_failed", f"process {pids} could not be read", records)
-    if counts["found"] or counts["would_kill"]:
-        return Outcome("leftovers", records=records)
-    if counts["killed"] or counts["gone"]:
-        return Outcome("cleaned", records=records)
-    return Outcome("noted" if any(record["verdict"] != "live" for record in records) else "clean", records=records)
-
-
-def _records(judged: Mapping[str, Any], killed: Reply | None) -> list[Record]:
-    condemned = set(judged["processes"])
-    if killed is None:
-        unheard = {"outcome": "found"}
-    elif "fault" in killed:
-        unheard = {"outcome": "failed", "detail": _message(killed)}
+        outcome = Outcome("survivors", "survivors", f"{counted(counts['survived'], 'process')} survived SIGKILL")
+    elif counts["failed"]:
+        outcome = Outcome("kill_failed", "kill_failed", next(r["detail"] for r in records if r["outcome"] == "failed"))
+    elif counts["dying"]:  # no cause for a drain: the next run finds them gone, or survivors
+        outcome = Outcome("unconfirmed", "", f"{counted(counts['dying'], 'process')} not yet gone")
+    elif judged.unread:
+        pids = shorten(", ".join(map(str, judged.unread)), 60)
+        outcome = Outcome("unconfirmed", "scan_failed", f"process {pids} could not be read")
+    elif counts["found"] or counts["would_kill"]:
+        outcome = Outcome("leftovers")
+    elif counts["killed"] or counts["gone"]:
+        outcome = Outcome("cleaned")
     else:
-        unheard = {"outcome": "gone"}
-    records = {
-        record["id"]: {
-            **record,
-            "outcome": "reported",
-            "signal": "",
-            "detail": "",
-            **(unheard if record["id"] in condemned else {}),
-        }
-        for record in judged["records"]
+        outcome = Outcome("noted" if any(record["verdict"] != "live" for record in records) else "clean")
+    return outcome._replace(records=records, born_during_kill=newborn)
+
+
+def _records(judged: Judged, killed: KillReply | Fault | None) -> list[KillRecord]:
+    """Join what was judged to what the kill says of it."""
+    condemned = set(judged.choice.processes)
+    # For a condemned process of which the kill says nothing.
+    outcome, detail = ("failed", _message(killed)) if isinstance(killed, Fault) else ("gone" if killed else "found", "")
+    records: dict[str, KillRecord] = {
+        record["id"]: {**record, "outcome": outcome, "signal": "", "detail": detail}
+        if record["id"] in condemned
+        else {**record, "outcome": "reported", "signal": "", "detail": ""}
+        for record in judged.choice.records
     }
-    for result in (killed or {}).get("processes", ()):
+    for result in () if killed is None or isinstance(killed, Fault) else killed["processes"]:
         # What a process held is known only from before the kill.
-        record = records.setdefault(result["id"], {**result, "born_during_kill": True})
-        record.update((key, result[key]) for key in ("signal", "detail", "state"))
-        record["outcome"] = "reported" if result["outcome"] == "spared" else result["outcome"]
+        record = records.setdefault(result["id"], result)
+        for key in ("signal", "detail", "state", "outcome"):
+            record[key] = result[key]
         if result["outcome"] == "spared":
-            record.update((key, result[key]) for key in ("verdict", "job", "evidence", "rule"))
+            record["outcome"] = "reported"
+            for field in ("verdict", "job", "evidence", "rule"):
+                record[field] = result[field]
     return list(records.values())

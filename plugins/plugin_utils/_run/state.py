@@ -1,79 +1,136 @@
-"""One run of a playbook: its settings, its hosts, and what each step found."""
+"""The state of one run: its plan, its hosts, and what each stage found."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Mapping
-from functools import cached_property
-from typing import Any
+import shutil
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypedDict
 
+from ...module_utils._entry.hooks import SetupReply
+from ...module_utils._entry.node import KillReply
+from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, SchedulerOptions
 from ...module_utils._errors import ReaperError
-from .._settings.table import Settings
-from .store import Store
+from ...module_utils._judge.facts import Facts
+from ...module_utils._judge.selection import Choice
+from ...module_utils._scan.summaries import Summary
+from .._clustershell.logins import Login
+from .._settings.table import STAGES, Settings
+from .calls import Fault
+from .store import Cell, Table
 
-Reply = dict[str, Any]  # a module's result; or a "fault", "unreachable" or "failed", with its "msg"
-# Calls a module on the scheduler's host.
-Ask = Callable[[str, dict[str, Any]], Reply]
-# Calls a module on nodes, with options by host, and waits at most so many seconds for each.
-Fanout = Callable[[str, Mapping[str, dict[str, Any]], float], dict[str, Reply]]
-
-_ANSIBLES_OWN = ("invocation", "ansible_facts", "deprecations", "exception", "failed", "msg")
-
-
-def fault(kind: str, message: str) -> Reply:
-    return {"fault": kind, "msg": message}
+RIGHT_ORDER = f"the roles go in the order {', '.join(STAGES)}, or use hpcops.reaper.sweep for all five"
 
 
-def from_result(result: Mapping[str, Any]) -> Reply:
-    """A module that fails over survivors, or over single nodes, has still answered."""
-    if result.get("unreachable"):
-        return fault("unreachable", str(result.get("msg")))
-    if result.get("failed") and "survivors" not in result and "nodes" not in result:
-        return fault("failed", " ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip())
-    return {key: value for key, value in result.items() if key not in _ANSIBLES_OWN and not key.startswith("_")}
+class Plan(NamedTuple):
+    """What holds for the whole run, in all its batches."""
+
+    settings: Settings  # those that have one value for the run
+    at_scan: Settings  # the same, before a later stage changed any
+    started: float
+    check_mode: bool = False
+    play: str = ""
+    report_dir: str = ""  # templated, and known to be writable
+    approved: Collection[str] = ()  # with reaper_only_approved
+
+
+class Host(NamedTuple):
+    settings: Settings
+    address: str
+    node_name: str = ""  # where the inventory gives it
+    background: Mapping[str, object] = {}  # this and the stage are those of HostSettings
+    stage: str = "scan"
+    node: NodeRecord | None = None  # None if the scheduler does not list it
+    login: Login | None = None  # this and the gateways serve ClusterShell
+    gateways: tuple[str, ...] = ()
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.node is not None and not self.node["responding"]
+
+
+class Suspect(NamedTuple):
+    """A host whose summary raised a question."""
+
+    facts: Facts
+    jobs: Collection[str] | None  # those that the run is narrowed to
+    blocked: list[str]
+
+
+class Judged(NamedTuple):
+    choice: Choice
+    uptime: float
+    blocked: list[str]
+    unread: list[int]  # pids that leave the node unconfirmed
+
+
+class StuckJob(TypedDict):
+    job: str
+    user: str
+    nodes: str
+    seconds: int
 
 
 class Run:
-    """The store's tables, by host: ``hosts``, ``summary``, ``triaged``, ``judged``, ``killed``, ``service``."""
+    """Each task makes its own Run on the same directory. The tables are by host."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._plan: Cell[Plan | None] = Cell(directory / "plan", None)
+        self.scheduler: Cell[str | None] = Cell(directory / "scheduler", None)  # None until it is detected
+        self.is_cleanup = Cell(directory / "is_cleanup", False)
+        self.batch: Cell[list[str]] = Cell(directory / "batch", [])
+        self.stages: Cell[tuple[str, ...]] = Cell(directory / "stages", ())  # those that this batch has begun
+        self.stopped = Cell(directory / "stopped", "")  # why nothing more is signalled, drained or returned
+        self.stuck_jobs: Cell[list[StuckJob]] = Cell(directory / "stuck_jobs", [])
+        self.problems: Cell[list[str]] = Cell(directory / "problems", [])  # they fail the run at its end
+        self.hosts: Table[Host] = Table(directory / "hosts")
+        self.summaries: Table[Summary | Fault] = Table(directory / "summaries")
+        self.triage: Table[Suspect | None] = Table(directory / "triage")  # None for a clean host
+        self.judged: Table[Judged | Fault] = Table(directory / "judged")
+        self.killed: Table[KillReply | Fault] = Table(directory / "killed")
+        self.service: Table[ChangeRecord] = Table(directory / "service")
+        self.hooked: Table[SetupReply | Fault] = Table(directory / "hooked")
 
-    def begin(self, profiles: list[Settings], hosts: Mapping[str, Mapping[str, Any]], check_mode: bool) -> None:
-        """Each host names the ``profile`` that holds its settings. The first profile serves for the run as a whole."""
-        self.store.clear()
-        self.store.put("hosts", hosts)
-        self.note(profiles=profiles, scheduler=profiles[0]["scheduler"], started=time.time(), check_mode=check_mode)
+    def forget(self) -> None:
+        shutil.rmtree(self._directory, ignore_errors=True)
 
-    def note(self, **values: Any) -> None:
-        self.store.put("run", values)
-        self.__dict__.pop("notes", None)
+    def begin(self, plan: Plan) -> None:
+        self.forget()
+        self.plan = plan
+        self.scheduler.set(plan.settings.scheduler)
 
-    @cached_property
-    def notes(self) -> dict[str, Any]:
-        notes = self.store.all("run")
-        if not notes:
-            raise ReaperError("this role must follow hpcops.reaper.scan in the same playbook")
-        return notes
+    def begin_batch(self, hosts: Mapping[str, Host]) -> None:
+        self.hosts.put(hosts)
+        self.batch.set(list(hosts))
+        self.stages.set(("scan",))
+
+    @property
+    def has_begun(self) -> bool:
+        return self._plan.get() is not None
+
+    @property
+    def plan(self) -> Plan:
+        plan = self._plan.get()
+        if plan is None:
+            raise ReaperError(f"the role scan has not run; {RIGHT_ORDER}")
+        return plan
+
+    @plan.setter
+    def plan(self, plan: Plan) -> None:
+        self._plan.set(plan)
 
     @property
     def settings(self) -> Settings:
-        settings: Settings = self.notes["profiles"][0]
-        return settings
+        return self.plan.settings
 
-    def settings_of(self, host: Mapping[str, Any]) -> Settings:
-        settings: Settings = self.notes["profiles"][host["profile"]]
-        return settings
+    def suspects(self, names: Collection[str]) -> dict[str, Suspect]:
+        return {name: suspect for name, suspect in self.triage.some(names).items() if suspect}
 
-    def rows(self, table: str, names: list[str]) -> dict[str, Any]:
-        rows = {names[0]: self.store.get(table, names[0])} if len(names) == 1 else self.store.all(table)
-        return {name: rows[name] for name in names if rows.get(name) is not None}
-
-    def scheduler_options(self) -> dict[str, Any]:
-        options = {"path": self.settings["scheduler_path"], "timeout": self.settings["scheduler_timeout"]}
-        return {**options, "scheduler": self.notes["scheduler"]} if self.notes["scheduler"] else options
-
-    def kill_timeout(self) -> float:
-        return float(
-            max(each["grace"] + each["settle"] for each in self.notes["profiles"]) + self.settings["node_timeout"]
-        )
+    def scheduler_options(self) -> SchedulerOptions:
+        settings = self.settings
+        return {
+            "scheduler": self.scheduler.get(),
+            "path": list(settings.scheduler_path),
+            "timeout": settings.scheduler_timeout,
+        }

@@ -3,177 +3,192 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import cast
 
+from ...module_utils._entry.node import KillReply, Options, ScanReply
+from ...module_utils._entry.scheduler import JobOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.selection import Selection, choose
-from ...module_utils._schedulers.base import Job, JobList, short_name
-from .._settings.table import scan_options
+from ...module_utils._policy import Policy
+from ...module_utils._schedulers.base import short_name
+from ...module_utils._schedulers.registry import NONE
+from .._settings.table import Settings
 from . import triage
+from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
 from .job_index import JobIndex
-from .state import Ask, Fanout, Reply, Run, fault
+from .state import Judged, Run, Suspect
 
 
 def list_nodes(run: Run, ask: Ask) -> None:
     """Read the nodes' states before the scan: a later drain is about something that the scan may not see."""
-    if run.notes["scheduler"] == "none":
+    if run.scheduler.get() == NONE:
         return
-    answer = ask("node_info", run.scheduler_options())
-    if "fault" in answer:
-        if run.settings["become"] or not run.notes["scheduler"]:
-            raise ReaperError(f"the nodes' states cannot be read, so nothing was changed: {answer['msg']}")
+    answer = ask(NODES, run.scheduler_options())
+    if isinstance(answer, Fault):
+        if run.settings.become or not run.scheduler.get():
+            raise ReaperError(f"the nodes' states cannot be read, so nothing was changed: {answer.message}")
         return  # PrivateData=nodes hides them from an ordinary user, who drains nothing
-    run.note(scheduler=answer["scheduler"])
-    hosts = run.store.all("hosts")
+    run.scheduler.set(answer["scheduler"])
     find = _NodeFinder(answer["nodes"])
-    for name, host in hosts.items():
-        host["node"] = find(host["node_name"]) if host["node_name"] else find(name) or find(host["address"])
-    run.store.put("hosts", hosts)
+    run.hosts.put(
+        {
+            name: host._replace(node=find(host.node_name) if host.node_name else find(name) or find(host.address))
+            for name, host in run.hosts.some(run.batch.get()).items()
+        }
+    )
 
 
-def scan(run: Run, names: list[str], fanout: Fanout) -> dict[str, Reply]:
-    options = {
-        name: {**_scan_options(run, host), "summary_only": True}
-        for name, host in run.rows("hosts", names).items()
-        if not is_skipped(host)
+def scan(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, ScanReply | Fault]:
+    settings, scheduler = run.settings, run.scheduler.get()
+    options: dict[str, Options] = {
+        name: {**_policy_options(host.settings, scheduler), "summary_only": True}
+        for name, host in run.hosts.some(names).items()
+        if not host.is_skipped
     }
-    replies = fanout("job_process_info", options, run.settings["node_timeout"])
+    replies = fanout(SCAN, options, settings.node_timeout)
     for name, reply in replies.items():
-        if run.settings["become"] and reply.get("uid", 0) != 0:
-            replies[name] = fault(
-                "failed", "the scan did not run as root; an ordinary user's run needs reaper_become=false"
-            )
-    run.store.put("summary", replies)
+        if settings.become and not isinstance(reply, Fault) and reply["uid"] != 0:
+            replies[name] = Fault("the scan did not run as root; an ordinary user's run needs reaper_become=false")
+    run.summaries.put(replies)
     return replies
 
 
 def ask_scheduler(run: Run, ask: Ask) -> list[str]:
     """Return the hosts that need a closer look."""
-    settings = run.settings
-    index = _job_index(run, ask)
-    job_ids = settings["job_ids"]
+    plan, index = run.plan, _job_index(run, ask)
+    job_ids = plan.settings.job_ids
     if index:
         triage.refuse_live_jobs(job_ids, index)
-        stuck = index.stuck(settings["stuck_after"])
-        run.note(
-            stuck_jobs=[
-                {"job": j.id, "user": j.user, "nodes": j.nodes or "", "seconds": round(j.ended_ago or 0)} for j in stuck
+        run.stuck_jobs.set(
+            [
+                {"job": job.id, "user": job.user, "nodes": job.nodes or "", "seconds": round(job.ended_ago or 0)}
+                for job in index.stuck(plan.settings.stuck_after)
             ]
         )
-    hosts = run.store.all("hosts")
-    suspects = {}
-    for name, summary in run.store.all("summary").items():
-        if "fault" in summary:
+    hosts = run.hosts.some(run.batch.get())
+    found: dict[str, Suspect | None] = {}
+    for name, summary in run.summaries.some(hosts).items():
+        if isinstance(summary, Fault):
             continue
         if index:
             triage.check_caller(summary, index)
-        host = hosts[name]
-        node = host["node"]
+        node, settings = hosts[name].node, hosts[name].settings
         names = {short_name(node["name"]), short_name(node["hostname"])} if node else None
-        facts = triage.facts_for(summary, index, names, run.settings_of(host))
-        if triage.needs_a_look(summary, facts, run.settings_of(host)):
+        facts = triage.facts_for(summary, index, names, settings)
+        found[name] = None
+        if triage.needs_a_look(summary, facts, settings):
             jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
-            if settings["only_approved"]:
-                jobs = [job for job in run.notes["approved"] if jobs is None or job in jobs]
-            suspects[name] = {"facts": facts.to_plain(), "jobs": jobs, "blocked": summary["blocked"]}
-    run.store.put("triage", suspects)
-    run.note(answered=True)
-    return sorted(suspects)
+            if settings.only_approved:
+                jobs = [job for job in plan.approved if jobs is None or job in jobs]
+            found[name] = Suspect(facts, jobs, summary["blocked"])
+    run.triage.put(found)
+    return sorted(name for name, suspect in found.items() if suspect)
 
 
-def judge(run: Run, names: list[str], fanout: Fanout) -> dict[str, Reply]:
-    suspects, hosts = run.rows("triage", names), run.rows("hosts", names)
-    options = {
+def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | Fault]:
+    suspects, scheduler = {} if run.stopped.get() else run.suspects(names), run.scheduler.get()
+    hosts = run.hosts.some(suspects)
+    options: dict[str, Options] = {
         name: {
-            **_scan_options(run, hosts[name]),
-            "facts": triaged["facts"],
-            "blocked": triaged["blocked"],
-            "findings_only": not run.settings["users"],
+            **_policy_options(hosts[name].settings, scheduler),
+            "facts": suspect.facts.to_plain(),
+            "blocked": suspect.blocked,
+            "findings_only": not hosts[name].settings.users,
         }
-        for name, triaged in suspects.items()
+        for name, suspect in suspects.items()
     }
-    replies = fanout("job_process_info", options, run.settings["node_timeout"])
-    for name, reply in replies.items():
-        if "fault" in reply:
-            continue
-        settings = run.settings_of(hosts[name])
-        selection = Selection(
-            suspects[name]["jobs"], settings["users"], settings["match"], settings["spare"], settings["kill_strays"]
-        )
+    judged: dict[str, Judged | Fault] = {}
+    for name, reply in fanout(SCAN, options, run.settings.node_timeout).items():
         try:
-            choice = choose([record for record in reply["processes"] if record["rule"] != "this run"], selection)
+            judged[name] = reply if isinstance(reply, Fault) else _judged(reply, suspects[name], hosts[name].settings)
         except ReaperError as error:
-            run.note(stopped=str(error))  # every node is judged before any is signalled
-            replies[name] = fault("failed", str(error))
-            continue
-        # An ordinary user is denied some of their own environments, such as ssh-agent's. Root never should be.
-        faults = ("blocked", "denied") if settings["become"] else ("blocked",)
-        unread = [
-            each["pid"] for each in reply["processes"] if each["verdict"] == "unknown" and each["unreadable"] in faults
-        ]
-        replies[name] = {**choice._asdict(), "uptime": reply["uptime"], "blocked": reply["blocked"], "unread": unread}
-    run.store.put("judged", replies)
-    return replies
+            run.stopped.set(str(error))  # every node is judged before any is signalled
+            judged[name] = Fault(str(error))
+    run.judged.put(judged)
+    return judged
 
 
-def kill_orders(run: Run, names: list[str]) -> dict[str, dict[str, Any]]:
-    if run.notes.get("stopped"):
-        return {}
-    suspects, hosts = run.rows("triage", names), run.rows("hosts", names)
+def _judged(reply: ScanReply, suspect: Suspect, settings: Settings) -> Judged:
+    records = [record for record in reply["processes"] if record["rule"] != "this run"]
+    # An ordinary user is denied some of their own environments, such as ssh-agent's. Root never should be.
+    faults = ("blocked", "denied") if settings.become else ("blocked",)
+    unread = [each["pid"] for each in records if each["verdict"] == "unknown" and each["unreadable"] in faults]
+    return Judged(choose(records, _selection(suspect, settings)), reply["uptime"], reply["blocked"], unread)
+
+
+def choose_again(run: Run, names: list[str]) -> None:
+    """The kill stage may have settings of its own. They choose among what the judge stage left."""
+    suspects = run.suspects(names)
+    hosts, rows = run.hosts.some(suspects), {}
+    for name, judged in run.judged.some(suspects).items():
+        if not isinstance(judged, Fault):
+            choice = choose(judged.choice.records, _selection(suspects[name], hosts[name].settings))
+            whole_jobs = [job for job in choice.whole_jobs if job in judged.choice.whole_jobs]
+            rows[name] = judged._replace(choice=choice._replace(whole_jobs=whole_jobs))
+    run.judged.put(rows)
+
+
+def kill_orders(run: Run, names: list[str]) -> dict[str, Options]:
+    suspects, scheduler = {} if run.stopped.get() else run.suspects(names), run.scheduler.get()
+    hosts = run.hosts.some(suspects)
     return {
         name: {
-            **_scan_options(run, hosts[name]),
-            "facts": suspects[name]["facts"],
-            "blocked": judged["blocked"],
-            "processes": judged["processes"],
-            "job_ids": judged["whole_jobs"],
-            "judged_at": judged["uptime"],
-            "grace": run.settings_of(hosts[name])["grace"],
-            "settle": run.settings_of(hosts[name])["settle"],
+            **_policy_options(hosts[name].settings, scheduler),
+            "facts": suspects[name].facts.to_plain(),
+            "blocked": judged.blocked,
+            "processes": judged.choice.processes,
+            "job_ids": judged.choice.whole_jobs,
+            "judged_at": judged.uptime,
+            "grace": hosts[name].settings.grace,
+            "settle": hosts[name].settings.settle,
         }
-        for name, judged in run.rows("judged", names).items()
-        if judged.get("processes")
+        for name, judged in run.judged.some(suspects).items()
+        if not isinstance(judged, Fault) and judged.choice.processes and hosts[name].settings.may_change_nodes
     }
 
 
-def kill(run: Run, orders: Mapping[str, dict[str, Any]], fanout: Fanout) -> dict[str, Reply]:
+def kill(run: Run, orders: Mapping[str, Options], fanout: Fanout) -> Mapping[str, KillReply | Fault]:
     # This stands if the task never gets to replace it.
-    run.store.put("killed", dict.fromkeys(orders, fault("failed", "the kill was cut off")))
-    replies = fanout("job_process_kill", orders, run.kill_timeout())
-    run.store.put("killed", replies)
+    run.killed.put(dict.fromkeys(orders, Fault("the kill was cut off")))
+    waits = max((order["grace"] + order["settle"] for order in orders.values()), default=0)
+    replies = fanout(KILL, orders, waits + run.settings.node_timeout)
+    run.killed.put(replies)
     return replies
 
 
-def is_skipped(host: Mapping[str, Any]) -> bool:
-    return host["node"] is not None and not host["node"]["responding"]
+def _selection(suspect: Suspect, settings: Settings) -> Selection:
+    return Selection(suspect.jobs, settings.users, settings.match, settings.spare, settings.kill_strays)
 
 
-def _scan_options(run: Run, host: Mapping[str, Any]) -> dict[str, Any]:
-    return scan_options(run.settings_of(host), run.notes["scheduler"])
+def _policy_options(settings: Settings, scheduler: str | None) -> Options:
+    """Defaults are left out: every node would log them."""
+    given, defaults = settings._asdict(), Settings._field_defaults
+    names = [name for name in Policy._fields if name not in ("grace", "settle") and given[name] != defaults[name]]
+    options = {name: list(given[name]) if isinstance(given[name], tuple) else given[name] for name in names}
+    return cast(Options, {**options, "scheduler": scheduler})
 
 
 def _job_index(run: Run, ask: Ask) -> JobIndex | None:
-    if run.notes["scheduler"] == "none":
+    if run.scheduler.get() == NONE:
         return None
-    answer = ask("job_info", {**run.scheduler_options(), "own_jobs_suffice": not run.settings["become"]})
-    if "fault" in answer:
-        raise ReaperError(f"the scheduler is in doubt, so nothing was signalled, drained or returned: {answer['msg']}")
-    listing = JobList(**{field: answer[field] for field in JobList._fields})
-    return JobIndex(listing._replace(jobs=[Job(**job) for job in answer["jobs"]]))
+    options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": not run.settings.become}
+    answer = ask(JOBS, options)
+    if isinstance(answer, Fault):
+        raise ReaperError(f"the scheduler is in doubt, so nothing was signalled, drained or returned: {answer.message}")
+    return JobIndex(job_list(answer))
 
 
 class _NodeFinder:
     """Finds a host's node by name, and failing that by a host name or address that fits only one node."""
 
-    def __init__(self, nodes: Iterable[dict[str, Any]]) -> None:
+    def __init__(self, nodes: Iterable[NodeRecord]) -> None:
         self._by_name = {node["name"]: node for node in nodes}
-        self._by_other: dict[str, dict[str, Any] | None] = {}
+        self._by_other: dict[str, NodeRecord | None] = {}
         for node in self._by_name.values():
-            for key in {node[field].lower() for field in ("name", "hostname", "address")} | {
-                short_name(node["hostname"])
-            }:
+            names = (node["name"], node["hostname"], node["address"], short_name(node["hostname"]))
+            for key in set(map(str.lower, names)):
                 self._by_other[key] = None if key in self._by_other else node
 
-    def __call__(self, host: str) -> dict[str, Any] | None:
+    def __call__(self, host: str) -> NodeRecord | None:
         short = None if host.replace(".", "").isdigit() else self._by_other.get(short_name(host))
         return self._by_name.get(host) or self._by_other.get(host.lower()) or short

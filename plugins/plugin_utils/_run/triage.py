@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.facts import FOREIGN, LIVE, Facts, same_job, taken_as_ended
 from ...module_utils._scan import summaries
+from ...module_utils._scan.summaries import Summary
 from .._settings.table import Settings
 from .job_index import JobIndex
 
-Summary = Mapping[str, Any]
 _ALIAS = r"[0-9]+[_+][0-9]+"
 
 
@@ -20,9 +19,9 @@ def facts_for(summary: Summary, index: JobIndex | None, names: Collection[str] |
     """``names`` are the node's short names, or None for a host that the scheduler does not list."""
     seen = {row["job"] for row in summary["jobs"]} | set(summary["job_files"])
     if index is None:
-        ended = taken_as_ended(settings["job_ids"], seen, summaries.aliases(summary["jobs"]))
+        ended = taken_as_ended(settings.job_ids, seen, summaries.aliases(summary["jobs"]))
         return Facts(ended, summary["uptime"], summary["boot_id"])
-    users = {row["uid"]: "" for row in (*summary["jobs"], *summary["unclaimed"])}
+    users = dict.fromkeys(_uids(summary), "")
     users.update((int(uid), name) for uid, name in summary["users"].items())
     carriers: dict[str, dict[int, str]] = {}
     for row in summary["jobs"]:
@@ -41,7 +40,7 @@ def facts_for(summary: Summary, index: JobIndex | None, names: Collection[str] |
 
 def needs_a_look(summary: Summary, facts: Facts, settings: Settings) -> bool:
     """False only if judging every process would find nothing to report."""
-    if summary["oddities"] or _has_listed_user(summary, settings["users"]):
+    if summary["oddities"] or _has_listed_user(summary, settings.users):
         return True
     for row in summary["jobs"]:
         job = facts.jobs.get(row["job"])
@@ -49,14 +48,11 @@ def needs_a_look(summary: Summary, facts: Facts, settings: Settings) -> bool:
             continue
         if job.status != LIVE or (job.restarts and row["oldest"] > job.age):
             return True
-        if row["uid"] in job.strangers and row["uid"] >= settings["min_uid"]:
+        if row["uid"] in job.strangers and row["uid"] >= settings.min_uid:
             return True
     return facts.compute_node and any(
-        row["oldest"] >= settings["stray_min_age"]
-        and (
-            row["uid"] not in facts.oldest_job
-            or row["oldest"] > facts.oldest_job[row["uid"]] + settings["clock_margin"]
-        )
+        row["oldest"] >= settings.stray_min_age
+        and (row["uid"] not in facts.oldest_job or row["oldest"] > facts.oldest_job[row["uid"]] + settings.clock_margin)
         for row in summary["unclaimed"]
     )
 
@@ -92,5 +88,9 @@ def check_caller(summary: Summary, index: JobIndex) -> None:
 
 
 def _has_listed_user(summary: Summary, users: Collection[str]) -> bool:
-    uids = [str(row["uid"]) for row in (*summary["jobs"], *summary["unclaimed"])]
+    uids = map(str, _uids(summary))
     return bool(users) and any(each in users for each in (*uids, *summary["users"], *summary["users"].values()))
+
+
+def _uids(summary: Summary) -> list[int]:
+    return [row["uid"] for row in summary["jobs"]] + [row["uid"] for row in summary["unclaimed"]]

@@ -1,64 +1,101 @@
-"""Reads each host's ``reaper_`` variables and address out of Ansible."""
+"""Finds what Ansible says that the ``reaper_`` variables are for each host, at each stage of a run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
-from ansible.errors import AnsibleError
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from ...module_utils._errors import ReaperError
-from .._clustershell.logins import Logins
+from .._ansible import Action, PlannedStep, Variables
 from . import table
-from .table import Settings
+from .table import ABOUT, PREFIX, STAGES, Settings
+
+# It may hold the time of day, so it is compared as it was written, and templated once.
+_REPORT_DIR = "reaper_report_dir"
 
 
-def read(
-    task_vars: Mapping[str, Any], template: Callable[[Any], Any]
-) -> tuple[list[Settings], dict[str, dict[str, Any]]]:
-    """Return the distinct sets of settings, and for each host of the play which of them it has."""
-    hostvars = task_vars["hostvars"]
-    own = _values(task_vars, template)
-    inventory_side = _values(hostvars[task_vars["inventory_hostname"]], lambda value: value)
-    # hostvars lacks the variables of plays and roles. They outrank the inventory's, and hold for every host.
-    of_the_play = {
-        name: value for name, value in own.items() if name not in inventory_side or inventory_side[name] != value
-    }
+class HostSettings(NamedTuple):
+    settings: Settings
+    # The variables as the host and the play gave them. What differs from this at a later stage is news.
+    background: Mapping[str, object]
+    stage: str = "scan"  # at which they were read
 
-    profiles: dict[str, tuple[int, str, Settings]] = {}
-    hosts: dict[str, dict[str, Any]] = {}
-    logins = Logins()
-    for name in task_vars["ansible_play_batch"]:
-        variables = hostvars[name]
-        values = {**_values(variables, lambda value: value), **of_the_play}
-        key = repr(sorted(values.items()))
-        if key not in profiles:
-            profiles[key] = (len(profiles), name, table.parse(values))
-        hosts[str(name)] = {
-            "profile": profiles[key][0],
-            "node_name": str(variables.get("reaper_node_name") or ""),
-            "address": str(variables.get("ansible_host") or name),
-            "node": None,
+
+class Reader:
+    """Most hosts have the same values, so each set of them is parsed once."""
+
+    def __init__(self, action: Action) -> None:
+        self._action = action
+        self._own = set(table.among(action.own_variables))
+        self._known: dict[str, HostSettings] = {}
+
+    def first(self, host: str, variables: Variables) -> HostSettings:
+        given = _given(variables)
+        background = self._background(host, given)
+        key = repr((given, background))
+        if key not in self._known:
+            self._known[key] = HostSettings(table.parse(given), background)
+        return self._known[key]
+
+    def later(self, host: str, stage: str, before: HostSettings) -> HostSettings:
+        """A value holds until a stage gives another: the variables of the role ``scan`` serve the whole run."""
+        given = _given(self._action.variables_of(host))
+        news = {
+            name: value for name, value in given.items() if name in self._own or before.background.get(name) != value
         }
-        if profiles[key][2]["fanout"] == "clustershell":
-            hosts[name]["ssh"] = logins.of(variables)
-    table.check_agreement({host: settings for _, host, settings in profiles.values()})
-    return [settings for _, _, settings in profiles.values()], hosts
+        if not news:
+            return before._replace(stage=stage)
+        changes = table.parse_each(news)
+        changes["spare"] = tuple(dict.fromkeys((*before.settings.spare, *changes.get("spare", ()))))
+        for name, value in changes.items():
+            # A host that had no work at the stage which uses a value has missed nothing.
+            was_used = STAGES.index(before.stage) >= STAGES.index(ABOUT[name].until)
+            if was_used and _is_too_late(name, stage) and value != getattr(before.settings, name):
+                raise _too_late(name, stage)
+        return HostSettings(before.settings._replace(**changes), self._background(host, given), stage)
+
+    def _background(self, host: str, given: Mapping[str, object]) -> Mapping[str, object]:
+        if not self._own:
+            return given
+        outside = self._action.variables_of(host, outside_this_task=True)
+        background = {name: value for name, value in given.items() if name not in self._own}
+        for name in self._own.intersection(given, outside):
+            try:
+                background[name] = _value(outside, name)
+            except ReaperError:  # it cannot be templated there, so no stage can see it either
+                continue
+        return background
 
 
-def _values(variables: Mapping[str, Any], template: Callable[[Any], Any]) -> dict[str, Any]:
-    values = {}
-    for name in filter(table.is_setting, variables):
-        try:
-            values[str(name)] = _plain(template(variables[name]))
-        except AnsibleError as error:
-            raise ReaperError(f"{name}: {error}") from error
-    return values
+def check_plan(steps: Sequence[PlannedStep]) -> None:
+    """Refuse, before anything is done, a variable that the play gives only to a stage which comes after its use."""
+    in_time: set[str] = set()
+    for step in steps:
+        for name in map(table.field_of, table.among(step.variables) if step.name in STAGES else ()):
+            if not _is_too_late(name, step.name):
+                in_time.add(name)
+            elif name not in in_time and any(each.name == "scan" for each in steps):
+                raise _too_late(name, step.name)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
-    return value
+def report_dir(variables: Mapping[str, object]) -> str:
+    return str(table.parse_each({_REPORT_DIR: variables.get(_REPORT_DIR)}).get("report_dir", ""))
+
+
+def _given(variables: Variables) -> dict[str, object]:
+    return {name: _value(variables, name) for name in sorted(table.among(variables))}
+
+
+def _value(variables: Variables, name: str) -> object:
+    return variables.as_written(name) if name == _REPORT_DIR else variables[name]
+
+
+def _is_too_late(name: str, stage: str) -> bool:
+    return STAGES.index(stage) > STAGES.index(ABOUT[name].until)
+
+
+def _too_late(name: str, stage: str) -> ReaperError:
+    return ReaperError(
+        f"{PREFIX}{name} is given to the role {stage}, but the role {ABOUT[name].until} needs it; "
+        "set it for the whole play, or in group_vars"
+    )

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...module_utils._errors import ReaperError
+from ...module_utils._judge.record import SAMPLE
 from ...module_utils._judge.selection import compile_spare
-from ...module_utils._scan.records import SAMPLE
 from ...module_utils._schedulers.drains import cap_of
 from ...module_utils._text import shorten
 
@@ -21,48 +21,54 @@ _BOOLEANS = {
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
 
-Parser = Callable[[Any], Any]
+Parser = Callable[[object], object]
+Text = Callable[[object], str]
+Words = Callable[[object], tuple[str, ...]]
 
 
-def text(value: Any) -> str:
+def text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, (str, int, float)):
         raise _wrong(value, "a string")
     # Joining sheds the subclasses in which Ansible wraps strings.
     return "".join(str(value)).strip()
 
 
-def boolean(value: Any) -> bool:
+def boolean(value: object) -> bool:
     word = str(value).strip().lower()
     if word not in _BOOLEANS:
         raise _wrong(value, "true or false")
     return _BOOLEANS[word]
 
 
-def count(value: Any) -> int:
+def count(value: object) -> int:
     if not re.fullmatch("[0-9]{1,9}", str(value).strip()):
         raise _wrong(value, "a whole number of 0 or more")
-    return int(value)
+    return int(str(value))
 
 
-def seconds(value: Any) -> float:
+def window(value: object) -> int:
+    return int(shaped("[1-9][0-9]{0,3}", "a number from 1 to 9999")(value))
+
+
+def seconds(value: object) -> float:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) *([a-z]*)", str(value).strip().lower())
     if not match or match[2] not in _UNITS or float(match[1]) * _UNITS[match[2]] > MAX_SECONDS:
         raise _wrong(value, "a time of up to 30 days, such as 30, 30s or 2m")
     return float(match[1]) * _UNITS[match[2]]
 
 
-def timeout(value: Any) -> float:
+def timeout(value: object) -> float:
     if not seconds(value):
         raise _wrong(value, "a time above 0")
     return seconds(value)
 
 
-def cap(value: Any) -> str:
+def cap(value: object) -> str:
     cap_of(text(value), 0)
     return text(value)
 
 
-def pattern(value: Any) -> str:
+def pattern(value: object) -> str:
     source = "".join(value) if isinstance(value, str) else text(value)  # its spaces count
     try:
         re.compile(source)
@@ -71,8 +77,8 @@ def pattern(value: Any) -> str:
     return source
 
 
-def one_of(*choices: str) -> Parser:
-    def parse(value: Any) -> str:
+def one_of(*choices: str) -> Text:
+    def parse(value: object) -> str:
         if text(value).lower() not in choices:
             raise _wrong(value, f"one of {', '.join(choices)}")
         return text(value).lower()
@@ -80,8 +86,8 @@ def one_of(*choices: str) -> Parser:
     return parse
 
 
-def shaped(form: str, what: str) -> Parser:
-    def parse(value: Any) -> str:
+def shaped(form: str, what: str) -> Text:
+    def parse(value: object) -> str:
         if not re.fullmatch(form, text(value)):
             raise _wrong(value, what)
         return text(value)
@@ -89,26 +95,26 @@ def shaped(form: str, what: str) -> Parser:
     return parse
 
 
-def words(item: Parser) -> Parser:
+def words(item: Text) -> Words:
     """A list, or a string of items between commas, semicolons or spaces."""
 
-    def parse(value: Any) -> list[Any]:
+    def parse(value: object) -> tuple[str, ...]:
         if isinstance(value, str) and re.fullmatch(r"\s*\[.*\]\s*", value, re.DOTALL):
             value = re.sub("['\"]", "", value.strip()[1:-1])
             if not value.strip():
-                return []
+                return ()
         found = [word for each in _items(value) for word in re.split(r"[,;\s]+", text(each)) if word]
         if not found and value:
             raise _wrong(value, "a list")
-        return list(dict.fromkeys(map(item, _items(found))))
+        return tuple(dict.fromkeys(map(item, _items(found))))
 
     return parse
 
 
-def lines(item: Parser) -> Parser:
+def lines(item: Text) -> Words:
     """A list, or a string with an item on each line: these items may hold commas and spaces."""
 
-    def parse(value: Any) -> list[Any]:
+    def parse(value: object) -> tuple[str, ...]:
         if isinstance(value, str) and re.match(r'\s*\[\s*("|\]\s*$)', value):
             try:
                 value = json.loads(value)
@@ -116,12 +122,12 @@ def lines(item: Parser) -> Parser:
                 raise _wrong(value, "a JSON list") from None
         elif isinstance(value, str):
             value = [line.strip() for line in value.splitlines()]
-        return [item(each) for each in _items(value) if each != ""]
+        return tuple(item(each) for each in _items(value) if each != "")
 
     return parse
 
 
-def jmespath(value: Any) -> str:
+def jmespath(value: object) -> str:
     """Errors such as an unknown function show only in use, so the expression is tried on a record too."""
     expression = text(value)
     try:
@@ -153,7 +159,7 @@ def _fields_read(node: Any) -> list[str]:
     return [field for child in node["children"][: 1 if rest_reads_result else None] for field in _fields_read(child)]
 
 
-def _items(value: Any) -> Sequence[Any]:
+def _items(value: object) -> Sequence[object]:
     if isinstance(value, Mapping):
         raise _wrong(value, "a list")
     items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
@@ -162,5 +168,5 @@ def _items(value: Any) -> Sequence[Any]:
     return items
 
 
-def _wrong(value: Any, expected: str) -> ReaperError:
+def _wrong(value: object, expected: str) -> ReaperError:
     return ReaperError(f"{shorten(repr(value), 80)} is not {expected}")

@@ -4,4 +4,31 @@ argument_specs:
   main:
     short_description: Return clean nodes to service, and drain those that could not be cleaned
     description: Return clean nodes to service, and drain those that could not be cleaned.
-    options: {}
+    options:
+      reaper_mode:
+        type: raw
+        description:
+          - 'What the role V(sweep) does: V(audit) or V(cleanup). In any play, a host with V(audit) gets no signal
+            and is neither drained nor returned.'
+          - 'Default: V(audit).'
+      reaper_drain_on:
+        type: raw
+        description:
+          - What drains a node. It may also hold V(unreachable) and V(scan_failed), or be empty or V(none).
+          - 'Default: V(survivors), V(kill_failed).'
+      reaper_max_drains:
+        type: raw
+        description:
+          - 'How many nodes may have a V(reaper:) drain in all: a number, or a share of the cluster, which comes
+            to at least 2.'
+          - 'Default: V(10%).'
+      reaper_return_kill_task_failed:
+        type: raw
+        description:
+          - Also return clean nodes that Slurm drained with "Kill task failed".
+          - 'Default: V(false).'
+      reaper_report_dir:
+        type: raw
+        description:
+          - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller.
+          - 'Default: none.'

@@ -4,4 +4,77 @@ argument_specs:
   main:
     short_description: Give a verdict on each process of the nodes that the scan found suspect
     description: Give a verdict on each process of the nodes that the scan found suspect.
-    options: {}
+    options:
+      reaper_mode:
+        type: raw
+        description:
+          - 'What the role V(sweep) does: V(audit) or V(cleanup). In any play, a host with V(audit) gets no signal
+            and is neither drained nor returned.'
+          - 'Default: V(audit).'
+      reaper_users:
+        type: raw
+        description:
+          - Only these owners, by name or uid. All their processes are listed, live ones too.
+          - 'Default: all.'
+      reaper_match:
+        type: raw
+        description:
+          - Only processes in whose command line this regular expression is found.
+          - 'Default: all.'
+      reaper_spare:
+        type: raw
+        description:
+          - JMESPath expressions over a process record. A match is spared, with its children. Those that a later
+            stage gives are added to the earlier ones.
+          - 'Default: none.'
+      reaper_kill_strays:
+        type: raw
+        description:
+          - Kill strays too.
+          - 'Default: V(false).'
+      reaper_shared_servers:
+        type: raw
+        description:
+          - Regular expressions over the command lines of servers that later jobs reuse.
+          - 'Default: tmux, screen, ssh-agent and others.'
+      reaper_grace:
+        type: raw
+        description:
+          - The longest wait from SIGTERM to SIGKILL.
+          - 'Default: 30 s.'
+      reaper_settle:
+        type: raw
+        description:
+          - The longest wait after SIGKILL before a process counts as a survivor.
+          - 'Default: 120 s.'
+      reaper_drain_on:
+        type: raw
+        description:
+          - What drains a node. It may also hold V(unreachable) and V(scan_failed), or be empty or V(none).
+          - 'Default: V(survivors), V(kill_failed).'
+      reaper_max_drains:
+        type: raw
+        description:
+          - 'How many nodes may have a V(reaper:) drain in all: a number, or a share of the cluster, which comes
+            to at least 2.'
+          - 'Default: V(10%).'
+      reaper_return_kill_task_failed:
+        type: raw
+        description:
+          - Also return clean nodes that Slurm drained with "Kill task failed".
+          - 'Default: V(false).'
+      reaper_node_timeout:
+        type: raw
+        description:
+          - The longest wait for a node's answer, on top of the grace and the settle time.
+          - 'Default: 60 s.'
+      reaper_read_timeout:
+        type: raw
+        description:
+          - The longest wait for reads of V(/proc) that block.
+          - 'Default: 5 s.'
+      reaper_report_dir:
+        type: raw
+        description:
+          - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller.
+          - 'Default: none.'

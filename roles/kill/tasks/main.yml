@@ -1,9 +1,26 @@
 ---
-- name: Kill the leftovers, and verify that they are gone  # noqa: ignore-errors
-  hpcops.reaper.step:
-    name: kill
-  run_once: "{{ reaper_run.once }}"
-  become: "{{ reaper_run.become }}"
-  timeout: "{{ reaper_run.kill_timeout }}"
-  ignore_errors: true
-  ignore_unreachable: true
+- name: Kill
+  tags: [kill]
+  block:
+    - name: Check the order and the variables
+      hpcops.reaper.step:
+        name: begin
+        stage: kill
+      run_once: true
+      become: false
+      register: reaper_step
+
+    - name: Kill the leftovers, and verify that they are gone  # noqa: ignore-errors
+      hpcops.reaper.step:
+        name: kill
+      # If a `when` has skipped the task above on the first host, each host takes this one for itself.
+      run_once: "{{ reaper_step.once | default(false) }}"
+      become: "{{ reaper_run.become | default(false) }}"
+      timeout: 0  # the step has its own deadline
+      ignore_errors: true
+      ignore_unreachable: true
+  rescue:
+    - name: Report why the run stopped
+      ansible.builtin.import_role:
+        name: hpcops.reaper.report
+        rolespec_validate: false

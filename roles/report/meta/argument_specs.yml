@@ -4,4 +4,9 @@ argument_specs:
   main:
     short_description: Print and write the report, and fail if a person is needed
     description: Print and write the report, and fail if a person is needed.
-    options: {}
+    options:
+      reaper_report_dir:
+        type: raw
+        description:
+          - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller.
+          - 'Default: none.'

@@ -3,6 +3,7 @@
   hpcops.reaper.step:
     name: report
   run_once: true
+  tags: [report]
   become: false
   register: reaper_report
 
@@ -12,9 +13,11 @@
       reaper_summary: "{{ reaper_report.summary }}"
     aggregate: false
   run_once: true
+  tags: [report]
 
 - name: Fail if a person is needed
   hpcops.reaper.step:
     name: conclude
   run_once: true
+  tags: [report]
   become: false

@@ -5,11 +5,17 @@ argument_specs:
     short_description: Check the variables, scan the nodes, and ask the scheduler for its jobs
     description: Check the variables, scan the nodes, and ask the scheduler for its jobs.
     options:
+      reaper_mode:
+        type: raw
+        description:
+          - 'What the role V(sweep) does: V(audit) or V(cleanup). In any play, a host with V(audit) gets no signal
+            and is neither drained nor returned.'
+          - 'Default: V(audit).'
       reaper_scheduler:
         type: raw
         description:
-          - 'V(slurm), V(torque), V(openpbs), or V(none): the jobs in V(reaper_job_ids) are taken as ended, and
-            nothing is drained.'
+          - 'V(openpbs), V(slurm), V(torque), or V(none): the jobs in V(reaper_job_ids) are then treated as ended,
+            and nothing is drained.'
           - 'Default: from the inventory, else detected.'
       reaper_scheduler_host:
         type: raw
@@ -54,12 +60,13 @@ argument_specs:
       reaper_tag_variables:
         type: raw
         description:
-          - Variables that name a job. They add to the scheduler's own; with V(none) they replace Slurm's and PBS's.
+          - Variables that name a job. They add to the scheduler's own; with V(none) they replace every scheduler's.
           - 'Default: the scheduler''s.'
       reaper_spare:
         type: raw
         description:
-          - JMESPath expressions over a process record. A match is spared, with its children.
+          - JMESPath expressions over a process record. A match is spared, with its children. Those that a later
+            stage gives are added to the earlier ones.
           - 'Default: none.'
       reaper_min_uid:
         type: raw

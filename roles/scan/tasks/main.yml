@@ -5,14 +5,16 @@
   run_once: true
   become: false
   register: reaper_run
+  tags: [scan]
 
 - name: Scan, and then ask the scheduler
+  tags: [scan]
   block:
     - name: Read the nodes' states
       hpcops.reaper.step:
         name: list_nodes
       run_once: true
-      delegate_to: "{{ reaper_run.scheduler_host }}"
+      delegate_to: "{{ reaper_run.scheduler_host | default('localhost') }}"
       become: "{{ reaper_run.scheduler_become }}"
       timeout: "{{ reaper_run.scheduler_timeout }}"
 
@@ -20,17 +22,17 @@
     - name: Scan the nodes  # noqa: ignore-errors
       hpcops.reaper.step:
         name: scan
-      run_once: "{{ reaper_run.once }}"
-      become: "{{ reaper_run.become }}"
-      timeout: "{{ reaper_run.scan_timeout }}"
-      ignore_errors: true
+      run_once: "{{ reaper_run.once | default(false) }}"
+      become: "{{ reaper_run.become | default(false) }}"
+      timeout: 0  # the step has its own deadline
+      ignore_errors: "{{ reaper_run.once is defined }}"  # but not the refusal of a skipped start
       ignore_unreachable: true
 
     - name: Ask the scheduler for its jobs
       hpcops.reaper.step:
         name: ask
       run_once: true
-      delegate_to: "{{ reaper_run.scheduler_host }}"
+      delegate_to: "{{ reaper_run.scheduler_host | default('localhost') }}"
       become: "{{ reaper_run.scheduler_become }}"
       timeout: "{{ reaper_run.scheduler_timeout }}"
       register: reaper_answer

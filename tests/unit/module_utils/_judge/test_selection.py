@@ -1,7 +1,7 @@
 import pytest
 
+from plugins.module_utils._judge.record import bare_record
 from plugins.module_utils._judge.selection import Selection, choose
-from plugins.module_utils._scan.records import bare_record
 from tests.unit.scenes import NAMES, NOW, Node, process
 
 PROCESSES = [

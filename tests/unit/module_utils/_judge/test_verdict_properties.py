@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plugins.module_utils._judge.snapshot import digest_of_run
 from plugins.module_utils._judge.verdicts import KILLABLE
-from plugins.module_utils._scan.evidence import digest_of_run
 from plugins.plugin_utils._run.triage import needs_a_look
 from tests.unit.scenes import ALICE, BOB, Node, job, process
 
@@ -51,7 +51,7 @@ class History:
         daemon = process(next(self._pids), age=age, uid=0, name="slurmstepd", daemon_job=job_id)
         fresh = {"name": "work", "command": "work", "start": daemon.start, "unreadable": "", "uid": uid}
         cgroups = (job_id,) if self._cgroups else ()
-        members = [self._spawn(daemon, live, **fresh, tags=tags, cgroup_jobs=cgroups, origin=("", uid, run))]
+        members = [self._spawn(daemon, live, **fresh, tags=tags, cgroup_jobs=cgroups, job_owner=uid, run=run)]
         if live:
             self.processes[daemon.pid] = daemon
         for way in random.choices(WAYS_TO_START, k=random.randint(0, 10)):

@@ -1,12 +1,12 @@
 import pytest
 
+from plugins.module_utils._judge.snapshot import digest_of_run
 from plugins.module_utils._judge.verdicts import judge
-from plugins.module_utils._judge.view import Rules, SavedVerdict
+from plugins.module_utils._judge.view import SavedVerdict
 from plugins.module_utils._kill.targets import KillOrder, KillTargets
 from plugins.module_utils._policy import Policy
-from plugins.module_utils._scan.evidence import digest_of_run
 from plugins.module_utils._schedulers.base import JobList
-from tests.unit.scenes import BOB, NOW, Node, job, process
+from tests.unit.scenes import BOB, NOW, Node, job, process, rules
 
 
 def stepd(pid, job_id, **fields):
@@ -76,7 +76,7 @@ def test_earlier_run_is_told_by_age(age, fields, verdict):
 
 
 def test_current_restart_count_outweighs_a_wrong_clock():
-    current = process(10, job="5", age=5000, origin=("", -1, digest_of_run(1)))
+    current = process(10, job="5", age=5000, run=digest_of_run(1))
     assert Node([current], [job("5", age=100, restarts=1)]).words == {10: "live"}
 
 
@@ -150,7 +150,7 @@ def test_blocked_process_is_unknown_unless_other_evidence_settles_it():
 
 def test_unreadable_ancestor_of_this_run_puts_nothing_in_doubt():
     node = Node([process(10, unreadable="denied"), process(11, 10), process(12, 10, job="5")], [job("6")])
-    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, Rules(Policy("slurm")), {})
+    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {})
     assert (node.words[12], verdicts[12].verdict) == ("unknown", "leftover")
 
 
@@ -163,7 +163,7 @@ def test_sluid_is_mapped_to_its_job():
 
 def test_id_of_a_job_that_is_hidden_from_an_ordinary_user_is_unknown():
     listing = JobList([], "alice", False, id_form="[0-9]+")
-    assert Node([process(10, job="6", origin=("", BOB, 0))], listing=listing).words == {10: "unknown"}
+    assert Node([process(10, job="6", job_owner=BOB)], listing=listing).words == {10: "unknown"}
 
 
 def test_remembered_process_stays_a_leftover_when_its_job_runs_again():
@@ -174,7 +174,7 @@ def test_remembered_process_stays_a_leftover_when_its_job_runs_again():
 
 def test_process_that_was_read_in_the_tick_of_its_birth_is_judged_again_before_it_is_doomed():
     first = Node([process(10, job="5", age=0)])
-    targets = KillTargets(Policy("slurm"), first.facts, KillOrder(jobs=["5"]), {})
+    targets = KillTargets(rules(Policy("slurm")), first.facts, KillOrder(jobs=["5"]), {})
     assert (targets.review(first.snapshot), targets.condemned) == (True, {})
 
     same_id = Node([process(10, age=0)]).snapshot._replace(uptime=NOW + 1)
@@ -217,13 +217,13 @@ def test_orphan_with_an_old_id_is_live_in_the_session_of_a_live_step():
 
 
 def test_job_of_another_cluster_is_unknown():
-    processes = [process(10, job="5", origin=("other", -1, 0)), process(11, job="5", origin=("LAB", -1, 0))]
+    processes = [process(10, job="5", cluster="other"), process(11, job="5", cluster="LAB")]
     assert Node(processes).words == {10: "unknown", 11: "leftover"}
 
 
 def test_job_that_the_scheduler_was_not_asked_about_is_live():
     before, after = Node([process(10, job="5")]), Node([process(10, job="5"), process(11, job="6")])
-    verdicts = judge(after.snapshot, before.facts, Rules(Policy("slurm")), {})
+    verdicts = judge(after.snapshot, before.facts, rules(Policy("slurm")), {})
     assert (verdicts[10].verdict, verdicts[11].verdict) == ("leftover", "live")
 
 
@@ -234,12 +234,12 @@ def test_step_daemon_outweighs_a_node_list_that_puts_the_requeued_job_elsewhere(
 
 
 def test_cookie_of_the_run_that_pbs_mom_has_now_outweighs_a_wrong_clock():
-    now, earlier = ("", -1, 111), ("", -1, 222)
+    now, earlier = 111, 222
     processes = [
         process(10, uid=0, name="pbs_mom", daemon_job=""),
-        process(11, 10, job="5", origin=now),
-        process(12, job="5", origin=now),
-        process(13, job="5", origin=earlier),
+        process(11, 10, job="5", run=now),
+        process(12, job="5", run=now),
+        process(13, job="5", run=earlier),
     ]
     node = Node(processes, [job("5", age=100, restarts=1)], reaper_scheduler="torque")
     assert node.words == {11: "live", 12: "live", 13: "leftover"}
@@ -257,6 +257,6 @@ def test_ssh_connection_is_spared_while_its_owner_has_a_job_on_the_node():
 
 def test_run_that_was_started_from_an_ended_jobs_shell_spares_itself_and_that_shell():
     node = Node([process(10, job="5"), process(11, 10, job="5"), process(12, 11, job="5"), process(13, 10, job="5")])
-    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, Rules(Policy("slurm")), {})
+    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {})
     assert [verdicts[pid].rule for pid in (10, 11, 12)] == ["this run"] * 3
     assert verdicts[13].verdict == "leftover"

@@ -5,11 +5,17 @@ from hypothesis import strategies as st
 from plugins.module_utils._judge.facts import same_job
 from plugins.module_utils._policy import Policy
 from plugins.module_utils._scan.evidence import Evidence
+from plugins.module_utils._schedulers import registry
 from plugins.module_utils._text import decode
 
 
+def evidence(scheduler, **settings):
+    policy = Policy(scheduler, **settings)
+    return Evidence(policy, registry.traces_of(policy))
+
+
 def jobs_in(environ, scheduler="slurm", **policy):
-    return [job for _, job in Evidence(Policy(scheduler, **policy)).tags(b"\0" + environ)]
+    return [job for _, job in evidence(scheduler, **policy).tags(b"\0" + environ)]
 
 
 @pytest.mark.parametrize(
@@ -30,12 +36,12 @@ def jobs_in(environ, scheduler="slurm", **policy):
     ],
 )
 def test_finds_the_job_in_a_cgroup_path(scheduler, path, jobs):
-    assert Evidence(Policy(scheduler)).cgroups(f"3:memory:/user.slice\n0::{path}\n".encode())[0] == jobs
+    assert evidence(scheduler).cgroups(f"3:memory:/user.slice\n0::{path}\n".encode())[0] == jobs
 
 
 @pytest.mark.parametrize(("unit", "service"), [("exporter.service",) * 2, ("ssh.service", ""), ("slurmd.service", "")])
 def test_services_whose_cgroup_jobs_inherit_protect_nothing(unit, service):
-    assert Evidence(Policy("slurm")).cgroups(f"0::/system.slice/{unit}\n".encode())[1] == service
+    assert evidence("slurm").cgroups(f"0::/system.slice/{unit}\n".encode())[1] == service
 
 
 @pytest.mark.parametrize(

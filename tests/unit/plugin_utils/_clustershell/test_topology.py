@@ -25,4 +25,4 @@ def test_bad_topology_is_refused(tmp_path, text, cause):
 def test_missing_clustershell_is_named(monkeypatch):
     monkeypatch.setattr(fanout.importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ReaperError, match="needs the Python package ClusterShell"):
-        fanout.add_routes({}, "")
+        fanout.with_gateways({}, "")

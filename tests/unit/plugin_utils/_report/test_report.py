@@ -4,7 +4,7 @@ import re
 import pytest
 
 from plugins.plugin_utils._report import files, terminal
-from plugins.plugin_utils._report import report as _report
+from plugins.plugin_utils._report.report import artifact
 from tests.generated import sweep
 from tests.lab.cluster import validate_report
 
@@ -42,7 +42,7 @@ def test_files_are_whole_private_and_as_documented(report, tmp_path):
 def test_artifact_stays_small_however_much_was_found(report):
     findings = [{**report["findings"][0], "job": str(number)} for number in range(5000)]
     nodes = [{**report["nodes"][0], "host": f"n{number * 2}"} for number in range(20_000)]
-    summary = _report.summary({**report, "findings": findings, "nodes": nodes, "problems": ["{{ x }}" * 9999] * 99})
+    summary = artifact({**report, "findings": findings, "nodes": nodes, "problems": ["{{ x }}" * 9999] * 99})
     assert len(json.dumps(summary)) < 30_000
     assert (len(summary["jobs"]), summary["more_jobs"]) == (1000, 4000)
     assert "{{" not in json.dumps(summary["problems"])

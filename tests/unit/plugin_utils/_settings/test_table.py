@@ -30,7 +30,7 @@ from plugins.plugin_utils._settings import table
     ],
 )
 def test_takes_what_a_survey_or_the_command_line_gives(name, given, meant):
-    assert table.parse({f"reaper_{name}": given})[name] == meant
+    assert getattr(table.parse({f"reaper_{name}": given}), name) == (tuple(meant) if isinstance(meant, list) else meant)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,125 @@
+"""What the scheduler's host can be asked to do. The modules and the controller call these, with the same options."""
+
+from typing import Dict, List, Optional, Sequence, cast
+
+from .. import _hostlist
+from .._errors import ReaperError
+from .._schedulers import drains, reasons, registry
+from .._schedulers.base import Job, JobList, Scheduler
+from .._typing import TypedDict
+
+
+class SchedulerOptions(TypedDict):
+    scheduler: Optional[str]
+    path: List[str]
+    timeout: float
+
+
+class JobOptions(SchedulerOptions):
+    own_jobs_suffice: bool
+
+
+class StateOptions(SchedulerOptions):
+    name: List[str]
+    state: str
+    reason: Optional[str]
+    reasons: Dict[str, str]
+    max_drains: Optional[str]
+    freed: int
+    also_undrain: List[str]
+
+
+class JobsReply(TypedDict):
+    """Holds the fields of a JobList too. ``job_list`` reads it."""
+
+    scheduler: str
+    jobs: List[Dict[str, object]]
+
+
+class NodeRecord(TypedDict):
+    name: str
+    hostname: str
+    address: str
+    states: Sequence[str]
+    reason: str
+    drained: bool
+    drained_by_reaper: bool
+    down: bool
+    responding: bool
+    partitions: Sequence[str]
+    features: Sequence[str]
+
+
+class NodesReply(TypedDict):
+    scheduler: str
+    nodes: List[NodeRecord]
+
+
+class ChangeRecord(TypedDict):
+    outcome: str
+    reason: str
+    detail: str
+
+
+class StateReply(TypedDict, total=False):
+    changed: bool
+    nodes: Dict[str, ChangeRecord]
+    failed: bool
+    msg: str
+
+
+def connect(options: SchedulerOptions) -> Scheduler:
+    return registry.connect(options["scheduler"], options["path"], options["timeout"])
+
+
+def job_info(options: JobOptions, _check_mode: bool = False) -> JobsReply:
+    scheduler = connect(options)
+    listing = scheduler.jobs()
+    if not (listing.sees_all or (listing.sees_own and options["own_jobs_suffice"])):
+        raise ReaperError(f"the scheduler may be hiding jobs from {listing.caller}: {listing.hidden_because}")
+    return jobs_reply(scheduler.name, listing)
+
+
+def jobs_reply(scheduler: str, listing: JobList) -> JobsReply:
+    jobs = [dict(job._asdict()) for job in listing.jobs]
+    return cast(JobsReply, {**listing._asdict(), "jobs": jobs, "scheduler": scheduler})
+
+
+def job_list(reply: JobsReply) -> JobList:
+    listing = JobList._make(dict(reply)[field] for field in JobList._fields)
+    return listing._replace(jobs=[Job._make(job[field] for field in Job._fields) for job in reply["jobs"]])
+
+
+def node_info(options: SchedulerOptions, _check_mode: bool = False) -> NodesReply:
+    scheduler = connect(options)
+    nodes = [
+        cast(NodeRecord, {**node._asdict(), "drained_by_reaper": node.drained and reasons.is_ours(node.reason)})
+        for node in scheduler.nodes()
+    ]
+    return {"nodes": nodes, "scheduler": scheduler.name}
+
+
+def node_state(options: StateOptions, check_mode: bool) -> StateReply:
+    # Ansible splits a string at every comma, those inside brackets too.
+    names = _hostlist.expand(",".join(options["name"]))
+    changer = drains.Drains(connect(options), check_mode)
+    if options["state"] == "drained":
+        texts = {name: str(options["reasons"].get(name) or options["reason"] or "") for name in names}
+        if not all(texts.values()):
+            raise ReaperError("a drain needs a reason")
+        changes = changer.drain(texts, options["max_drains"], options["freed"])
+    else:
+        also = list(filter(None, options["also_undrain"]))
+        changes = changer.undrain({name: options["reasons"].get(name) for name in names}, also)
+    reply: StateReply = {
+        "changed": any(change.outcome in (drains.DRAINED, drains.RETURNED) for change in changes.values()),
+        "nodes": {
+            name: {"outcome": change.outcome, "reason": change.reason, "detail": change.detail}
+            for name, change in changes.items()
+        },
+    }
+    faults = {name: change for name, change in changes.items() if change.outcome in (drains.FAILED, drains.OVER_CAP)}
+    if faults:
+        details = "; ".join(sorted({change.detail for change in faults.values()}))
+        reply["failed"], reply["msg"] = True, f"{_hostlist.fold(faults)} not {options['state']}: {details}"
+    return reply

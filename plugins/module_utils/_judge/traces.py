@@ -1,0 +1,22 @@
+"""The traces that a scheduler leaves on a node. Each scheduler's file fills them in, so no other code names one."""
+
+from typing import NamedTuple, Tuple
+
+# What a site's own variable may hold when no scheduler says more.
+ANY_ID = r"[A-Za-z0-9][A-Za-z0-9_.+@\[\]-]*"
+
+
+class Traces(NamedTuple):
+    variables: Tuple[str, ...]  # hold the job's id
+    id_form: str  # a value of another form is no job id
+    daemon: str  # the name of root's process from which jobs descend
+    daemon_title: str = ""  # a pattern over the daemon's command line; group 1 is the job
+    cgroups: Tuple[str, ...] = ()  # patterns over a cgroup's path; group 1 is the job
+    clients: Tuple[str, ...] = ()  # commands that may hold a job which runs elsewhere
+    step_clients: Tuple[str, ...] = ()  # those of them that, inside a job, work for that job
+    run_variable: str = ""  # differs between two runs of one job
+    cluster_variable: str = ""
+    owner_variable: str = ""  # the uid of the job's owner
+    array_variables: Tuple[str, ...] = ()  # joined by "_", they give the name by which users know an array task
+    hook_variables: Tuple[str, ...] = ()  # name the job to a hook; without them, its first argument does
+    ssh_variables: Tuple[str, ...] = ()  # those that ssh tagging passes on, so none of them may be a secret

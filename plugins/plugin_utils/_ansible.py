@@ -1,0 +1,245 @@
+"""All that leans on Ansible's internals, or differs between its versions. No other file does."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ansible import constants, context, template
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.playbook.block import Block
+from ansible.playbook.task_include import TaskInclude
+from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import connection_loader
+
+from ..module_utils._errors import ReaperError
+
+STEP = "hpcops.reaper.step"
+_HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
+_HOST_LISTS = ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all")
+
+
+def as_data(value: object) -> object:
+    """Up to ansible-core 2.18, an inventory's strings are templates unless they are marked."""
+    if _HAS_DATA_TAGGING or "{" not in str(value):
+        return value
+    from ansible.utils.unsafe_proxy import wrap_var
+
+    return wrap_var(value)
+
+
+def private_directory() -> Path:
+    """Return a directory for this run of ansible-playbook, which removes it at exit."""
+    return Path(constants.DEFAULT_LOCAL_TMP, "hpcops-reaper")
+
+
+def stdout_is_data() -> bool:
+    return "json" in str(constants.DEFAULT_STDOUT_CALLBACK)
+
+
+def values_of(task_result: Any) -> Mapping[str, Any]:
+    """Return what a task returned, from the object that a callback is given."""
+    return dict(task_result.result if hasattr(task_result, "result") else task_result._result)
+
+
+def ssh_option(name: str, variables: Mapping[str, object]) -> Any:
+    plugin = connection_loader.get("ssh", class_only=True)._load_name
+    return constants.config.get_config_value(name, plugin_type="connection", plugin_name=plugin, variables=variables)
+
+
+def default_interpreter() -> str:
+    return str(constants.config.get_config_value("INTERPRETER_PYTHON"))
+
+
+def default_become_method() -> str:
+    return str(context.CLIARGS.get("become_method") or constants.DEFAULT_BECOME_METHOD)
+
+
+class Variables(Mapping[str, object]):
+    """One host's variables at one task. Each is templated for that host when it is read."""
+
+    def __init__(self, raw: dict[str, Any], templar: Any) -> None:
+        self._raw = raw
+        self._base = templar
+
+    @cached_property
+    def _templar(self) -> Any:
+        return self._base.copy_with_new_env(available_variables=self._raw)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._raw)
+
+    def __len__(self) -> int:
+        return len(self._raw)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._raw
+
+    def __getitem__(self, name: str) -> object:
+        value = self.as_written(name)
+        try:
+            return _plain(self._templar.template(self._raw[name])) if "{" in str(value) else value
+        except AnsibleError as error:
+            raise ReaperError(f"{name}: {error}") from error
+
+    def as_written(self, name: str) -> object:
+        return _plain(self._raw[name])
+
+    def meet(self, task: Any, conditions: list[object]) -> bool:
+        if _HAS_DATA_TAGGING:
+            return all(map(self._templar.evaluate_conditional, conditions))
+        probe = task.copy(exclude_parent=True)
+        probe._parent, probe.when = None, conditions
+        return bool(probe.evaluate_conditional(self._templar, self._raw))
+
+
+class PlannedStep(NamedTuple):
+    name: str
+    variables: Collection[str]  # those that its role or block gives
+    is_conditional: bool
+
+
+class Action(ActionBase):  # type: ignore[misc]
+    """An action that can ask Ansible about the other hosts and tasks of its play."""
+
+    task_vars: dict[str, Any]
+
+    @property
+    def arguments(self) -> Mapping[str, object]:
+        return dict(self._task.args)
+
+    @property
+    def host(self) -> str:
+        return str(self.task_vars["inventory_hostname"])
+
+    @property
+    def delegate(self) -> str | None:
+        return None if self._task.delegate_to is None else str(self._task.delegate_to)
+
+    @property
+    def check_mode(self) -> bool:
+        return bool(self._task.check_mode)
+
+    @property
+    def runs_once(self) -> bool:
+        return bool(self._task.run_once)
+
+    @property
+    def batch(self) -> list[str]:
+        return [str(name) for name in self.task_vars["ansible_play_batch"]]
+
+    @property
+    def later_batches(self) -> list[str]:
+        """The hosts that ``serial`` has kept for later."""
+        hosts, batch = [str(name) for name in self.task_vars["ansible_play_hosts"]], set(self.batch)
+        return hosts[max((at for at, name in enumerate(hosts) if name in batch), default=-1) + 1 :]
+
+    @property
+    def play_id(self) -> str:
+        return str(self._play._uuid)
+
+    @property
+    def strategy(self) -> str:
+        return str(self._play.strategy)
+
+    @cached_property
+    def _play(self) -> Any:
+        return self._task.get_play()
+
+    @cached_property
+    def own_variables(self) -> Collection[str]:
+        """The names of the variables that this task's role, block or include gives, as opposed to its play or host."""
+        return _own_variables(self._task)
+
+    def variables_of(self, host: str, outside_this_task: bool = False) -> Variables:
+        if host == self.host and not outside_this_task:
+            return Variables(self.task_vars, self._templar)
+        manager = self._task.get_variable_manager()
+        raw = manager.get_vars(
+            play=self._play,
+            host=manager._inventory.get_host(host),
+            task=None if outside_this_task else self._task,
+            _hosts=[host],  # or Ansible would list all the hosts again for each of them
+            _hosts_all=[host],
+        )
+        raw.update((name, self.task_vars[name]) for name in _HOST_LISTS)
+        return Variables(raw, self._templar)
+
+    def hosts_that_run_this(self, hosts: list[str]) -> list[str] | None:
+        """Return those for which every ``when`` above this task holds, or None if only Ansible can tell.
+
+        For a task that runs once, Ansible tries the conditions on one host alone.
+        """
+        conditions = list(self._task.when or ())
+        child, parent = self._task, self._task._parent
+        while parent is not None:
+            if isinstance(parent, Block) and any(each._uuid == child._uuid for each in parent.rescue):
+                return None
+            if isinstance(parent, TaskInclude) and not parent.statically_loaded:
+                if "{{" in str(parent.loop or parent.args):
+                    return None
+                conditions += parent.when or ()
+            child, parent = parent, parent._parent
+        if not conditions:
+            return hosts
+        try:
+            return [host for host in hosts if self.variables_of(host).meet(self._task, conditions)]
+        except AnsibleError:
+            return None
+
+    def planned_steps(self) -> list[PlannedStep]:
+        """Return the steps that the play holds and its tags select. Those of a dynamic include cannot be seen."""
+        blocks = [block.filter_tagged_tasks(self.task_vars) for block in self._play.compile()]
+        steps = []
+        while blocks:
+            each = blocks.pop(0)
+            if isinstance(each, Block):
+                blocks[:0] = [*each.block, *each.always]
+            elif each.action == STEP:
+                steps.append(PlannedStep(str(each.args.get("name")), _own_variables(each), bool(each.when)))
+        return steps
+
+    def rescued_failure(self) -> str:
+        """In a ``rescue``, return the message of the step that failed."""
+        task = self.task_vars.get("ansible_failed_task") or {}
+        action = task.get("action") if isinstance(task, Mapping) else task.action
+        return str(self.task_vars["ansible_failed_result"].get("msg")) if action == STEP else ""
+
+    def would_run_right_here(self) -> bool:
+        """Whether a module would run on the controller, as this user and in this environment."""
+        return bool(self._connection.transport == "local") and not (
+            self._connection.become or any(self._task.environment or ())
+        )
+
+    def execute(self, module: str, options: Mapping[str, object]) -> dict[str, Any]:
+        try:
+            return dict(self._execute_module(f"hpcops.reaper.{module}", dict(options), task_vars=self.task_vars))
+        except AnsibleError as error:
+            return {"unreachable" if isinstance(error, AnsibleConnectionFailure) else "failed": True, "msg": str(error)}
+        except BaseException:
+            # The deadline has passed. Removing the module's files from a hung host would hang too.
+            self._connection._shell.tmpdir = None
+            raise
+
+
+def _own_variables(task: Any) -> set[str]:
+    names = {*task.get_vars(), *task.get_include_params()}
+    if task._role:
+        chain = task.get_dep_chain()
+        names.update(task._role.get_vars(chain, include_params=False), task._role.get_role_params(chain))
+    return names
+
+
+def _plain(value: object) -> object:
+    """Shed the types in which Ansible wraps data."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, (int, float)):
+        return value + 0
+    return "".join(str(value))

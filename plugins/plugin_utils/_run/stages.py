@@ -1,0 +1,127 @@
+"""Begins a run and each of its stages: checks their order, and reads the settings that each host has there."""
+
+from __future__ import annotations
+
+import time
+
+from ...module_utils._errors import ReaperError
+from .._ansible import Action
+from .._clustershell import fanout
+from .._clustershell.logins import Logins
+from .._report import files
+from .._settings import hosts as host_settings
+from .._settings import table
+from .._settings.hosts import HostSettings, Reader
+from .state import RIGHT_ORDER, Host, Plan, Run
+
+# Set by the playbooks and the role sweep, whose later stages cannot always be seen from the first.
+_KILLS = "_reaper_kills"
+_CHANGING_STAGES = ("kill", "drain")
+
+
+def begin_run(run: Run, action: Action) -> bool:
+    """Return whether it is known which hosts the play means, so that one task can serve them all."""
+    try:
+        chosen = action.hosts_that_run_this(action.batch)
+        hosts = _read_hosts(action, chosen or action.batch)
+        _plan(run, action, hosts)
+    except ReaperError:
+        if not _is_next_batch(run, action):
+            run.forget()  # or a later role would go on with an earlier run
+        raise
+    return chosen is not None
+
+
+def _read_hosts(action: Action, names: list[str]) -> dict[str, Host]:
+    if not action.task_vars["groups"]["all"]:
+        raise ReaperError("the inventory has no hosts; if it is an inventory plugin's file, the warnings above say why")
+    _check_strategy(action)
+    reader, logins, hosts = Reader(action), Logins(), {}
+    for name in names:
+        variables = action.variables_of(name)
+        settings, background, _ = reader.first(name, variables)
+        hosts[name] = Host(
+            settings,
+            address=str(variables.get("ansible_host") or name),
+            node_name=str(variables.get("reaper_node_name") or ""),
+            background=background,
+            login=logins.of(variables) if settings.fanout == "clustershell" else None,
+        )
+    table.check_agreement({name: host.settings for name, host in hosts.items()})
+    return hosts
+
+
+def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
+    name, first = next(iter(hosts.items()))
+    steps, own = action.planned_steps(), action.variables_of(action.host)
+    host_settings.check_plan(steps)
+    if own.get(_KILLS) is False and any(host.settings.mode == "cleanup" for host in hosts.values()):
+        raise ReaperError("reaper_mode is cleanup, but the playbook audit changes nothing; run hpcops.reaper.cleanup")
+    if first.settings.fanout == "clustershell":
+        hosts = fanout.with_gateways(hosts, first.settings.topology)
+    if _is_next_batch(run, action):
+        table.check_agreement({"an earlier batch": run.plan.at_scan, name: first.settings})
+        run.plan = run.plan._replace(settings=first.settings)
+    else:
+        approved = table.approved_jobs(action.task_vars.get("reaper_summary")) if first.settings.only_approved else ()
+        directory = files.prepare(host_settings.report_dir(own))
+        plan = Plan(first.settings, first.settings, time.time(), action.check_mode, action.play_id, directory, approved)
+        run.begin(plan)
+    run.begin_batch(hosts)
+    kills = own.get(_KILLS) or any(step.name in _CHANGING_STAGES and not step.is_conditional for step in steps)
+    if kills and any(host.settings.may_change_nodes for host in hosts.values()):
+        run.is_cleanup.set(True)
+
+
+def _is_next_batch(run: Run, action: Action) -> bool:
+    """With ``serial``, the batches make one run and one report."""
+    return run.has_begun and run.plan.play == action.play_id and not run.hosts.some(action.batch)
+
+
+def begin_stage(run: Run, action: Action, stage: str, names: list[str], keep: bool = True) -> None:
+    """Read the settings of these hosts at this stage. Without ``keep``, only check them."""
+    _check_strategy(action)
+    _check_order(run, stage)
+    reader, hosts = Reader(action), run.hosts.some(names)
+    plan = run.plan
+    run_wide = {name: getattr(plan.settings, name) for name, about in table.ABOUT.items() if not about.per_host}
+    for name, host in hosts.items():
+        before = HostSettings(host.settings._replace(**run_wide), host.background, host.stage)
+        settings, background, _ = reader.later(name, stage, before)
+        hosts[name] = host._replace(settings=settings, background=background, stage=stage)
+    if not hosts:
+        return
+    table.check_agreement({name: host.settings for name, host in hosts.items()})
+    if stage in _CHANGING_STAGES and any(host.settings.may_change_nodes for host in hosts.values()):
+        run.is_cleanup.set(True)
+    if keep:
+        run.hosts.put(hosts)
+        if settings.report_dir != plan.settings.report_dir:
+            plan = plan._replace(report_dir=files.prepare(host_settings.report_dir(action.variables_of(name))))
+        run.plan = plan._replace(settings=settings)
+
+
+def _check_order(run: Run, stage: str) -> None:
+    if not run.has_begun:
+        raise ReaperError(f"the role {stage} needs the role scan before it; {RIGHT_ORDER}")
+    earlier = run.stages.get()
+    needs_judge = stage == "kill" or (stage != "judge" and run.suspects(run.batch.get()))
+    if needs_judge and "judge" not in earlier and not run.stopped.get():
+        raise ReaperError(f"the role {stage} needs the role judge before it; {RIGHT_ORDER}")
+    if stage == "kill" and earlier[-1] == "drain":
+        raise ReaperError(f"the role kill comes after the role drain, which needs its results; {RIGHT_ORDER}")
+    if stage not in ("report", earlier[-1]):
+        run.stages.set((*earlier, stage))
+
+
+def has_batches_left(run: Run, action: Action) -> bool:
+    later = action.later_batches if run.plan.play == action.play_id else []
+    return bool(later) and action.hosts_that_run_this(later) != []
+
+
+def _check_strategy(action: Action) -> None:
+    if action.strategy.endswith(("free", "host_pinned")):
+        raise ReaperError(
+            f"the play has the strategy {action.strategy}, but every node must be scanned before the scheduler is "
+            "asked; set strategy: linear"
+        )
