@@ -8,11 +8,12 @@ NEWEST_PYTHON = $(shell tools/find-python 3.14 3.13 3.12 3)
 OLDEST_PYTHON = $(shell tools/find-python 3.11 3.10 3.9)
 LINK := .dev/ansible_collections/hpcops/reaper
 PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client iproute2 nftables sudo tmux procps perl \
-	gcc libc6-dev git mpich libmpich-dev python3 chromium
+	gcc libc6-dev git mpich libmpich-dev python3 chromium mmdebstrap
+ROOT_PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client sudo tmux procps util-linux mount python3
 
-.PHONY: test quick lint demo lab bench docs packages clean
+.PHONY: test quick lint demo lab bench docs packages roots clean
 
-test: lint packages .dev/oldest/done
+test: lint packages roots .dev/oldest/done
 	pytest --numprocesses=2 --dist=worksteal $(ARGS)
 
 quick: lint
@@ -40,6 +41,10 @@ docs: .dev/venv/done
 packages:
 	@tools/install-packages $(PACKAGES)
 
+# Side by side, since most of the time goes to downloads.
+roots: packages
+	@$(MAKE) --no-print-directory --silent --jobs=2 .dev/roots/trixie .dev/roots/sid
+
 clean:
 	rm -rf .dev .ansible .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
@@ -56,6 +61,13 @@ clean:
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet ansible-core
 	touch $@
+
+.dev/roots/trixie:
+	tools/build-root $@ trixie $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-systemd libpam-slurm-adopt
+
+# Debian's unstable suite is sometimes broken. Its tests are then skipped, and say so.
+.dev/roots/sid:
+	-tools/build-root $@ sid $(ROOT_PACKAGES)
 
 $(LINK):
 	mkdir -p $(@D)

@@ -1,30 +1,56 @@
 import contextlib
+import itertools
 from pathlib import Path
 
 import pytest
 
 from tests.lab import kit as kits
 from tests.lab.hosts import wait_for
+from tests.lab.roots import MACHINES_VERSION, VERSIONS, Unavailable
 from tests.lab.slurm import SlurmCluster
+
+FANOUTS = ("ansible", "clustershell")
+
+
+def pytest_generate_tests(metafunc):
+    """Repeat a scene under each fan-out, and on each Slurm if it is marked. The newer Slurms take one fan-out each."""
+    marked = metafunc.definition.get_closest_marker("every_slurm")
+    if marked and "fanout" in metafunc.fixturenames:
+        cases = [*((MACHINES_VERSION, each) for each in FANOUTS), *zip(VERSIONS[1:], itertools.cycle(FANOUTS))]
+        metafunc.parametrize(("version", "fanout"), cases)
+    elif marked:
+        metafunc.parametrize("version", VERSIONS)
+    elif "fanout" in metafunc.fixturenames:
+        metafunc.parametrize("fanout", FANOUTS)
 
 
 @pytest.fixture
-def build(kit):
+def version():
+    """The version of Slurm that ``build`` gives a ``SlurmCluster``."""
+    return MACHINES_VERSION
+
+
+@pytest.fixture
+def build(kit, version):
     """Build a cluster that lasts for one test."""
     if kits.missing():
         pytest.skip(kits.missing())
+
+    def cluster(kind=SlurmCluster, **options):
+        if kind is SlurmCluster:
+            options.setdefault("version", version)
+        try:
+            return stack.enter_context(kind(kit, **options))
+        except Unavailable as reason:
+            pytest.skip(str(reason))
+
     with contextlib.ExitStack() as stack:
-        yield lambda kind=SlurmCluster, **options: stack.enter_context(kind(kit, **options))
+        yield cluster
 
 
 @pytest.fixture
 def slurm(build):
     return build()
-
-
-@pytest.fixture(params=["ansible", "clustershell"])
-def fanout(request):
-    return request.param
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from tests.lab.hosts import wait_for
 from tests.lab.kit import CHECKOUT, NEWEST
 
 
+@pytest.mark.every_slurm
 def test_ended_job_goes_and_running_job_of_the_same_user_finishes(lab):
     running = lab.running(
         "srun misfit witness running & while [ ! -e ~/finish ]; do sleep 0.2; done", "-w", "n1,cn3", "-N2"
@@ -40,6 +41,7 @@ def test_ended_job_goes_and_running_job_of_the_same_user_finishes(lab):
     assert lab.drained() == {}
 
 
+@pytest.mark.every_slurm
 def test_jobs_that_are_easily_taken_for_ended_get_no_signal(lab):
     # Each witness is an orphan, so its job variable is its only evidence.
     def orphan(name):

@@ -3,6 +3,8 @@
 import subprocess
 import threading
 
+import pytest
+
 from tests.lab.hosts import wait_for
 
 
@@ -24,6 +26,7 @@ def in_background(lab, *args, **variables):
     return run, lab.head.process(int(run.stdout.readline()))
 
 
+@pytest.mark.every_slurm
 def test_only_a_lasting_survivor_drains_and_its_release_returns_the_node(lab):
     bystander = lab.bystander(lab.n3)
     fleeting, lasting = survivor(lab.n1), survivor(lab.n3)

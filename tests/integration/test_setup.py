@@ -56,6 +56,7 @@ def test_epilog_of_a_heterogeneous_jobs_leader_leaves_a_running_component_alone(
     slurm.assert_untouched(component)
 
 
+@pytest.mark.every_slurm
 def test_survivor_drains_its_node_and_turns_the_next_job_away_until_it_is_gone(build):
     lab = build(SchedulerParameters="batch_sched_delay=0,sched_interval=1,nohold_on_prolog_fail")
     assert lab.play("setup").status == 0

@@ -5,6 +5,8 @@ import re
 import shutil
 import time
 
+import pytest
+
 from tests.lab.hosts import wait_for
 
 QUIETLY = ">/dev/null 2>&1 </dev/null"
@@ -120,6 +122,7 @@ def test_mpi_ranks_and_their_proxy_go_after_a_crash_and_the_next_run_of_the_job_
     lab.assert_untouched(*second_run)
 
 
+@pytest.mark.every_slurm
 def test_innocents_get_no_signal_even_when_strays_are_killed(lab):
     host = lab.n1
     old = lab.finished(f"tmux new -d -s work sleep 7201; setsid -f sleep 7202 {QUIETLY}; sleep 0.2", "-w", "n1")

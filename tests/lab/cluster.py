@@ -105,7 +105,7 @@ class Cluster(Network):
         files = self.etc()
         for host in self.hosts.values():
             host.node_name = self.node_names.get(host.name)
-            for name, content in files.items():
+            for name, content in {**self.etc_of(host), **files}.items():
                 path = host.directory / "etc" / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(content)
@@ -113,21 +113,11 @@ class Cluster(Network):
         self.boot(*self.hosts.values())
 
     def etc(self):
-        accounts = {
-            name: "".join(
-                line
-                for line in Path("/etc", name).read_text().splitlines(keepends=True)
-                if line.split(":")[0] not in USERS
-            )
-            for name in ("passwd", "group")
-        }
+        """Return the files that every host has in /etc."""
         return {
             "hosts": "127.0.0.1 localhost\n"
             + "".join(f"{host.address} {host.name}.cluster.example {host.name}\n" for host in self.hosts.values()),
             "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-            "passwd": accounts["passwd"]
-            + "".join(f"{user}:*:{uid}:{uid}::/home/{user}:/bin/bash\n" for user, uid in USERS.items()),
-            "group": accounts["group"] + "".join(f"{user}:x:{uid}:\n" for user, uid in USERS.items()),
             "pam.d/sshd": PAM,
             "pam.d/sudo": PAM,
             "profile": "",
@@ -137,17 +127,36 @@ class Cluster(Network):
             "ssh/lab_key.pub": self.kit.key.with_suffix(".pub").read_text(),
         }
 
+    def etc_of(self, host):
+        """Return the files in /etc that differ between hosts."""
+        accounts = {
+            name: "".join(
+                line
+                for line in Path(host.root or "/", "etc", name).read_text().splitlines(keepends=True)
+                if line.split(":")[0] not in USERS
+            )
+            for name in ("passwd", "group")
+        }
+        return {
+            "passwd": accounts["passwd"]
+            + "".join(f"{user}:*:{uid}:{uid}::/home/{user}:/bin/bash\n" for user, uid in USERS.items()),
+            "group": accounts["group"] + "".join(f"{user}:x:{uid}:\n" for user, uid in USERS.items()),
+        }
+
     def boot(self, *hosts):
         def one(host):
             host.power_on()
             host.connect()
             host.write("/root/.ssh/id_ed25519", self.kit.key.read_text(), 0o600)
-            host.daemons("mkdir /run/sshd; /usr/sbin/sshd")
+            self.start_sshd(host)
             wait_for(host.path("/run/sshd.pid").exists, "sshd")
             self.start_scheduler(host)
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(one, hosts))
+
+    def start_sshd(self, host):
+        host.daemons("mkdir /run/sshd; /usr/sbin/sshd")
 
     def start_scheduler(self, host):
         """Start this host's part of the scheduler."""

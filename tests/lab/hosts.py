@@ -25,6 +25,10 @@ def wait_for(condition, what, timeout=40):
     return result
 
 
+def only_child(pid):
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+
+
 @dataclass(frozen=True)
 class Process:
     host: "Host"
@@ -49,10 +53,11 @@ class Host:
     def __init__(self, network, name, address):
         self.network, self.name, self.address = network, name, address
         self.directory = network.directory / "hosts" / name
+        self.root = network.root_of(name)
         self.pid = None
         self._unshare = None
         self._boots = 0
-        for part in ("etc", "work", "log"):
+        for part in ("etc", "work", "log", "changes", "changes-work"):
             (self.directory / part).mkdir(parents=True)
 
     def __repr__(self):
@@ -67,7 +72,8 @@ class Host:
             "name": self.name,
             "own": str(self.directory),
             "home": str(self.network.directory / "home"),
-            "keep": self.network.keep,
+            "keep": [*self.network.keep, *([str(self.network.directory / "bin")] if self.root else [])],
+            "root": str(self.root or ""),
         }
         join = "".join(f"echo 0 > {cgroup}/cgroup.procs; " for cgroup in cgroups)
         unshare = ["unshare", "--net", "--pid", "--mount", "--uts", "--ipc", "--cgroup", "--mount-proc", "--kill-child"]
@@ -84,7 +90,7 @@ class Host:
     def connect(self):
         if self._unshare.stdout.readline() != b"up\n":
             raise RuntimeError(f"{self.name} did not boot")
-        self.pid = int(Path(f"/proc/{self._unshare.pid}/task/{self._unshare.pid}/children").read_text())
+        self.pid = only_child(self._unshare.pid)
         self._boots += 1
         port = f"{self.name}.{self._boots}"
         self.network.ip(f"link add {port} type veth peer name eth0 netns {self.pid}", f"link set {port} master br0 up")
@@ -249,6 +255,9 @@ class Network(contextlib.ExitStack):
         for number, name in enumerate(self.names, 10):
             self.hosts[name] = Host(self, name, f"10.71.{number // 250}.{number % 250 + 1}")
             self.callback(self.hosts[name].crash)
+
+    def root_of(self, name):
+        """Return the directory that a host boots from, or None for this machine's own files."""
 
     def ip(self, *commands):
         argv = ["nsenter", f"-t{self._switch.pid}", "-n", "ip", "-batch", "-"]

@@ -10,6 +10,8 @@ import sys
 
 libc = ctypes.CDLL(None, use_errno=True)
 BIND = 0x1000 | 0x4000
+READ_ONLY = 0x1000 | 0x20 | 0x1  # remounts this one mount, and not its file system
+DETACH = 2
 DEVICES = {
     "null": (1, 3),
     "zero": (1, 5),
@@ -21,36 +23,53 @@ DEVICES = {
 }
 
 
+def call(function, *arguments):
+    if getattr(libc, function)(*(each.encode() if isinstance(each, str) else each for each in arguments)):
+        raise OSError(ctypes.get_errno(), f"{function}{arguments} failed")
+
+
 def mount(source, target, kind="", options="", flags=0):
     os.makedirs(target, exist_ok=True)
-    if libc.mount(source.encode(), target.encode(), kind.encode(), ctypes.c_ulong(flags), options.encode()):
-        raise OSError(ctypes.get_errno(), f"cannot mount {source} on {target}")
+    call("mount", source, target, kind, ctypes.c_ulong(flags), options)
 
 
-def furnish(name, own, home, keep):
+def furnish(name, own, home, keep, root):
+    """With ``root``, the host boots from an overlay on that directory, and can write to none of the machine's files."""
     socket.sethostname(name)
     # What is about to be covered, such as a Python under /root, is mounted back from these.
     kept = {path: os.open(path, os.O_PATH) for path in keep}
-    mount("overlay", "/etc", "overlay", f"lowerdir=/etc,upperdir={own}/etc,workdir={own}/work")
+    top = f"{own}/root" if root else ""
+    if root:
+        mount("overlay", top, "overlay", f"lowerdir={root},upperdir={own}/changes,workdir={own}/changes-work")
+        mount("proc", f"{top}/proc", "proc")
+    mount("overlay", f"{top}/etc", "overlay", f"lowerdir={root}/etc,upperdir={own}/etc,workdir={own}/work")
     mount("tmpfs", f"{own}/dev", "tmpfs", "mode=755")
     for device, (major, minor) in DEVICES.items():
         os.mknod(f"{own}/dev/{device}", 0o20666, os.makedev(major, minor))
     for link, target in (("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")):
         os.symlink(f"/proc/self/fd{target}", f"{own}/dev/{link}")
-    mount(f"{own}/dev", "/dev", flags=BIND)
-    mount("devpts", "/dev/pts", "devpts", "newinstance,ptmxmode=666,mode=620,gid=5")
+    mount(f"{own}/dev", f"{top}/dev", flags=BIND)
+    mount("devpts", f"{top}/dev/pts", "devpts", "newinstance,ptmxmode=666,mode=620,gid=5")
     for path in ("/tmp", "/dev/shm"):
-        mount("tmpfs", path, "tmpfs", "mode=1777")
+        mount("tmpfs", top + path, "tmpfs", "mode=1777")
     for path in ("/run", "/root", "/var/spool", "/var/lib/munge", "/var/lib/sudo"):
-        mount("tmpfs", path, "tmpfs", "mode=755")
-    mount(f"{own}/log", "/var/log", flags=BIND)
-    mount(home, "/home", flags=BIND)
+        mount("tmpfs", top + path, "tmpfs", "mode=755")
+    mount(f"{own}/log", f"{top}/var/log", flags=BIND)
+    mount(home, f"{top}/home", flags=BIND)
     for path, handle in sorted(kept.items()):
-        mount(f"/proc/self/fd/{handle}", path, flags=BIND)
-    mount("sysfs", "/sys", "sysfs")
-    mount("tmpfs", "/sys/fs/cgroup", "tmpfs", "mode=755")
-    mount("cgroup", "/sys/fs/cgroup/freezer", "cgroup", "freezer")
-    mount("cgroup2", "/sys/fs/cgroup/unified", "cgroup2")
+        mount(f"/proc/self/fd/{handle}", top + path, flags=BIND)
+        os.close(handle)
+        if root:
+            mount("", top + path, flags=READ_ONLY)
+    mount("sysfs", f"{top}/sys", "sysfs")
+    mount("tmpfs", f"{top}/sys/fs/cgroup", "tmpfs", "mode=755")
+    mount("cgroup", f"{top}/sys/fs/cgroup/freezer", "cgroup", "freezer")
+    mount("cgroup2", f"{top}/sys/fs/cgroup/unified", "cgroup2")
+    if root:
+        os.chdir(top)
+        call("pivot_root", ".", ".")
+        call("umount2", ".", DETACH)
+        os.chdir("/")
 
 
 def main():

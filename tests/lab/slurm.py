@@ -5,11 +5,11 @@ import shlex
 
 from .cluster import Cluster
 from .hosts import wait_for
+from .roots import MACHINES_VERSION, root_with
 
 NODES = {"n1": "n1", "n2": "n2", "n3": "cn3"}  # the third's NodeName is not its host name
 CONFIG = {
     "ClusterName": "lab",
-    "SlurmctldHost": "head",
     "SlurmUser": "root",
     "StateSaveLocation": "/var/spool/ctld",
     "SlurmdSpoolDir": "/var/spool/d",
@@ -32,9 +32,22 @@ CONFIG = {
 class SlurmCluster(Cluster):
     inventory = "/etc/cluster.slurm.yml"
 
-    def __init__(self, kit, nodes=NODES, others=(), keep=(), **config):
-        super().__init__(kit, nodes, others, keep)
-        self.config = {**CONFIG, **config}
+    def __init__(
+        self, kit, nodes=NODES, others=(), keep=(), version=MACHINES_VERSION, clients=None, controller=None, **config
+    ):
+        """``controller`` names slurmctld's host. ``clients`` gives the head another version than the other hosts."""
+        self.version = version
+        self._root, self._heads_root = root_with(version), root_with(clients or version)
+        self._controller_name = controller or ("ctl" if clients else self.head_name)
+        super().__init__(kit, nodes, [*others, self._controller_name], keep)
+        self.config = {**CONFIG, "SlurmctldHost": self._controller_name, **config}
+
+    def root_of(self, name):
+        return self._heads_root if name == self.head_name else self._root
+
+    @property
+    def controller_host(self):
+        return self.hosts[self._controller_name]
 
     def etc(self):
         nodes = [
@@ -58,18 +71,20 @@ class SlurmCluster(Cluster):
         }
 
     def boot(self, *hosts):
-        if self.head in hosts:  # a slurmd that finds no controller waits before it tries again
-            super().boot(self.head)
-            wait_for(lambda: self.head.run("scontrol ping", check=False).returncode == 0, "slurmctld")
-        super().boot(*(host for host in hosts if host is not self.head))
+        first = self.controller_host
+        if first in hosts:  # a slurmd that finds no controller waits before it tries again
+            super().boot(first)
+            wait_for(lambda: first.run("scontrol ping", check=False).returncode == 0, "slurmctld")
+        super().boot(*(host for host in hosts if host is not first))
         self.wait_until_responding()
 
     def start_scheduler(self, host):
-        munge = "mkdir -p /run/munge; munged -f --key-file /etc/munge/lab.key --log-file /var/log/munge"
-        if host is self.head:
-            host.daemons(f"{munge}; mkdir /var/spool/ctld; slurmctld")
-        elif host.node_name:
-            host.daemons(f"{munge}; mkdir /var/spool/d; slurmd -N {host.node_name}")
+        commands = ["mkdir -p /run/munge; munged -f --key-file /etc/munge/lab.key --log-file /var/log/munge"]
+        if host is self.controller_host:
+            commands.append("mkdir /var/spool/ctld; slurmctld")
+        if host.node_name:
+            commands.append(f"mkdir /var/spool/d; slurmd -N {host.node_name}")
+        host.daemons("; ".join(commands))
 
     def wait_until_responding(self):
         def ready():
@@ -91,7 +106,8 @@ class SlurmCluster(Cluster):
 
     @property
     def controller(self):
-        return self.head.process(int(self.head.path("/run/slurmctld.pid").read_text()))
+        host = self.controller_host
+        return host.process(int(host.path(self.config["SlurmctldPidFile"]).read_text()))
 
     def states(self):
         """Return each node's state and reason."""
