@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab.hosts import wait_for
+from tests.lab.roots import MACHINES_VERSION, VERSIONS
 
 HOOKED = {"Epilog": "/etc/slurm/epilog.d/*", "Prolog": "/etc/slurm/prolog.d/*"}
 EPILOG = "/etc/slurm/epilog.d/50-reaper-epilog"
@@ -14,7 +15,9 @@ def files_of(host):
     return {path: path.is_file() and path.read_bytes() for path in (host.directory / "etc").rglob("*")}
 
 
-@pytest.mark.parametrize("old", [False, True], ids=["newest", "python36"])
+@pytest.mark.parametrize(
+    ("version", "old"), [*((each, False) for each in VERSIONS), (MACHINES_VERSION, True)], ids=[*VERSIONS, "python36"]
+)
 def test_what_a_job_started_over_ssh_is_gone_when_it_ends(build, request, old):
     lab = build(ProctrackType="proctrack/cgroup", PrologFlags="Alloc")
     variables = {"reaper_ssh_tagging": True, "reaper_spare": "contains(command, 'precious')"}

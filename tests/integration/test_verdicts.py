@@ -126,7 +126,7 @@ def test_mpi_ranks_and_their_proxy_go_after_a_crash_and_the_next_run_of_the_job_
 def test_innocents_get_no_signal_even_when_strays_are_killed(lab):
     host = lab.n1
     old = lab.finished(f"tmux new -d -s work sleep 7201; setsid -f sleep 7202 {QUIETLY}; sleep 0.2", "-w", "n1")
-    lab.running(
+    live = lab.running(
         f"""
         tmux new-window -d -t work: 'exec misfit witness in-tmux'
         ssh n2 'setsid -f misfit witness over-ssh {QUIETLY}'
@@ -146,7 +146,10 @@ def test_innocents_get_no_signal_even_when_strays_are_killed(lab):
     lookalike = host.start("exec misfit witness lookalike", NOTE=f"SLURM_JOB_ID={old}", MY_SLURM_JOB_ID=old)
     foreign = lab.n3.start("exec misfit witness foreign", SLURM_JOB_ID=old, SLURM_CLUSTER_NAME="other")
     sluid = lab.n3.start("exec misfit witness sluid")
-    lab.n3.move(sluid, "unified/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0")
+    # A Slurm that has SLUIDs lists them, so there a made-up one would be a purged job's.
+    has_sluids = lab.version == "26.05"
+    directory = lab.sluid(live) if has_sluids else "sEKNKTV3WPV500"
+    lab.n3.move(sluid, f"unified/system.slice/slurmstepd.scope/{directory}/step_0")
     service = lab.n3.start("exec misfit witness service")
     lab.n3.move(service, "unified/system.slice/exporter.service")
     places = {
@@ -166,7 +169,7 @@ def test_innocents_get_no_signal_even_when_strays_are_killed(lab):
     lab.assert_untouched(*witnesses.values(), *sallocs, daemon, lookalike, foreign, sluid, service)
     assert result.finding(witnesses["in-tmux"])["rule"] == "shared server tmux: server"
     assert result.finding(daemon)["rule"] == "system account"
-    assert (result.verdict(foreign), result.verdict(sluid)) == ("unknown", "unknown")
+    assert (result.verdict(foreign), result.verdict(sluid)) == ("unknown", None if has_sluids else "unknown")
 
 
 def test_strays_live_by_default_and_die_on_request(lab):

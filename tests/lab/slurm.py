@@ -136,6 +136,10 @@ class SlurmCluster(Cluster):
     def job_state(self, job):
         return self.head.run(f"squeue -ah -t all -j {job} -o %T", check=False).stdout.partition("\n")[0]
 
+    def sluid(self, job):
+        """Return the name that Slurm 26.05 gives a job's v2 cgroup."""
+        return self.controller_host.run(f"squeue -ah -t all -j {job} -o %s").stdout.strip()
+
     def wait_until(self, job, state):
         wait_for(lambda: self.job_state(job) == state, f"job {job} to be {state}")
 
