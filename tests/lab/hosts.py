@@ -65,9 +65,8 @@ class Host:
 
     def power_on(self):
         """Begin booting. ``connect`` finishes it, so that many hosts can boot side by side."""
-        cgroups = [hierarchy / self.name for hierarchy in self.network.cgroups]
-        for cgroup in cgroups:
-            cgroup.mkdir(exist_ok=True)
+        for hierarchy in self.network.cgroups:
+            (hierarchy / self.name).mkdir(exist_ok=True)
         furniture = {
             "name": self.name,
             "own": str(self.directory),
@@ -75,17 +74,21 @@ class Host:
             "keep": [*self.network.keep, *([str(self.network.directory / "bin")] if self.root else [])],
             "root": str(self.root or ""),
         }
-        join = "".join(f"echo 0 > {cgroup}/cgroup.procs; " for cgroup in cgroups)
         unshare = ["unshare", "--net", "--pid", "--mount", "--uts", "--ipc", "--cgroup", "--mount-proc", "--kill-child"]
         init = ["/usr/bin/python3", "-IS", str(Path(__file__).with_name("init.py")), json.dumps(furniture)]
         self._unshare = subprocess.Popen(
-            ["sh", "-ec", join + 'exec "$@"', "sh", *unshare, *init],
+            [*self._in_own_cgroups(), *unshare, *init],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"PATH": PATH},
             cwd="/",
             start_new_session=True,
         )
+
+    def _in_own_cgroups(self):
+        """Return the words that run a command in this host's cgroups."""
+        join = "".join(f"echo 0 > {hierarchy}/{self.name}/cgroup.procs; " for hierarchy in self.network.cgroups)
+        return ["sh", "-ec", join + 'exec "$@"', "sh"]
 
     def connect(self):
         if self._unshare.stdout.readline() != b"up\n":
@@ -187,14 +190,19 @@ class Host:
     def signal(self, process, name):
         self.run(f"kill -{name} {process.pid}")
 
+    def cgroup_directory(self, cgroup):
+        """``cgroup`` starts with its hierarchy: ``freezer/`` or ``unified/``."""
+        return f"/sys/fs/cgroup/{cgroup}"
+
     def move(self, process, cgroup):
-        self.path(f"/sys/fs/cgroup/{cgroup}").mkdir(parents=True, exist_ok=True)
-        self.run(f"echo {process.pid} > {shlex.quote(f'/sys/fs/cgroup/{cgroup}/cgroup.procs')}")
+        directory = self.cgroup_directory(cgroup)
+        self.path(directory).mkdir(parents=True, exist_ok=True)
+        self.run(f"echo {process.pid} > {shlex.quote(directory)}/cgroup.procs")
 
     def freeze(self, process):
         """A process in a frozen v1 cgroup is in state D, and outlives SIGKILL until it is thawed."""
         self.move(process, "freezer/ice")
-        self.path("/sys/fs/cgroup/freezer/ice/freezer.state").write_text("FROZEN")
+        self.path(self.cgroup_directory("freezer/ice") + "/freezer.state").write_text("FROZEN")
         wait_for(lambda: process.state == "D", "the freeze")
 
     def thaw(self):
@@ -209,6 +217,7 @@ class Host:
 
 class Network(contextlib.ExitStack):
     patience = 120  # seconds for one command
+    host_type = Host
 
     def __init__(self, names, keep=()):
         super().__init__()
@@ -253,7 +262,7 @@ class Network(contextlib.ExitStack):
             cgroup.mkdir()
             self.callback(wait_for, lambda cgroup=cgroup: _remove_cgroups(cgroup), "the lab's cgroups to empty")
         for number, name in enumerate(self.names, 10):
-            self.hosts[name] = Host(self, name, f"10.71.{number // 250}.{number % 250 + 1}")
+            self.hosts[name] = self.host_type(self, name, f"10.71.{number // 250}.{number % 250 + 1}")
             self.callback(self.hosts[name].crash)
 
     def root_of(self, name):

@@ -1,0 +1,100 @@
+"""Nodes as sites run them: under systemd, with logind and pam_slurm_adopt."""
+
+import json
+import re
+
+import pytest
+
+from tests.lab.hosts import wait_for
+from tests.lab.kit import CHECKOUT, NEWEST
+from tests.lab.systemd import SystemdCluster
+
+QUIETLY = ">/dev/null 2>&1 </dev/null"
+
+
+@pytest.fixture
+def site(build):
+    return build(SystemdCluster)
+
+
+def cgroups_of(process):
+    return process.host.path(f"/proc/{process.pid}/cgroup").read_text()
+
+
+def test_labs_systemd_lacks_the_means_to_change_the_machine(site):
+    mounts = [line.split() for line in site.n1.path("/proc/1/mounts").read_text().splitlines()]
+    modes = {target: options[:2] for _, target, _, options, *_ in mounts}
+    capabilities = int(re.search(r"CapBnd:\s+(\w+)", site.n1.path("/proc/1/status").read_text())[1], 16)
+    forbidden = {"sys_module": 16, "sys_rawio": 17, "sys_boot": 22, "sys_time": 25, "mknod": 27}
+
+    assert {modes[path] for path in ("/sys", "/proc/sys", str(site.kit.directory))} == {"ro"}
+    assert [name for name, bit in forbidden.items() if capabilities >> bit & 1] == []
+    assert site.n1.run("systemctl is-system-running").stdout == "running\n"
+
+
+def test_example_timer_cleans_up_again_and_again(site):
+    head = site.head
+    for unit in (CHECKOUT / "examples/systemd").iterdir():
+        head.write(f"/etc/systemd/system/{unit.name}", unit.read_text())
+    sooner = "[Timer]\nOnActiveSec=1s\nOnUnitInactiveSec=1s\nAccuracySec=1ms\n"
+    head.write("/etc/systemd/system/reaper.timer.d/sooner.conf", sooner)
+    head.write("/etc/reaper/cluster.slurm.yml", "plugin: hpcops.reaper.slurm\n")
+    head.run(
+        f"ln -s {NEWEST}/bin/ansible-playbook /usr/local/bin; mkdir .ansible; ln -s {site.kit.collections} .ansible"
+    )
+    bystanders = [site.bystander(site.n1), site.bystander(site.n3, "bob")]
+    first = site.n1.start("exec sleep 7901", SLURM_JOB_ID=900)
+
+    head.run("systemctl enable --now reaper.timer")
+
+    wait_for(lambda: "PLAY RECAP" in head.journal("reaper.service"), "the first run", timeout=90)
+    assert not first.alive, head.journal("reaper.service")
+    second = site.n3.start("exec sleep 7902", SLURM_JOB_ID=901)
+    wait_for(lambda: not second.alive, "a later run", timeout=90)
+    head.run("systemctl stop reaper.timer")
+    wait_for(lambda: head.unit_state("reaper.service") != "activating", "that run to end")
+    assert head.unit_state("reaper.service") == "inactive", head.journal("reaper.service")
+    assert head.journal("reaper.service").count("1 cleaned, 2 clean") == 2
+    report = json.loads(head.path("/var/lib/reaper/report.json").read_text())
+    assert [each["job"] for each in report["findings"]] == ["901"]
+    site.assert_untouched(*bystanders)
+
+
+def test_adopted_session_is_live_and_what_escaped_an_ended_jobs_session_is_killed(site):
+    host = site.n1
+    host.run("loginctl enable-linger alice")
+    ended = site.running("until [ -e ~/finish ]; do sleep 0.1; done", "-w", "n1")
+    # Slurm kills what stays in the job's cgroup. A user unit is outside it.
+    site.head.run("ssh n1 systemd-run --user --setenv=SLURM_JOB_ID sleep 7903", "alice")
+    escaped = host.find("sleep 7903")
+    site.head.run("touch finish", "alice")
+    site.wait_until(ended, "COMPLETED")
+    wait_for(lambda: not host.matching("slurmstepd"), "the ended job's steps to go")
+    bystander = site.bystander(host)
+    # Each has a login of its own and no parent, so only its cgroup ties it to the running job.
+    for name, variables in (("untagged", "-u SLURM_JOB_ID"), ("old-id", f"SLURM_JOB_ID={ended}")):
+        site.head.run(f"ssh n1 'env {variables} setsid -f misfit witness {name} {QUIETLY}'", "alice")
+    site.head.start("sleep 600 | ssh -tt n1 'exec misfit witness terminal'")
+    adopted = [host.find(f"misfit witness {name}") for name in ("untagged", "old-id", "terminal")]
+    assert all("step_extern" in cgroups_of(each) and "/session-" in cgroups_of(each) for each in adopted)
+    assert escaped.alive
+
+    result = site.play("cleanup", reaper_users="alice")
+
+    assert result.status == 0
+    assert [result.verdict(each) for each in adopted] == ["live"] * 3
+    assert (result.finding(escaped)["job"], escaped.alive) == (ended, False)
+    site.assert_untouched(bystander, *adopted)
+
+
+def test_node_that_pam_slurm_adopt_closes_to_a_user_is_unconfirmed_and_the_run_spares_its_own_session(site):
+    bystanders = [site.bystander(site.n1), site.bystander(site.n2, "bob")]
+    near, far = (host.start("exec sleep 7904", SLURM_JOB_ID=900) for host in (site.n1, site.n2))
+
+    result = site.play("cleanup", user="alice", reaper_become=False)
+
+    assert result.status != 0
+    assert result.outcomes == {"n1": "cleaned", "n2": "unconfirmed", "cn3": "unconfirmed"}
+    assert "adopted into job" in site.n1.syslog
+    assert (near.alive, far.alive) == (False, True)
+    site.assert_untouched(*bystanders)
