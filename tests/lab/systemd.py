@@ -8,7 +8,6 @@ from .slurm import SlurmCluster
 
 CONFIG = {
     "SlurmUser": "slurm",
-    "SlurmctldPidFile": "/run/slurmctld/slurmctld.pid",
     "SlurmctldLogFile": "/var/spool/ctld/log",
     "ProctrackType": "proctrack/cgroup",
     "PrologFlags": "Contain",  # gives each job the step that adopts logins
@@ -66,6 +65,12 @@ class SystemdCluster(SlurmCluster):
             "pam.d/systemd-user": PAM + LOGIND,
             "default/slurmd": f"SLURMD_OPTIONS=-N {host.node_name}\n",
         }
+
+    @property
+    def controller(self):
+        """Under systemd it writes no pid file."""
+        host = self.controller_host
+        return host.process(int(host.run("systemctl show --value --property=MainPID slurmctld").stdout))
 
     def start_sshd(self, host):
         host.run("systemctl start ssh")
