@@ -8,10 +8,10 @@ NEWEST_PYTHON = $(shell tools/find-python 3.14 3.13 3.12 3)
 OLDEST_PYTHON = $(shell tools/find-python 3.11 3.10 3.9)
 LINK := .dev/ansible_collections/hpcops/reaper
 PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client iproute2 nftables sudo tmux procps perl \
-	gcc libc6-dev git mpich libmpich-dev python3 chromium mmdebstrap
+	gcc libc6-dev git mpich libmpich-dev python3 chromium mmdebstrap faketime
 ROOT_PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client sudo tmux procps util-linux mount python3
 
-.PHONY: test quick lint demo lab bench docs packages roots clean
+.PHONY: test quick lint demo lab bench soak docs packages roots clean
 
 test: lint packages roots .dev/oldest/done
 	pytest --numprocesses=2 --dist=worksteal $(ARGS)
@@ -34,6 +34,9 @@ lab: .dev/venv/done packages
 
 bench: .dev/venv/done packages
 	@python -m tests.benchmarks $(ARGS)
+
+soak: .dev/venv/done packages
+	@python -m tests.soak $(ARGS)
 
 docs: .dev/venv/done
 	python -m tools.reference

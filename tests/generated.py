@@ -50,10 +50,10 @@ def _node(module, name, options):
     if number % 333 == 332:
         return Fault("ssh: No route to host", "unreachable")
     users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
-    reply = {"uptime": NOW, "boot_id": "", "uid": 0, "hostname": name, "blocked": [], "users": users}
+    reply = {"uptime": NOW, "boot_id": "", "uid": 0, "hostname": name, "blocked": [], "uids": {}, "users": users}
     if options.get("summary_only"):
         return {**reply, **summaries.summarize(snapshot, POLICY)}
-    verdicts = judge(snapshot, facts_from(options["facts"]), rules(POLICY), {})
+    verdicts = judge(snapshot, facts_from(options["facts"]), rules(POLICY), {}).verdicts
     held = {"cpu_seconds": 900.0, "memory": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
     records = [
         {**bare_record(snapshot.processes[pid], each, USERS, NOW), **held}

@@ -26,7 +26,7 @@ Result = dict[str, object]
 
 # Set by the playbooks' callback, which prints the summary below Ansible's recap.
 _SUMMARY_IS_PRINTED_LAST = "HPCOPS_REAPER_SUMMARY_CALLBACK"
-_SCHEDULER_COMMANDS = 4  # the most that one query takes
+_SCHEDULER_COMMANDS = 5  # the most that one query takes
 _QUERIES: dict[str, Callable[[Any], Mapping[str, object]]] = {
     JOBS.name: scheduler.job_info,
     NODES.name: scheduler.node_info,
@@ -82,7 +82,7 @@ class ActionModule(_ansible.Action):
         return self._brief(sweep.scan(self._run, names, self._fanout()))
 
     def step_ask(self) -> Result:
-        return {"suspects": sweep.ask_scheduler(self._run, self._query)}
+        return {"suspects": sweep.ask_scheduler(self._run, self._query, _ansible.playbook_process())}
 
     def step_begin(self) -> Result:
         """Check a stage before any host starts on it, and say whether one task can do its work."""

@@ -73,6 +73,16 @@ options:
     description: Glob patterns of GPU device files. The default covers NVIDIA's and AMD's.
     type: list
     elements: str
+  spare:
+    description:
+      - JMESPath expressions over the process record. A match is spared, with its children.
+      - The node's Python needs the package jmespath, unless O(library) brings it.
+    type: list
+    elements: str
+    default: []
+  library:
+    description: The controller's copy of jmespath. The collection's roles pass it, and its layout is theirs alone.
+    type: str
   read_timeout:
     description: Seconds to wait for reads of C(/proc) that block.
     type: float

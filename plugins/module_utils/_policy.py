@@ -5,13 +5,13 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from ._errors import ReaperError
 
-# Patterns over a command line.
+# Patterns over a command line. Each takes linear time.
 SHARED_SERVERS = (
     r"^(\S*/)?tmux\b",
     r"^(\S*/)?(SCREEN|screen)\b",
     r"^(\S*/)?(ssh|gpg)-agent\b",
     r"^ssh: .* \[mux\]",
-    r"^(\S*/)?ssh\b.* (-[A-Za-z]*M|(-o)?ControlMaster)",
+    r"^(\S*/)?ssh (.* )?(-[A-Za-z]*M|(-o)?ControlMaster)",
     r"^(\S*/)?systemd --user\b",
     r"^(\S*/)?(catatonit -P|podman( pause)?$)",
 )
@@ -28,6 +28,7 @@ class Policy(NamedTuple):
     clock_margin: float = 60
     shared_servers: Sequence[str] = SHARED_SERVERS
     gpu_devices: Sequence[str] = GPU_DEVICES
+    spare: Sequence[str] = ()
     read_timeout: float = 5
     grace: float = 30
     settle: float = 120
@@ -47,6 +48,6 @@ def policy_from(values: Mapping[str, Any]) -> Policy:
     for pattern in policy.shared_servers if policy.shared_servers is not SHARED_SERVERS else ():
         try:
             re.compile(pattern)
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ReaperError(f"shared_servers: {pattern!r} is not a regular expression: {error}") from error
     return policy

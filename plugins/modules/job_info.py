@@ -56,6 +56,7 @@ sees_own: {description: Whether the caller is sure to see all their own., return
 hidden_because: {description: Why the caller does not see all., returned: success, type: str}
 cluster: {description: The name of a Slurm cluster., returned: success, type: str}
 server: {description: The name of a PBS server., returned: success, type: str}
+server_alias: {description: Torque's C(job_suffix_alias)., returned: success, type: str}
 id_form: {description: A regular expression that this scheduler's job ids match., returned: success, type: str}
 """
 

@@ -20,6 +20,11 @@ options:
     description: Leave live processes and ordinary logins out of RV(processes).
     type: bool
     default: false
+  user_names:
+    description: Users whose uids are wanted in RV(uids).
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -48,10 +53,11 @@ processes:
 jobs:
   description:
     - For each job and uid, the number of processes that carry its evidence, and the oldest one's age in seconds.
+    - C(witnessed) is true for the job's step daemon. C(families) holds digests of how the newest were launched.
   returned: success
   type: list
   elements: dict
-  sample: [{job: "4711", uid: 2001, processes: 3, oldest: 912.4, alias: ""}]
+  sample: [{job: "4711", uid: 2001, processes: 3, oldest: 912.4, alias: "", witnessed: false, families: [7]}]
 job_files:
   description: Jobs for which pbs_mom keeps a file.
   returned: success
@@ -74,6 +80,10 @@ blocked:
   elements: str
 users:
   description: Names by uid.
+  returned: success
+  type: dict
+uids:
+  description: Uids by name, for those of O(user_names) that the node could resolve.
   returned: success
   type: dict
 uid:
@@ -101,6 +111,7 @@ def main() -> None:
     spec = {
         **module.scan_options(),
         "summary_only": {"type": "bool", "default": False},
+        "user_names": {"type": "list", "elements": "str", "default": []},
         "findings_only": {"type": "bool", "default": False},
     }
     module.serve(spec, node.info)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
 
 from ..module_utils._errors import ReaperError
+from ..module_utils._scan import proc
 
 STEP = "hpcops.reaper.step"
 _HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
@@ -33,6 +35,11 @@ def as_data(value: object) -> object:
 def private_directory() -> Path:
     """Return a directory for this run of ansible-playbook, which removes it at exit."""
     return Path(constants.DEFAULT_LOCAL_TMP, "hpcops-reaper")
+
+
+def playbook_process() -> str:
+    """Return the process id of ansible-playbook, which forks a worker for each task."""
+    return f"{os.getppid()}:{proc.start_of(os.getppid())}" if os.path.isdir("/proc/self") else ""
 
 
 def stdout_is_data() -> bool:

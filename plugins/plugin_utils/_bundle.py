@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import ast
+import base64
+import functools
+import zlib
 from collections.abc import Iterator, Mapping
 from importlib.util import resolve_name
 from pathlib import Path
@@ -64,6 +67,12 @@ def library(package: str) -> dict[str, str]:
         package if path.stem == "__init__" else f"{package}.{path.stem}": path.read_text(encoding="utf-8")
         for path in sorted(directory.glob("*.py"))
     }
+
+
+@functools.cache
+def packed_library(package: str) -> str:
+    """Return a program that makes the package importable, compressed and in base64."""
+    return base64.b64encode(zlib.compress(program(library(package), "").encode())).decode()
 
 
 def program(sources: Mapping[str, str], main: str) -> str:

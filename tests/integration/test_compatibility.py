@@ -12,10 +12,10 @@ import yaml
 from plugins.plugin_utils._settings import table
 from tests.lab.hosts import wait_for
 from tests.lab.kit import CHECKOUT, NEWEST, Kit
+from tests.lab.slurm import HOOKED
 
 RELEASED = "d5b2f32"
 STORED = CHECKOUT / f"tests/released/{RELEASED}.tar.gz"  # the same commit, less its tests, for a clone with no history
-HOOKED = {"Epilog": "/etc/slurm/epilog.d/*", "Prolog": "/etc/slurm/prolog.d/*"}
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """Nodes that drain and come back by themselves."""
 
-import subprocess
 import threading
 
 import pytest
@@ -17,13 +16,6 @@ def survivor(host, job=900):
 
 def reason(job=900):
     return f"reaper: job {job}: 1 process survived SIGKILL [v1]"
-
-
-def in_background(lab, *args, **variables):
-    command, _ = lab.playbook_command("cleanup", *args, **variables)
-    argv = lab.head.argv(f"echo $$; exec {command} </dev/null", env=lab.ansible_env())
-    run = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    return run, lab.head.process(int(run.stdout.readline()))
 
 
 @pytest.mark.every_slurm
@@ -75,7 +67,7 @@ def test_cap_holds_over_concurrent_slices_and_a_second_run(lab):
     for host in lab.nodes:
         survivor(host)
 
-    slices = [in_background(lab, "--limit", limit)[0] for limit in ("n1,n2", "n2,cn3")]
+    slices = [lab.play_in_background("cleanup", "--limit", limit)[0] for limit in ("n1,n2", "n2,cn3")]
     outputs = [run.communicate()[0] for run in slices]
     assert all(run.returncode for run in slices), outputs
     drained = lab.drained()
@@ -95,7 +87,7 @@ def test_run_that_is_killed_in_mid_kill_is_finished_by_the_next(lab):
     parent = lab.n1.start("env -i $(which setsid) -w $(which misfit) deaf & wait", SLURM_JOB_ID=900)
     child = lab.n1.find("misfit deaf")
 
-    run, controller = in_background(lab, reaper_grace=600)
+    run, controller = lab.play_in_background("cleanup", reaper_grace=600)
     wait_for(lambda: not parent.alive, "SIGTERM")
     lab.head.signal(controller, "KILL")
     for host in (lab.head, lab.n1):

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.lab.hosts import wait_for
 from tests.lab.pbs import SERVER, PbsCluster
 
 MIXED = {
@@ -105,6 +106,41 @@ def test_rerun_jobs_processes_on_its_old_node_are_leftovers(pbs):
     assert "the requeued job has run again" in result.finding(old)["evidence"]
     assert not old.alive
     pbs.assert_untouched(new, neighbour)
+
+
+def test_list_from_a_cache_stops_the_run(build):
+    pbs = build(PbsCluster, scheduler="openpbs")  # Torque's answers carry no time
+    pbs.replay(cached=True)
+    newer_than_the_list = pbs.witness(f"900.{SERVER}")
+
+    assert "as from a cache" in pbs.play("cleanup").report["problems"][0]
+    pbs.assert_untouched(newer_than_the_list)
+
+
+def test_job_file_on_one_node_protects_an_unlisted_job_on_the_others(pbs):
+    pbs.head.write(f"{pbs.mom_priv}/jobs/900.{SERVER}.JB", "")
+    unlisted, ended = pbs.witness(f"900.{SERVER}"), pbs.of_job(f"901.{SERVER}")
+
+    assert pbs.play("cleanup").verdict(unlisted) == "unknown"
+
+    assert not ended.alive
+    pbs.assert_untouched(unlisted)
+
+
+def test_epilog_that_waits_for_a_leftover_leaves_the_jobs_next_run_alone(build):
+    pbs, job = build(PbsCluster, scheduler="torque"), f"900.{SERVER}"
+    assert pbs.play("setup", reaper_ssh_tagging=True, reaper_grace=4).status == 0
+    pbs.head.run("ssh pb-n2 'setsid -f misfit deaf >/dev/null 2>&1'", "alice", {"PBS_JOBID": job})
+    old = pbs.n2.find("misfit deaf")
+    pbs.n2.start(f"exec env -i {pbs.mom_priv}/epilogue.parallel {job} alice alice", "root")
+    wait_for(lambda: "SIGTERM" in pbs.n2.syslog, "SIGTERM")
+
+    pbs.head.start("ssh pb-n2 'setsid -f misfit witness detached; exec misfit witness foreground'", PBS_JOBID=job)
+    new = [pbs.n2.find(f"misfit witness {name}") for name in ("detached", "foreground")]
+
+    assert old.alive
+    wait_for(lambda: not old.alive and not pbs.n2.run("pgrep -f 'epilogue[.]'", check=False).stdout, "the epilog")
+    pbs.assert_untouched(*new)
 
 
 def test_doubtful_server_stops_the_run_and_an_idle_one_does_not(pbs):

@@ -10,6 +10,7 @@ from tests.lab.kit import CHECKOUT, NEWEST
 from tests.lab.systemd import SystemdCluster
 
 QUIETLY = ">/dev/null 2>&1 </dev/null"
+STRAYS_TOO = {"reaper_kill_strays": True, "reaper_stray_min_age": 0}
 
 
 @pytest.fixture
@@ -98,3 +99,55 @@ def test_node_that_pam_slurm_adopt_closes_to_a_user_is_unconfirmed_and_the_run_s
     assert "adopted into job" in site.n1.syslog
     assert (near.alive, far.alive) == (False, True)
     site.assert_untouched(*bystanders)
+
+
+def left_over_ssh(site, command):
+    """Leave a process of a user who has no job, in the scope of a login. Root's login passes pam_slurm_adopt."""
+    site.head.run(f"ssh n1 'setsid -f setpriv --reuid=alice {command} >/dev/null 2>&1'")
+    return site.n1.find(command)
+
+
+def test_slurmctld_on_a_node_is_no_stray(build):
+    site = build(SystemdCluster, controller="n1")
+    controller, bystander = site.controller, site.bystander(site.n1, "bob")
+    stray = left_over_ssh(site, "sleep 7905")
+
+    result = site.play("cleanup", **STRAYS_TOO)
+
+    site.assert_untouched(controller, bystander)
+    assert (result.status, stray.alive) == (0, False)
+
+
+def test_services_are_no_strays_whatever_their_name_or_slice(site):
+    units = {"slurm-exporter": "system", "sshfs-data": "system", "pbs-mail": "system", "agent": "monitoring"}
+    for unit, place in units.items():
+        site.n1.run(f"systemd-run --uid=bob --unit={unit} --slice={place}.slice misfit witness {unit}")
+    services = [site.n1.find(f"misfit witness {unit}") for unit in units]
+    stray = left_over_ssh(site, "sleep 7906")
+
+    result = site.play("cleanup", **STRAYS_TOO)
+
+    site.assert_untouched(*services)
+    assert (result.status, stray.alive) == (0, False)
+
+
+def test_users_service_manager_and_its_spared_unit_outlive_a_kill_of_strays(build):
+    site = build(SystemdCluster, adopt=False)
+    site.n1.run("loginctl enable-linger alice")
+    site.head.run("ssh n1 systemd-run --user misfit witness precious", "alice")
+    precious, manager = site.n1.find("misfit witness precious"), site.n1.find("systemd --user")
+    stray = left_over_ssh(site, "sleep 7907")
+
+    result = site.play("cleanup", reaper_spare="contains(command, 'precious')", **STRAYS_TOO)
+
+    site.assert_untouched(manager, precious)
+    assert (result.status, stray.alive) == (0, False)
+
+
+def test_lingering_user_adds_nothing_to_the_report(site):
+    site.n1.run("loginctl enable-linger alice && systemctl start user@2001")
+
+    result = site.play("audit", reaper_stray_min_age=0)
+
+    assert result.report["findings"] == []
+    assert result.outcomes["n1"] == "clean"

@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from tests.lab.hosts import wait_for
 from tests.lab.kit import CHECKOUT, NEWEST
 
 WITHOUT_SLURM = "for each in squeue sinfo scontrol; do mount --bind /dev/null /usr/bin/$each; done"
@@ -34,6 +35,42 @@ def test_researcher_on_a_laptop_sees_and_cleans_only_her_own(build, fanout):
     assert not wanted.alive
     assert lab.drained() == {}
     lab.assert_untouched(running, bobs_job, bobs, unmatched, unreachable)
+
+
+def test_user_is_shown_her_young_process_that_no_job_claims_with_the_command_that_ends_it(lab):
+    running, young = lab.bystander(lab.n1), lab.n2.start("exec sleep 7001")
+
+    result = lab.play("cleanup", user="alice", reaper_become=False)
+
+    assert result.outcomes == {"n1": "clean", "n2": "noted", "cn3": "clean"}
+    assert young.alive
+    lab.head.run(re.search("to end what no job claims: (.*)", result.output)[1], "alice")
+    assert not young.alive
+    lab.assert_untouched(running)
+
+
+def test_run_that_looked_at_nobody_or_at_no_node_is_not_ok(build):
+    lab = build(SuspendProgram="/bin/true", ResumeProgram="/bin/true", SuspendTime="100000")
+    lab.update("n2", "power_down_force")
+    wait_for(lambda: re.search("power(ing|ed)_down", lab.states()["n2"][0]), "the power-down")
+
+    misspelt, asleep = lab.play("audit", reaper_users="bob,alcie"), lab.play("audit", "--limit", "n2")
+
+    assert "reaper_users: no node could resolve alcie" in misspelt.report["problems"][0]
+    assert "no node was contacted" in asleep.report["problems"][0]
+    assert 0 not in (misspelt.status, asleep.status)
+
+
+def test_clients_complaint_about_slurm_conf_stops_nothing(slurm):
+    bystander = slurm.bystander(slurm.n1)
+    _, (leftover,) = slurm.leave_behind(slurm.n1)
+    slurm.head.run("sed -i 's/CPUs=16/CPUs=16 Sockets=3 CoresPerSocket=2 ThreadsPerCore=1/' /etc/slurm/slurm.conf")
+    assert "sinfo: error: " in slurm.head.run("sinfo").stderr
+
+    assert slurm.play("cleanup").status == 0
+
+    assert not leftover.alive
+    slurm.assert_untouched(bystander)
 
 
 def test_caller_from_whom_jobs_are_hidden_cannot_clean_as_root(build):

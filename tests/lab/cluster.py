@@ -97,6 +97,7 @@ class Cluster(Network):
     def _build(self):
         super()._build()
         shutil.copy(self.kit.misfit, self.directory / "bin")
+        shutil.copy(Path(__file__).with_name("plug.py"), self.directory / "bin/plug")
         for user, uid in USERS.items():
             home = self.directory / "home" / user
             (home / ".ssh").mkdir(parents=True)
@@ -198,6 +199,13 @@ class Cluster(Network):
         result = Result(completed, host.path(report_dir))
         print(result)  # pytest shows it when the test fails
         return result
+
+    def play_in_background(self, playbook, *args, **variables):
+        """Return the running command, and its process on the head."""
+        command, _ = self.playbook_command(playbook, *args, **variables)
+        argv = self.head.argv(f"echo $$; exec {command} </dev/null", env=self.ansible_env())
+        run = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return run, self.head.process(int(run.stdout.readline()))
 
     def module(self, host, module, *args, core=NEWEST, **options):
         """Call one module with ``ansible``, and return its result."""

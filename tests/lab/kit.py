@@ -10,7 +10,21 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 NEWEST = Path(sys.prefix)
 OLDEST = CHECKOUT / ".dev/oldest"  # ansible-core 2.15
-PROGRAMS = ("slurmctld", "slurmd", "sinfo", "munged", "sshd", "ssh", "ip", "sudo", "tmux", "nft", "cc", "mpicc.mpich")
+PROGRAMS = (
+    "slurmctld",
+    "slurmd",
+    "sinfo",
+    "munged",
+    "sshd",
+    "ssh",
+    "ip",
+    "sudo",
+    "tmux",
+    "nft",
+    "cc",
+    "mpicc.mpich",
+    "faketime",
+)
 
 
 def missing():

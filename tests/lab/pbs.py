@@ -40,11 +40,13 @@ class PbsCluster(Cluster):
         host.path(f"{self.mom_priv}/jobs").mkdir(parents=True)
         host.run("mount --bind /dev/null /usr/bin/squeue")  # so that PBS is what is detected
 
-    def replay(self, *cases, then=None):
-        """Later cases outrank earlier ones, and all outrank those of an idle cluster."""
+    def replay(self, *cases, then=None, cached=False):
+        """Later cases outrank earlier ones, and all outrank an idle cluster's. ``cached`` keeps the old times."""
         jobs = "01-empty/qstat-x-t" if self.scheduler == "torque" else "01-empty/qstat-json-t"
         idle = ["01-empty/version", "14-reaper/idle-server", "14-reaper/idle-nodes", jobs]
-        (self.directory / "tape.json").write_text(json.dumps({"cases": [*idle, *cases], "then": then or {}}))
+        (self.directory / "tape.json").write_text(
+            json.dumps({"cases": [*idle, *cases], "then": then or {}, "cached": cached})
+        )
         (self.directory / "played").write_text("")
 
     @property

@@ -8,6 +8,7 @@ from .hosts import wait_for
 from .roots import MACHINES_VERSION, root_with
 
 NODES = {"n1": "n1", "n2": "n2", "n3": "cn3"}  # the third's NodeName is not its host name
+HOOKED = {"Epilog": "/etc/slurm/epilog.d/*", "Prolog": "/etc/slurm/prolog.d/*"}
 CONFIG = {
     "ClusterName": "lab",
     "SlurmUser": "root",

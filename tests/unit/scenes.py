@@ -2,9 +2,11 @@
 
 from plugins.module_utils._judge.snapshot import TICKS, Process, Snapshot
 from plugins.module_utils._judge.verdicts import judge
+from plugins.module_utils._judge.vetoes import VETOES
 from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import policy_from
 from plugins.module_utils._scan import summaries
+from plugins.module_utils._scan.assessor import Assessor
 from plugins.module_utils._schedulers import registry
 from plugins.module_utils._schedulers.base import Job, JobList
 from plugins.plugin_utils._run import triage
@@ -14,6 +16,8 @@ from plugins.plugin_utils._settings import table
 NOW = 1_000_000
 ALICE, BOB = 2001, 2002
 NAMES = {0: "root", ALICE: "alice", BOB: "bob"}
+# Each node's address is its name.
+NODES = [{"name": name, "hostname": name, "address": name} for name in ("n1", "n2", "n3")]
 
 
 def process(pid, ppid=1, *, age=1000, uid=ALICE, job=None, name="work", **fields):
@@ -32,16 +36,42 @@ def rules(policy):
 
 
 class Node:
-    def __init__(self, processes, jobs=(), *, listed=True, job_files=(), saved=None, listing=None, **variables):
+    def __init__(
+        self,
+        processes,
+        jobs=(),
+        *,
+        listed=True,
+        job_files=(),
+        saved=None,
+        listing=None,
+        seen=None,
+        facts=None,
+        vetoes=VETOES,
+        **variables,
+    ):
+        """``seen`` changes the snapshot, and ``facts`` the scheduler's answer."""
+        processes = list(processes)
         init = process(1, 0, age=NOW, uid=0, name="init")
         self.snapshot = Snapshot({each.pid: each for each in (init, *processes)}, NOW, job_files)
         self.settings = table.parse({"reaper_scheduler": "slurm", **variables})
         policy = policy_from(self.settings._asdict())
         users = {str(uid): name for uid, name in NAMES.items()}
-        self.summary = {**summaries.summarize(self.snapshot, policy), "uptime": NOW, "boot_id": "", "users": users}
+        self.summary = {
+            **summaries.summarize(self.snapshot, policy),
+            "uptime": NOW,
+            "boot_id": "",
+            "users": users,
+            "uids": {},
+            "uid": 0,
+        }
         index = JobIndex(listing or JobList(list(jobs), "root", True, cluster="lab", id_form="[0-9]+"))
         self.facts = triage.facts_for(self.summary, index, {"n1"} if listed else None, self.settings)
-        self.verdicts = judge(self.snapshot, self.facts, rules(policy), saved or {})
+        self.facts = triage.Places(NODES).add_to(self.facts, self.summary, index)._replace(**facts or {})
+        assessor = Assessor(policy)
+        closer = {"servers": assessor.servers_among(processes), **(seen or {})}
+        self.snapshot = self.snapshot._replace(**closer)
+        self.verdicts = judge(self.snapshot, self.facts, assessor.rules, saved or {}, vetoes).verdicts
 
     @property
     def words(self):

@@ -6,7 +6,10 @@ import re
 import pytest
 
 from plugins.module_utils._entry import module
+from plugins.module_utils._judge.proofs import PROOFS
 from plugins.module_utils._judge.record import SAMPLE
+from plugins.module_utils._judge.verdicts import name_of
+from plugins.module_utils._judge.vetoes import VETOES
 from plugins.plugin_utils._settings import table
 from tools import reference
 
@@ -49,3 +52,8 @@ def test_page_names_only_real_variables_and_files(page):
     names = {name for name in re.findall(r"(?<!\w)reaper_([a-z_]+)", text) if not name.startswith(metrics)}
     assert names <= {*table.ABOUT, *table.OTHER_VARIABLES}
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
+
+
+def test_proofs_and_vetoes_are_documented_by_their_names():
+    rows = re.findall(r"^\| ([a-z ]+) \|", (reference.ROOT / "docs/verdicts.md").read_text(), re.MULTILINE)
+    assert {name_of(each) for each in (*PROOFS, *VETOES)} <= set(rows)

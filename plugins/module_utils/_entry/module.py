@@ -29,6 +29,8 @@ def scan_options() -> Spec:
         "clock_margin": {"type": "float", "default": default.clock_margin},
         "shared_servers": {"type": "list", "elements": "str"},
         "gpu_devices": {"type": "list", "elements": "str"},
+        "spare": {"type": "list", "elements": "str", "default": []},
+        "library": {"type": "str", "no_log": True},  # no secret, but too long for syslog
         "read_timeout": {"type": "float", "default": default.read_timeout},
         "job_ids": {"type": "list", "elements": "str", "default": []},
         "facts": {"type": "dict"},

@@ -6,17 +6,17 @@ from .._errors import ReaperError
 from .._judge.facts import LIVE, Facts, facts_from, taken_as_ended
 from .._judge.snapshot import Snapshot
 from .._judge.tree import Tree
-from .._judge.view import Rules, SavedVerdict
+from .._judge.view import SavedVerdict
 from .._kill import memory
 from .._policy import Policy, policy_from
-from .._scan import proc, resources, summaries
+from .._scan import names, proc, resources, summaries
 from .._scan.scanner import Scanner, parse_id
-from .._schedulers import registry
 from .._text import counted
 from .._typing import TypedDict
 
 if TYPE_CHECKING:
     from .._judge.record import KillRecord, Record
+    from .._scan.assessor import Assessor
 
 # A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
 MAX_ANSWER_AGE = 1800
@@ -33,6 +33,8 @@ class Options(TypedDict, total=False):
     findings_only: bool
     processes: List[str]
     judged_at: float
+    user_names: List[str]
+    library: str
     grace: float
     settle: float
 
@@ -58,7 +60,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     summary = summaries.summarize(snapshot._replace(processes=in_reach), policy)
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
-    users = resources.user_names((each.uid for each in in_reach.values()), policy.read_timeout)
+    users = names.of_users((each.uid for each in in_reach.values()), policy.read_timeout)
     whole: summaries.Summary = {
         **summary,
         "oddities": summary["oddities"] + len(saved_verdicts) + len(gpu_holders),
@@ -67,6 +69,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         "uptime": snapshot.uptime,
         "uid": snapshot.own_uid,
         "users": {str(uid): name for uid, name in users.items()},
+        "uids": names.uids_of(options.get("user_names") or (), policy.read_timeout),
         "blocked": snapshot.blocked(),
     }
     result = cast(ScanReply, whole)
@@ -83,12 +86,17 @@ def _judged(
     gpu_holders: Iterable[int],
 ) -> "List[Record]":
     # Imported late, here and below: a clean node is only ever asked for its summary.
-    from .._judge.verdicts import SPARED, Verdict, judge
+    from .._judge.verdicts import SPARED, Verdict
     from .._scan.records import records
 
-    verdicts = judge(snapshot, _facts(options, snapshot), Rules(policy, registry.traces_of(policy)), earlier)
+    assessor = _assessor(options, policy)
+    verdicts = assessor.judge(snapshot, _facts(options, snapshot), earlier)
+    if assessor.site_rules.errors:
+        raise ReaperError(assessor.site_rules.errors[0])
     for pid in gpu_holders:
-        verdict = verdicts.get(pid) or Verdict(SPARED, "", "no job claims it", "system account", quiet=True)
+        verdict = verdicts.get(pid) or Verdict(
+            SPARED, "", "no job claims it", "system account", "", "service", quiet=True
+        )
         if verdict.quiet:
             verdicts[pid] = verdict._replace(why=f"holds a GPU; {verdict.why}", quiet=False)
     if options.get("findings_only"):
@@ -114,10 +122,10 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         facts = _facts(options, scanner.scan(brief=True))
         job_ids = () if options.get("processes") else list(facts.jobs)
     order = KillOrder(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
-    killing = Kill(policy, facts, order, scanner)
+    killing = Kill(_assessor(options, policy), facts, order, scanner)
     results = killing.preview() if check_mode else killing.run()
 
-    users = resources.user_names((result.process.uid for result in results), policy.read_timeout)
+    users = names.of_users((result.process.uid for result in results), policy.read_timeout)
     now = proc.uptime()
     survivors = [result.process.id for result in results if result.outcome in (SURVIVED, DYING, FAILED)]
     reply: KillReply = {
@@ -139,6 +147,17 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
     return reply
 
 
+def _assessor(options: Options, policy: Policy) -> "Assessor":
+    from .._scan.assessor import Assessor
+
+    if options.get("library"):  # it makes jmespath importable: nodes have only the standard library
+        import base64
+        import zlib
+
+        exec(zlib.decompress(base64.b64decode(options["library"])), {})
+    return Assessor(policy)
+
+
 def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
     if options.get("facts"):
         try:
@@ -153,4 +172,6 @@ def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
     rows = summaries.jobs_seen(snapshot) if snapshot else []
     seen = [row["job"] for row in rows] + list(snapshot.job_files if snapshot else ())
     job_ids = [job.strip() for job in options.get("job_ids") or ()]
-    return Facts(taken_as_ended(job_ids, seen, summaries.aliases(rows)), proc.uptime())
+    return Facts(
+        taken_as_ended(job_ids, seen, summaries.aliases(rows)), proc.uptime(), families=summaries.families(rows)
+    )

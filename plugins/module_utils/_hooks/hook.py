@@ -13,6 +13,7 @@ from .._judge.snapshot import Snapshot
 from .._policy import Policy, policy_from
 from .._scan.scanner import Scanner
 from .._schedulers import registry
+from . import job_notes
 
 if TYPE_CHECKING:
     from .._judge.facts import Facts
@@ -47,19 +48,29 @@ class _Hook:
         self._scanner = Scanner(self._policy)
 
     def epilog(self) -> int:
-        job_ids = [os.environ[name] for name in self._traces.hook_variables if os.environ.get(name)] or sys.argv[1:2]
+        job_ids = self._job_ids()
         if not job_ids:
             raise ValueError("it was not told which job has ended")
+        job_notes.remove(job_ids[0])
         snapshot = self._scanner.scan(brief=True)
-        if not self._has_traces(snapshot, job_ids):
+        if not self._has_traces(snapshot, job_ids) or self._is_borrowed(snapshot, job_ids):
             return 0
-        snapshot = self._scanner.scan()
-        facts = self._facts(snapshot, job_ids)
-        survivors = self._kill(facts, self._order(snapshot, facts))
+        from .._kill.targets import KillOrder
+
+        survivors = self._kill(self._facts(snapshot, job_ids), KillOrder(jobs=job_ids[:1], judged_at=snapshot.uptime))
         self._drain(survivors, self._config["max_drains"])
         return 0  # anything else would have Slurm drain the node with a reason that no sweep lifts
 
     def prolog(self) -> int:
+        owner = os.environ.get(self._traces.owner_variable, "")
+        for job in self._job_ids()[:1] if owner.isdigit() else ():  # on PBS, every node of a job has its job file
+            job_notes.add(job, int(owner))
+        return self._refuse_beside_survivors()
+
+    def _job_ids(self) -> List[str]:
+        return [os.environ[name] for name in self._traces.hook_variables if os.environ.get(name)] or sys.argv[1:2]
+
+    def _refuse_beside_survivors(self) -> int:
         from .._judge.facts import Facts
         from .._kill import memory
         from .._scan import proc
@@ -85,23 +96,18 @@ class _Hook:
     def _facts(self, snapshot: Snapshot, job_ids: Sequence[str]) -> "Facts":
         """With no controller to ask, every other job is live."""
         from .._judge.facts import FOREVER, Facts, taken_as_ended
-        from .._scan import proc, summaries
+        from .._scan import summaries
 
         rows = summaries.jobs_seen(snapshot)
         seen = {row["job"] for row in rows}.union(snapshot.job_files)
-        if self._is_borrowed(snapshot, job_ids):
-            return Facts({}, proc.uptime())
-        ended = {
-            key: job._replace(id=job_ids[0], ended_ago=0) for key, job in taken_as_ended(job_ids, seen, {}).items()
-        }
-        # Another job that has no user's process here yet may be anybody's.
-        owned = [row["job"] for row in rows if not self._policy.is_system(row["uid"])]
-        crowded = any(
-            not any(same_job(job, each) for each in owned) for job in seen - set(ended) if self._is_held(job, snapshot)
+        return Facts(
+            jobs={key: job._replace(id=job_ids[0]) for key, job in taken_as_ended(job_ids, seen, {}).items()},
+            as_of=snapshot.uptime,
+            oldest_job=dict.fromkeys(job_notes.owners(), FOREVER),
+            cluster=os.environ.get(self._traces.cluster_variable, ""),
+            in_epilog=True,
+            families=summaries.families(rows),
         )
-        oldest_job = {process.uid: FOREVER for process in snapshot.processes.values()} if crowded else {}
-        cluster = os.environ.get(self._traces.cluster_variable, "")
-        return Facts(ended, proc.uptime(), oldest_job=oldest_job, cluster=cluster, in_epilog=True)
 
     @staticmethod
     def _is_borrowed(snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
@@ -111,35 +117,14 @@ class _Hook:
             job in job_ids for each in snapshot.processes.values() if each.ppid in others for _, job in each.tags
         )
 
-    @staticmethod
-    def _is_held(job: str, snapshot: Snapshot) -> bool:
-        return job in snapshot.job_files or any(process.daemon_job == job for process in snapshot.processes.values())
-
-    def _order(self, snapshot: Snapshot, facts: "Facts") -> "KillOrder":
-        from .._kill.targets import KillOrder
-
-        jobs = {job.id for job in facts.jobs.values()}
-        if not self._config["spare"]:
-            return KillOrder(jobs=jobs, judged_at=snapshot.uptime)
-        from .._judge.selection import Selection, choose
-        from .._judge.tree import Tree
-        from .._judge.verdicts import LEFTOVER, judge
-        from .._judge.view import Rules
-        from .._scan.records import records
-
-        verdicts = judge(snapshot, facts, Rules(self._policy, [self._traces]), {})
-        leftovers = [
-            p for p in Tree(snapshot.processes).top_down if p.pid in verdicts and verdicts[p.pid].verdict == LEFTOVER
-        ]
-        choice = choose(records(leftovers, verdicts, self._policy), Selection(jobs, spare=self._config["spare"]))
-        return KillOrder(choice.processes, choice.whole_jobs, snapshot.uptime)
-
     def _kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
         """Return the survivors. A process that has not had its settle time within the budget is not one yet."""
         from .._kill.killer import Kill
         from .._kill.targets import SURVIVED
+        from .._scan.assessor import Assessor
 
-        results = Kill(self._policy, facts, order, self._scanner).run(max(self._deadline - time.monotonic(), 0))
+        kill = Kill(Assessor(self._policy), facts, order, self._scanner)
+        results = kill.run(max(self._deadline - time.monotonic(), 0))
         return [result for result in results if result.outcome == SURVIVED]
 
     def _drain(self, survivors: "Sequence[KillResult]", max_drains: Any) -> bool:

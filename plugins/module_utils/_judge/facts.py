@@ -3,6 +3,7 @@
 from typing import Any, Dict, Iterable, Mapping, NamedTuple, Optional, Sequence
 
 LIVE, ENDED, FOREIGN = "live", "ended", "foreign"
+UNLISTED = "unlisted"  # the scheduler does not list it, but some node has its step daemon or its job file
 FOREVER = 1e12  # the age of a run whose start is not known; JSON has no infinity
 
 
@@ -11,11 +12,17 @@ class JobFact(NamedTuple):
     status: str
     state: str = ""  # the scheduler's word; "" when it does not list the job
     age: float = FOREVER  # seconds since the current run began; 0 while the job waits
-    ended_ago: float = FOREVER
     restarts: int = 0
     waiting: bool = False
     here: bool = True  # whether the current run has, or may have, this node
     strangers: Sequence[int] = ()  # uids on the node that are known not to own the job
+
+
+class Running(NamedTuple):
+    """One user's running jobs, on the whole cluster."""
+
+    age: float  # of the oldest
+    nodes: Optional[str]  # a hostlist of their short names and addresses; None if any job's nodes are not known
 
 
 class Facts(NamedTuple):
@@ -30,11 +37,16 @@ class Facts(NamedTuple):
     compute_node: bool = False
     own_jobs_only: bool = False  # the scheduler hid other users' jobs from the caller
     in_epilog: bool = False  # the ended job's daemons and files are still there, as they should be
+    running: Mapping[int, Running] = {}  # by uid
+    nodes: str = ""  # a hostlist of all compute nodes' short names and addresses
+    families: Sequence[int] = ()  # of jobs' processes that ran before the scheduler was asked
+    controller: str = ""  # the process id of ansible-playbook, if it may be running on this node
 
     def to_plain(self) -> Dict[str, Any]:
         plain = dict(self._asdict())
         plain["jobs"] = {seen: dict(job._asdict()) for seen, job in self.jobs.items()}
         plain["oldest_job"] = {str(uid): age for uid, age in self.oldest_job.items()}
+        plain["running"] = {str(uid): list(each) for uid, each in self.running.items()}
         return plain
 
 
@@ -42,7 +54,13 @@ def facts_from(plain: Mapping[str, Any]) -> Facts:
     return Facts(**plain)._replace(
         jobs={seen: JobFact(**job) for seen, job in plain["jobs"].items()},
         oldest_job={int(uid): age for uid, age in plain["oldest_job"].items()},
+        running={int(uid): Running(*each) for uid, each in plain.get("running", {}).items()},
     )
+
+
+def number_of(job_id: str) -> str:
+    """Job files may cut the server's name short, so witnesses are matched by number. That can only spare more."""
+    return job_id.partition(".")[0]
 
 
 def same_job(one: str, other: str) -> bool:

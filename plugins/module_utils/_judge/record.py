@@ -33,6 +33,8 @@ class Record(TypedDict):
     verdict: str
     evidence: str
     rule: str
+    proof: str
+    veto: str
     dying: bool
     cpu_seconds: float
     memory: int
@@ -63,6 +65,8 @@ def bare_record(process: Process, verdict: Verdict, users: Mapping[int, str], no
         "verdict": verdict.verdict,
         "evidence": verdict.why,
         "rule": verdict.rule,
+        "proof": verdict.proof,
+        "veto": verdict.veto,
         "dying": verdict.dying,
         "cpu_seconds": 0.0,
         "memory": 0,

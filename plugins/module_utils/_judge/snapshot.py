@@ -1,11 +1,13 @@
 """A node's processes at one moment, as plain data."""
 
-import zlib
-from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 TICKS = 100  # /proc counts time in hundredths of a second, whatever the kernel's own rate
+# The far end of an ssh connection. A control master may carry the sessions of several jobs through one of them.
+SSHD = ("sshd", "sshd-session")
 
 Tags = Tuple[Tuple[str, str], ...]  # (variable, job)
+End = Tuple[str, str]  # a pipe, a connection or a container, and one of its sides
 
 
 class Process(NamedTuple):
@@ -20,21 +22,33 @@ class Process(NamedTuple):
     exiting: bool = False
     tags: Tags = ()
     cgroup_jobs: Tuple[str, ...] = ()
-    service: str = ""
+    service: str = ""  # the system service that it belongs to, or its owner's service manager
+    elsewhere: bool = False  # systemd keeps it outside the cgroups of logins, sshd and the scheduler
     daemon_job: Optional[str] = None  # set on the scheduler's daemons; "" where the title names no job
     unreadable: str = ""  # why the environment was not read: "blocked" or "denied"
     alias: str = ""
+    family: int = 0  # a digest of how it was launched, which its descendants share; 0 if it was not worked out
     # A brief read leaves out the rest.
     command: str = ""
-    cluster: str = ""  # the next three are what its job variables say
+    audit_session: int = -1
+    ssh_peer: str = ""  # the address from which its ssh session came
+    cluster: str = ""  # this and the next three are what its job variables say
     job_owner: int = -1
     run: int = 0  # a digest of the variable that tells one run of the job from another
-    multiplexed: bool = False
-    audit_session: int = -1
+    restarts: int = 0  # that variable, if it is a count
+    multiplexed: bool = False  # it descends from a pane of tmux or screen, here or where its job was submitted
 
     @property
     def id(self) -> str:
         return f"{self.pid}:{self.start}"
+
+
+class Connections(NamedTuple):
+    """Who depends on whom. A client uses its server, but not the reverse. The ends of a pipe use each other."""
+
+    uses: Mapping[int, Sequence[End]] = {}  # by pid
+    holders: Mapping[End, Sequence[int]] = {}
+    unread: Collection[int] = ()  # pids that may have a client which could not be seen
 
 
 class Snapshot(NamedTuple):
@@ -44,14 +58,15 @@ class Snapshot(NamedTuple):
     own_pid: int = 0
     own_uid: int = 0  # an ordinary user can neither read nor signal other users' processes, and judges none
     stopped: Sequence[int] = ()  # the pids for which ``on_sight`` returned True
+    hidden: Collection[int] = ()  # parents and session leaders that run, but that /proc does not show
+    # The rest costs more, so it is added only when a verdict depends on it.
+    peer_names: Mapping[str, Sequence[str]] = {}  # by ssh peer
+    connections: Connections = Connections()
+    servers: Collection[int] = ()  # pids that are on the list of shared servers, or could not be tried against it
+    site_rules: Mapping[int, str] = {}  # by pid, the rule that protects it
 
     def is_in_reach(self, process: Process) -> bool:
         return self.own_uid in (0, process.uid)
 
     def blocked(self) -> List[str]:
         return [process.id for process in self.processes.values() if process.unreadable == "blocked"]
-
-
-def digest_of_run(restarts: int) -> int:
-    """Return the ``run`` of a process whose run variable holds this number."""
-    return zlib.crc32(str(restarts).encode())

@@ -13,8 +13,10 @@ class Traces(NamedTuple):
     daemon_title: str = ""  # a pattern over the daemon's command line; group 1 is the job
     cgroups: Tuple[str, ...] = ()  # patterns over a cgroup's path; group 1 is the job
     clients: Tuple[str, ...] = ()  # commands that may hold a job which runs elsewhere
-    step_clients: Tuple[str, ...] = ()  # those of them that, inside a job, work for that job
+    services: Tuple[str, ...] = ()  # the names of its other daemons, which may run under a user's uid
+    units: Tuple[str, ...] = ()  # the systemd units whose cgroups jobs inherit
     run_variable: str = ""  # differs between two runs of one job
+    launch_variable: str = ""  # differs between two launches of one run
     cluster_variable: str = ""
     owner_variable: str = ""  # the uid of the job's owner
     array_variables: Tuple[str, ...] = ()  # joined by "_", they give the name by which users know an array task

@@ -1,14 +1,16 @@
 """The parent links of a snapshot."""
 
-from typing import Dict, Iterator, List, Mapping, Optional
+from typing import Callable, Dict, Iterator, List, Mapping, Optional, Sequence, TypeVar
 
 from .snapshot import Process
+
+Value = TypeVar("Value")
 
 
 class Tree:
     def __init__(self, processes: Mapping[int, Process]) -> None:
         self._parents: Dict[int, Process] = {}
-        children: Dict[int, List[Process]] = {}
+        self._children: Dict[int, List[Process]] = {}
         self.top_down: List[Process] = []
         for process in processes.values():
             parent = processes.get(process.ppid)
@@ -17,12 +19,15 @@ class Tree:
                 self.top_down.append(process)
             else:
                 self._parents[process.pid] = parent
-                children.setdefault(parent.pid, []).append(process)
+                self._children.setdefault(parent.pid, []).append(process)
         for process in self.top_down:  # grows while it is walked
-            self.top_down.extend(children.get(process.pid, ()))
+            self.top_down.extend(self.children(process))
 
     def parent(self, process: Process) -> Optional[Process]:
         return self._parents.get(process.pid)
+
+    def children(self, process: Process) -> Sequence[Process]:
+        return self._children.get(process.pid, ())
 
     def ancestors(self, process: Process) -> Iterator[Process]:
         seen = {process.pid}
@@ -31,3 +36,29 @@ class Tree:
             yield parent
             seen.add(parent.pid)
             parent = self.parent(parent)
+
+    def downwards(
+        self, values: Mapping[int, Value], passes: Optional[Callable[[Process, Process], bool]] = None
+    ) -> Dict[int, Value]:
+        """Give each process without a value its parent's, where ``passes(parent, child)`` allows it."""
+        spread = dict(values)
+        for process in self.top_down if spread else ():
+            parent = self._parents.get(process.pid)
+            if (
+                parent
+                and parent.pid in spread
+                and process.pid not in spread
+                and (not passes or passes(parent, process))
+            ):
+                spread[process.pid] = spread[parent.pid]
+        return spread
+
+    def above(self, processes: Sequence[Process]) -> Dict[int, Process]:
+        """Return the pid of each ancestor of these processes, with the first of them that it is above."""
+        found: Dict[int, Process] = {}
+        for process in processes:
+            parent = self._parents.get(process.pid)
+            while parent and parent.pid not in found:
+                found[parent.pid] = process
+                parent = self._parents.get(parent.pid)
+        return found

@@ -1,20 +1,17 @@
-"""One node as judging sees it: plain data, and the questions that the rules ask of it. Nothing here does I/O."""
+"""One node as judging sees it: plain data, and the questions that the proofs and vetoes ask of it."""
 
-import re
-from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Set
+from typing import Dict, FrozenSet, Mapping, NamedTuple, Optional, Sequence, Set
 
+from .. import _hostlist
 from .._policy import Policy
-from .facts import ENDED, LIVE, Facts, JobFact
-from .snapshot import TICKS, Process, Snapshot, digest_of_run
+from .facts import FOREVER, LIVE, UNLISTED, Facts, JobFact, number_of
+from .snapshot import SSHD, TICKS, Process, Snapshot
 from .traces import Traces
 from .tree import Tree
 
-# The far end of an ssh connection. A control master may carry the sessions of several jobs through one of them.
-GATEWAYS = ("sshd", "sshd-session")
-
 
 class SavedVerdict(NamedTuple):
-    """What an earlier judgement decided about a process, which may since have lost its evidence."""
+    """What an earlier kill decided about a process, which may since have lost its evidence."""
 
     verdict: str
     job: str
@@ -23,42 +20,38 @@ class SavedVerdict(NamedTuple):
 
 
 class Rules:
-    """A policy with its patterns compiled."""
+    """A site's policy, and the names of its scheduler's programs."""
 
     def __init__(self, policy: Policy, traces: Sequence[Traces]) -> None:
         self.policy = policy
         self.daemons = {each.daemon for each in traces}
         self.clients = {name for each in traces for name in each.clients}
-        self.step_clients = {name for each in traces for name in each.step_clients}
-        self._servers = [re.compile(pattern) for pattern in policy.shared_servers]
-        self._known: Dict[str, bool] = {}
-
-    def is_server(self, process: Process) -> bool:
-        text = process.command or process.name
-        if text not in self._known:
-            self._known[text] = any(server.search(text) for server in self._servers)
-        return self._known[text]
+        self.services = {name for each in traces for name in each.services}
 
 
 class NodeView:
-    def __init__(self, snapshot: Snapshot, facts: Facts, rules: Rules, earlier: Mapping[str, SavedVerdict]) -> None:
+    def __init__(self, snapshot: Snapshot, facts: Facts, rules: Rules, saved: Mapping[str, SavedVerdict]) -> None:
         self.snapshot = snapshot
         self.facts = facts
         self.rules = rules
         self.policy = rules.policy
-        self.tree = Tree({pid: process for pid, process in snapshot.processes.items() if process.state != "Z"})
-        own = snapshot.processes.get(snapshot.own_pid)
-        self.this_run = {own.pid, *(each.pid for each in self.tree.ancestors(own))} if own else set()
-        self._saved_verdicts = earlier
-        self._by_id = {job.id: job for job in facts.jobs.values()}
-        self._witnesses = {_number(self.job(seen).id) for seen in snapshot.job_files}
-        self._started_since: Set[str] = set()
+        self.running = {pid: process for pid, process in snapshot.processes.items() if process.state != "Z"}
+        self.tree = Tree(self.running)
+        self.by_birth = sorted(self.tree.top_down, key=lambda each: each.start)
+        self.saved = {pid: saved[each.id] for pid, each in self.running.items() if each.id in saved} if saved else {}
+        own = self.running.get(snapshot.own_pid)
+        self.this_run = [own, *self.tree.ancestors(own)] if own else []
+        daemons = {pid: process for pid, process in self.running.items() if process.daemon_job is not None}
+        self.daemon_above = self.tree.downwards(daemons)
+        self.ssh_above = self.tree.downwards({pid: each for pid, each in self.running.items() if each.name in SSHD})
+        self._witnesses = self._find_witnesses(list(daemons.values()))
         self._current_runs: Dict[str, Set[int]] = {}
+        self._later_runs: Dict[str, float] = {}  # by job: the age of the oldest sign of a run that the list lacks
+        self._expanded: Dict[str, FrozenSet[str]] = {}
         self._oldest_job = dict(facts.oldest_job)
-        for process in self.tree.top_down:
-            self._note_daemon(process)
-        for process in self.tree.top_down:
-            self._note_live_jobs(process)
+        self._anybodys_job: Optional[float] = None  # the age of a job here whose owner is not known
+        self._note_runs()
+        self._note_live_jobs()
 
     def job(self, seen: str) -> JobFact:
         return self.facts.jobs.get(seen) or JobFact(seen, LIVE)
@@ -67,61 +60,108 @@ class NodeView:
         """Negative for a process that was born after the scheduler could have known of it."""
         return self.facts.as_of - process.start / TICKS
 
-    def saved(self, process: Process) -> Optional[SavedVerdict]:
-        return self._saved_verdicts.get(process.id) if self._saved_verdicts else None
+    def is_system(self, process: Process) -> bool:
+        return self.policy.is_system(process.uid)
 
-    def job_of(self, saved: SavedVerdict) -> JobFact:
-        return self._by_id.get(saved.job) or JobFact(saved.job, ENDED)
+    def began_its_session(self, process: Process) -> bool:
+        """slurmstepd begins a session for its step, but does not lead it, and may be hidden."""
+        is_step = bool(process.daemon_job) or process.ppid in self.snapshot.hidden
+        return process.session != 0 and (process.session == process.pid or is_step)
 
     def is_witnessed(self, job: JobFact) -> bool:
         """Whether the node's own daemon thinks that the job is here."""
-        return _number(job.id) in self._witnesses and not self.facts.in_epilog
+        return number_of(job.id) in self._witnesses and not self.facts.in_epilog
 
-    def has_restarted(self, job: JobFact) -> bool:
-        """An ended job can be requeued by hand. Its step daemon is then younger than the scheduler's answer."""
-        return job.id in self._started_since
+    def has_a_job(self) -> bool:
+        return bool(self._oldest_job) or self._anybodys_job is not None
 
     def owner_has_job(self, process: Process) -> bool:
-        return process.uid in self._oldest_job
+        return process.uid in self._oldest_job or self._anybodys_job is not None
 
     def owner_may_be_busy(self, process: Process) -> bool:
-        return self.facts.busy is None or process.uid in self.facts.busy
+        """Whether its owner may have a live job on any node."""
+        return self.facts.busy is None or process.uid in self.facts.busy or self.owner_has_job(process)
 
     def live_job_could_have_started(self, process: Process) -> bool:
-        oldest = self._oldest_job.get(process.uid)
-        return oldest is not None and self.age(process) <= oldest + self.policy.clock_margin
+        """A job can start a process on its own nodes, and over ssh on any other."""
+        lead = self.age(process) - self.policy.clock_margin
+        if any(age is not None and lead <= age for age in (self._oldest_job.get(process.uid), self._anybodys_job)):
+            return True
+        if not (process.ssh_peer or process.pid in self.ssh_above or process.audit_session >= 0):
+            return False
+        if self.facts.busy is None:
+            return True
+        elsewhere = self.facts.running.get(process.uid)
+        if elsewhere is None or lead > elsewhere.age:
+            return False
+        from_a_node = self.came_from(process, self.facts.nodes)
+        return not from_a_node or elsewhere.nodes is None or self.came_from(process, elsewhere.nodes)
+
+    def came_from(self, process: Process, hostlist: str) -> bool:
+        """Whether its ssh session is known to have come from one of these hosts."""
+        if hostlist not in self._expanded:
+            self._expanded[hostlist] = frozenset(_hostlist.expand(hostlist))
+        peer = self.peer_of(process)
+        return not self._expanded[hostlist].isdisjoint((peer, *self.snapshot.peer_names.get(peer, ())))
+
+    def peer_of(self, process: Process) -> str:
+        """sshd tells only its children where a connection came from."""
+        sshd = self.ssh_above.get(process.pid)
+        relatives = (*self.tree.children(sshd), process) if sshd else (process,)
+        return next(filter(None, (each.ssh_peer for each in relatives)), "")
 
     def predates_current_run(self, process: Process, job: JobFact) -> bool:
         if job.restarts < 1 or (self.is_witnessed(job) and not job.here):
             return False
-        run = process.run
-        if run == digest_of_run(job.restarts) or run in self._current_runs.get(job.id, ()):
+        if process.restarts >= job.restarts or process.run in self._current_runs.get(job.id, ()):
             return False
         # On a node that the current run does not use, any process older than that run belongs to an earlier one.
         margin = self.policy.clock_margin if job.here or job.waiting else 0
         return self.age(process) > job.age + margin
 
-    def _note_daemon(self, process: Process) -> None:
-        if process.daemon_job:
-            self._witnesses.add(_number(self.job(process.daemon_job).id))
-            if self.age(process) < 0:
-                self._started_since.add(self.job(process.daemon_job).id)
-        parent = self.tree.parent(process)
-        if parent and parent.daemon_job is not None and process.run:
-            for _, seen in process.tags:
+    def may_be_of_a_later_run(self, process: Process, job: JobFact) -> bool:
+        """An ended job can be requeued by hand. If that was before the answer, the answer is stale."""
+        began = self._later_runs.get(job.id)
+        return began is not None and (began >= 0 or self.age(process) < 0)
+
+    def _find_witnesses(self, daemons: Sequence[Process]) -> Dict[str, JobFact]:
+        # A step daemon has the job's number in its title, and may have another name for the job in its cgroup.
+        named = [seen for each in daemons if each.daemon_job for seen in (each.daemon_job, *each.cgroup_jobs)]
+        return {number_of(job.id): job for job in map(self.job, (*self.snapshot.job_files, *named))}
+
+    def _note_runs(self) -> None:
+        for process in self.tree.top_down:
+            later = [job for _, seen in process.tags if process.restarts for job in [self.job(seen)] if job.state]
+            later = [job for job in later if process.restarts > job.restarts]
+            if process.daemon_job and self.age(process) < 0:
+                later.append(self.job(process.daemon_job))
+            for job in later:
+                self._later_runs[job.id] = max(self.age(process), self._later_runs.get(job.id, -FOREVER))
+            parent = self.tree.parent(process) if process.run else None
+            for _, seen in process.tags if parent and parent.daemon_job is not None else ():
                 self._current_runs.setdefault(self.job(seen).id, set()).add(process.run)
 
-    def _note_live_jobs(self, process: Process) -> None:
+    def _note_live_jobs(self) -> None:
         """A job is on the node wherever its processes are: ``salloc`` runs outside the job's node list."""
-        parent = self.tree.parent(process)
-        ids = [seen for _, seen in process.tags] + list(process.cgroup_jobs)
-        if parent and parent.daemon_job:
-            ids.append(parent.daemon_job)
-        for job in map(self.job, ids):
-            if job.status == LIVE and process.uid not in job.strangers and not self.predates_current_run(process, job):
-                self._oldest_job[process.uid] = max(job.age, self._oldest_job.get(process.uid, 0))
+        owned = set()
+        for process in self.tree.top_down:
+            daemon = self.daemon_above.get(process.pid)
+            carried = {*(seen for _, seen in process.tags), *process.cgroup_jobs, daemon and daemon.daemon_job}
+            for job in [self.job(seen) for seen in carried if seen]:
+                age = self._age_if_live(job, process)
+                if age is not None and process.uid not in job.strangers:
+                    self._oldest_job[process.uid] = max(age, self._oldest_job.get(process.uid, 0))
+                    if not self.is_system(process):
+                        owned.add(number_of(job.id))
+        for number, job in self._witnesses.items():
+            # The scheduler has named the owner of each job that it lists.
+            if number not in owned and not job.state and (job.status == LIVE or self.is_witnessed(job)):
+                age = 0 if self._later_runs.get(job.id, 0) < 0 else FOREVER
+                self._anybodys_job = max(age, self._anybodys_job or 0)
 
-
-def _number(job_id: str) -> str:
-    """Job files may cut the server's name short, so they are matched by number. That can only spare more."""
-    return job_id.partition(".")[0]
+    def _age_if_live(self, job: JobFact, process: Process) -> Optional[float]:
+        if job.status == LIVE:
+            return None if self.predates_current_run(process, job) else job.age
+        if job.status == UNLISTED or (not job.state and self.is_witnessed(job)):
+            return FOREVER
+        return max(self._later_runs[job.id], 0) if self.may_be_of_a_later_run(process, job) else None

@@ -7,11 +7,10 @@ from typing import Collection, Dict, List, Optional
 from .. import _syslog
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
-from .._judge.view import Rules, SavedVerdict
-from .._policy import Policy
+from .._judge.view import SavedVerdict
 from .._scan import proc
+from .._scan.assessor import Assessor
 from .._scan.scanner import OnSight, Scanner
-from .._schedulers import registry
 from . import memory
 from .signals import Signaller
 from .targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder, KillResult, KillTargets
@@ -26,10 +25,10 @@ _OVERTIME = 15.0  # on top of the settle time, for processes that were born afte
 class Kill:
     """Every signal follows a fresh verdict."""
 
-    def __init__(self, policy: Policy, facts: Facts, order: KillOrder, scanner: Scanner) -> None:
-        self._policy = policy
+    def __init__(self, assessor: Assessor, facts: Facts, order: KillOrder, scanner: Scanner) -> None:
+        self._policy = assessor.rules.policy
         self._scanner = scanner
-        self._targets = KillTargets(Rules(policy, registry.traces_of(policy)), facts, order, memory.recall())
+        self._targets = KillTargets(assessor, facts, order, memory.recall())
         self._signaller = Signaller()
         self._recorded: Dict[str, SavedVerdict] = {}
         self._rescan_at = 0.0

@@ -1,13 +1,15 @@
 """Keeps track, from one scan of a kill to the next, of which processes are condemned. It sends no signal."""
 
-from typing import Callable, Collection, Dict, List, NamedTuple, Optional
+from typing import Callable, Collection, Dict, List, NamedTuple, Optional, Set
 
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.tree import Tree
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict, judge
-from .._judge.view import Rules, SavedVerdict
+from .._judge.vetoes import NEWER
+from .._judge.view import SavedVerdict
 from .._scan import proc
+from .._scan.assessor import Assessor
 
 KILLED, SURVIVED, GONE, FAILED, DYING, WOULD_KILL = "killed", "survived", "gone", "failed", "dying", "would_kill"
 
@@ -29,9 +31,11 @@ class KillResult(NamedTuple):
 
 
 class KillTargets:
-    def __init__(self, rules: Rules, facts: Facts, order: KillOrder, saved_verdicts: Dict[str, SavedVerdict]) -> None:
+    def __init__(
+        self, assessor: Assessor, facts: Facts, order: KillOrder, saved_verdicts: Dict[str, SavedVerdict]
+    ) -> None:
         self._facts = facts
-        self._rules = rules
+        self._assessor = assessor
         self._order = order._replace(processes=set(order.processes), jobs=set(order.jobs))
         self.saved_verdicts = saved_verdicts
         self.results: Dict[str, KillResult] = {}
@@ -40,6 +44,7 @@ class KillTargets:
         # owner of its pid, so it is not condemned until a later scan has judged it again.
         self.just_born: Dict[str, Process] = {}
         self._sessions: Dict[int, SavedVerdict] = {}  # Unix sessions that held nothing but the condemned
+        self._spared_families: Set[int] = set()
         self._snapshot = Snapshot({}, 0)
         self._verdicts: Dict[int, Verdict] = {}
         self._daemons_and_their_children: List[Process] = []
@@ -47,7 +52,7 @@ class KillTargets:
     def review(self, snapshot: Snapshot) -> bool:
         """Judge afresh, let go of what is gone or now protected, and return whether anything new was condemned."""
         saved_verdicts = {**self._by_session(snapshot.processes.values()), **self.saved_verdicts}
-        self._snapshot, self._verdicts = snapshot, judge(snapshot, self._facts, self._rules, saved_verdicts)
+        self._snapshot, self._verdicts = snapshot, self._assessor.judge(snapshot, self._facts, saved_verdicts)
         before, self.condemned, self.just_born = self.condemned, {}, {}
         tree = Tree(snapshot.processes)
         for process in tree.top_down:
@@ -59,6 +64,7 @@ class KillTargets:
             if key not in self.condemned and self.results[key].outcome == GONE and proc.is_running(*process[:2]):
                 self.condemned[key] = process
         self._find_sessions()
+        self._note_families()
         daemons = {pid for pid, process in snapshot.processes.items() if process.daemon_job is not None}
         self._daemons_and_their_children = [p for p in tree.top_down if p.pid in daemons or p.ppid in daemons]
         return bool(self.just_born) or not self.condemned.keys() <= before.keys()
@@ -66,6 +72,8 @@ class KillTargets:
     def condemns_on_sight(self, process: Process, read: Callable[[int], Optional[Process]]) -> bool:
         """Judge one newborn before it can fork again, by its ancestors and the daemons of the last snapshot."""
         if not (process.tags or process.cgroup_jobs or process.session in self._sessions):
+            return False
+        if process.family in self._spared_families and process.session not in self._sessions:
             return False
         view = {each.pid: each for each in self._daemons_and_their_children}
         view[process.pid] = ancestor = process
@@ -76,8 +84,10 @@ class KillTargets:
                 return False
             view[parent.pid] = ancestor = parent
         glimpse = self._snapshot._replace(processes=view)
-        verdict = judge(glimpse, self._facts, self._rules, self._by_session([process])).get(process.pid)
-        if not verdict or verdict.verdict not in KILLABLE or self._rules.is_server(process):
+        verdict = judge(glimpse, self._facts, self._assessor.rules, self._by_session([process])).verdicts.get(
+            process.pid
+        )
+        if not verdict or verdict.verdict not in KILLABLE or self._assessor.servers_among([process]):
             return False
         return self._is_ordered(process, verdict, view.get(process.ppid))
 
@@ -88,7 +98,7 @@ class KillTargets:
         key = process.id
         result = self.results.get(key)
         if verdict.verdict not in KILLABLE:
-            if result or key in self._order.processes:
+            if result or key in self._order.processes or (verdict.rule == NEWER and verdict.job in self._order.jobs):
                 self.results[key] = KillResult(process, verdict, SPARED, result.signal if result else "")
                 self.saved_verdicts.pop(key, None)
         elif (result and result.outcome == FAILED) or not (key in before or self._is_ordered(process, verdict, parent)):
@@ -119,6 +129,13 @@ class KillTargets:
             for process in processes
             if process.session in self._sessions and process.pid != process.session and self._is_newborn(process)
         }
+
+    def _note_families(self) -> None:
+        """An orphan that is born later is known by its family, even when all who had it before are gone."""
+        families = {*self._facts.families, *(each.family for each in self.condemned.values())}
+        self._facts = self._facts._replace(families=list(families))
+        spared = (self._snapshot.processes[pid] for pid, each in self._verdicts.items() if each.verdict == SPARED)
+        self._spared_families = {each.family for each in spared if self._verdicts[each.pid].rule != NEWER}
 
     def _find_sessions(self) -> None:
         self._sessions = {}

@@ -1,4 +1,4 @@
-"""Finds job ids in a process's environment, cgroups and title. Nothing else is taken from an environment."""
+"""Finds job ids in a process's environment, cgroups and title. Nothing else leaves an environment."""
 
 import re
 import zlib
@@ -10,16 +10,19 @@ from .._policy import Policy
 from .._text import decode
 
 MAX_ID_LENGTH = 200
-# A systemd service, other than those whose cgroups jobs and logins inherit.
-_SERVICE = r"^/system\.slice/(?:[^/]+\.slice/)*(?!ssh|slurm|pbs|torque)([^/]+\.service)(?:/|$)"
+_SSH_UNITS = ("ssh", "sshd")
+_FIRST_UNIT = r"/(([^/@]+)(?:@[^/]*)?\.(service|scope))(?=/|$)(/init\.scope)?"
 
-Cgroups = Tuple[Tuple[str, ...], str]  # the jobs, and the system service or ""
+# A Process's ``cgroup_jobs``, ``service`` and ``elsewhere``.
+Cgroups = Tuple[Tuple[str, ...], str, bool]
 
 
 class Evidence:
     """Parsers for one scheduler's traces. The processes of a job look alike, so answers are cached."""
 
-    def __init__(self, policy: Policy, traces: Sequence[Traces]) -> None:
+    def __init__(self, policy: Policy, traces: Sequence[Traces], has_systemd: bool = False) -> None:
+        self._has_systemd = has_systemd
+        self._users_units = {*_SSH_UNITS, *(unit for each in traces for unit in each.units)}
         self._traces = traces
         own = [name for traces in self._traces for name in traces.variables]
         if policy.scheduler == "none":
@@ -50,18 +53,28 @@ class Evidence:
                     tags += ((name, job),)
         return tags
 
-    def origin(self, environ: bytes) -> Tuple[str, int, int]:
-        """Return a Process's ``cluster``, ``job_owner`` and ``run``."""
-        cluster = b"".join(_value(environ, traces.cluster_variable) for traces in self._traces)
-        owner = b"".join(_value(environ, traces.owner_variable) for traces in self._traces)
-        # PBS's run variable is a credential, so only a digest of it is kept.
-        run = zlib.crc32(b"".join(_value(environ, traces.run_variable) for traces in self._traces))
-        return decode(cluster), int(owner) if owner.isdigit() else -1, run
+    def origin(self, environ: bytes) -> Tuple[str, int, int, int, bool]:
+        """Return a Process's ``cluster``, ``job_owner``, ``run``, ``restarts`` and ``multiplexed``."""
+        cluster = b"".join(_value(environ, each.cluster_variable) for each in self._traces)
+        owner = b"".join(_value(environ, each.owner_variable) for each in self._traces)
+        run = b"".join(_value(environ, each.run_variable) for each in self._traces)
+        return (
+            decode(cluster),
+            int(owner) if owner.isdigit() else -1,
+            zlib.crc32(run),  # PBS's run variable is a credential, so only a digest of it is kept
+            int(run) if run.isdigit() and len(run) < 7 else 0,
+            b"\0TMUX=" in environ or b"\0STY=" in environ,
+        )
+
+    def family(self, environ: bytes, *inherited: object) -> int:
+        """Return a digest of what a process hands down to its descendants, and a new launch would not have."""
+        names = [name for each in self._traces for name in (each.run_variable, each.launch_variable)]
+        return zlib.crc32(repr(([_value(environ, name) for name in (*names, "SSH_CONNECTION")], inherited)).encode())
 
     @staticmethod
-    def is_multiplexed(environ: bytes) -> bool:
-        """Whether it descends from a pane of tmux or screen, here or where its job was submitted."""
-        return b"\0TMUX=" in environ or b"\0STY=" in environ
+    def ssh_peer(environ: bytes) -> str:
+        address = _value(environ, "SSH_CONNECTION").partition(b" ")[0]
+        return decode(address[7:] if address.startswith(b"::ffff:") else address)
 
     def alias(self, environ: bytes) -> str:
         for traces in self._traces:
@@ -73,16 +86,24 @@ class Evidence:
     def cgroups(self, cgroup_file: bytes) -> Cgroups:
         cgroups = self._cgroups.get(cgroup_file)
         if cgroups is None:
-            found, service = set(), ""
-            for line in cgroup_file.splitlines():
-                path = decode(line.split(b":", 2)[-1])
-                match = next(filter(None, (pattern.search(path) for pattern in self._cgroup_patterns)), None)
-                if match:
-                    found.add(_systemd_unescape(match.group(1))[:MAX_ID_LENGTH])
-                unit = re.search(_SERVICE, path)
-                service = unit.group(1) if unit else service
-            cgroups = self._cgroups[cgroup_file] = (tuple(sorted(found)), service)
+            paths = [decode(line.split(b":", 2)[-1]) for line in cgroup_file.splitlines()]
+            matches = (
+                next(filter(None, (each.search(path) for each in self._cgroup_patterns)), None) for path in paths
+            )
+            jobs = tuple(sorted({_systemd_unescape(match.group(1))[:MAX_ID_LENGTH] for match in matches if match}))
+            cgroups = self._cgroups[cgroup_file] = (jobs, "", False) if jobs else (jobs, *self._unit(paths))
         return cgroups
+
+    def _unit(self, paths: Sequence[str]) -> Tuple[str, bool]:
+        """Return a Process's ``service`` and ``elsewhere``."""
+        service, is_users = "", False
+        for match in filter(None, (re.search(_FIRST_UNIT, path) for path in paths)):
+            unit, name, kind, is_manager = match.groups()
+            if name in self._users_units or (kind == "scope" and name.startswith("session-")):
+                is_users = True
+            elif kind == "service" and (name != "user" or is_manager):  # the rest of user@.service is the user's units
+                service = unit
+        return service, self._has_systemd and not is_users
 
     def daemon_job(self, command: str) -> str:
         """Return the job that a step daemon serves, or "" where its title does not say."""

@@ -2,13 +2,14 @@
 
 import os
 import time
-from typing import Any, Callable, Dict, List, Optional, Set, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from .._judge.snapshot import Tags
 from .._text import decode, shorten
 from .evidence import Evidence
 
 MAX_COMMAND = 4096
+MAX_FAMILIES = 8  # of one job, in a summary
 
 _PF_EXITING = 0x4
 _PF_KTHREAD = 0x200000
@@ -19,12 +20,23 @@ _GONE = (FileNotFoundError, ProcessLookupError)
 Row = Tuple[Any, ...]  # a Process as a plain tuple, which can cross a pipe
 
 
+class Descriptors(NamedTuple):
+    """What a process has open, and the namespaces that give those things their meaning."""
+
+    pid_space: str = ""
+    net_space: str = ""
+    sockets: Sequence[int] = ()  # inodes
+    pipes: Sequence[Tuple[str, int]] = ()  # with the access as in a file's mode
+    files: Sequence[Tuple[int, str]] = ()  # descriptor and path
+
+
 class ProcessReader:
     def __init__(self, evidence: Evidence, brief: bool) -> None:
         self._evidence = evidence
         self._brief = brief
         self._names: Dict[bytes, str] = {}
         self._aliased: Set[Tags] = set()
+        self._counts: Dict[Tuple[Tags, Tuple[str, ...]], int] = {}
 
     def read(self, pid: int, blocked: bool = False, then: Optional[Callable[[Row, int], None]] = None) -> Optional[Row]:
         """Return a Process's fields, or None for a kernel thread, a thread or a process that is gone or hidden.
@@ -35,7 +47,7 @@ class ProcessReader:
             # Every file is opened through one handle, so all describe the same process whatever PID reuse does.
             handle = os.open(f"/proc/{pid}", os.O_RDONLY)
             try:
-                row = self._read(pid, handle, blocked)
+                row = self._read(pid, handle, blocked, is_newborn=then is not None)
                 if then and row:
                     then(row, handle)
                 return row
@@ -44,7 +56,7 @@ class ProcessReader:
         except (*_GONE, PermissionError):
             return None
 
-    def _read(self, pid: int, handle: int, blocked: bool) -> Optional[Row]:
+    def _read(self, pid: int, handle: int, blocked: bool, is_newborn: bool) -> Optional[Row]:
         head, _, tail = _head("stat", handle).rpartition(b") ")
         stat = tail.split(b" ", 20)
         if len(stat) < 21 or int(stat[6]) & _PF_KTHREAD:
@@ -78,16 +90,31 @@ class ProcessReader:
 
         is_daemon = uid == 0 and name in evidence.daemons
         command = "" if blocked or (self._brief and not is_daemon) else _command(thread, handle)
-        jobs, service = evidence.cgroups(_head(thread + "cgroup", handle))
+        cgroup = _head(thread + "cgroup", handle)
+        jobs, service, elsewhere = evidence.cgroups(cgroup)
         daemon_job = evidence.daemon_job(command) if is_daemon else None
+        family, audit_session = 0, -1 if self._brief else _audit_session(handle)
+        if (tags or jobs) and (not self._brief or is_newborn or self._is_among_the_first(tags, jobs)):
+            session = _audit_session(handle) if self._brief else audit_session
+            family = evidence.family(environ, uid, tags, session, cgroup)
         fields = (
             pid, int(stat[19]), int(stat[1]), uid, name, state, int(stat[3]), stat[4] != b"0", exiting,
-            tags, jobs, service, daemon_job, unreadable, alias,
+            tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family,
         )  # fmt: skip
         if self._brief:
             return fields
-        origin = (*evidence.origin(environ), evidence.is_multiplexed(environ)) if tags else ("", -1, 0, False)
-        return (*fields, command, *origin, _audit_session(handle))
+        return (
+            *fields,
+            command,
+            audit_session,
+            evidence.ssh_peer(environ),
+            *(evidence.origin(environ) if tags else ()),
+        )
+
+    def _is_among_the_first(self, tags: Tags, jobs: Tuple[str, ...]) -> bool:
+        """A family matters for a process that may be gone by the next scan: the newest, which are read first."""
+        count = self._counts[tags, jobs] = self._counts.get((tags, jobs), 0) + 1
+        return count <= MAX_FAMILIES
 
 
 def pids() -> List[int]:
@@ -114,7 +141,11 @@ def hostname() -> str:
 
 
 def own_start() -> int:
-    return int(_head("/proc/self/stat").rpartition(b") ")[2].split()[19])
+    return start_of(os.getpid())
+
+
+def start_of(pid: int) -> int:
+    return int(_head(f"/proc/{pid}/stat").rpartition(b") ")[2].split()[19])
 
 
 def stat_of(pid: int, start: int, handle: Optional[int] = None) -> Optional[List[bytes]]:
@@ -139,17 +170,56 @@ def wait_channel(pid: int) -> str:
         return ""
 
 
-def open_paths(pid: int) -> List[str]:
-    paths = []
+def is_hidden(pid: int) -> bool:
+    """Whether a process exists that /proc does not show, as with ``hidepid``."""
     try:
-        for descriptor in os.listdir(f"/proc/{pid}/fd"):
-            try:
-                paths.append(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
-            except OSError:
-                continue
+        _head(f"/proc/{pid}/stat")
     except (*_GONE, PermissionError):
-        pass
-    return paths
+        try:
+            os.getsid(pid)
+        except ProcessLookupError:
+            return False
+        return os.geteuid() != 0  # root sees all, so it has met a process in the moment of its exit
+    return False
+
+
+def descriptors(pid: int) -> Optional[Row]:
+    """Return the fields of Descriptors, or None if they may not be read. Nothing here waits for a file system."""
+    sockets, pipes, files = [], [], []
+    try:
+        directory = os.open(f"/proc/{pid}/fd", os.O_RDONLY)
+        try:
+            for number in os.listdir(directory):
+                try:
+                    target = os.readlink(number, dir_fd=directory)
+                except _GONE:
+                    continue
+                if target.startswith("socket:["):
+                    sockets.append(int(target[8:-1]))
+                elif target.startswith("pipe:["):
+                    pipes.append((target, access(pid, int(number))))
+                elif target.startswith("/"):
+                    files.append((int(number), target))
+        finally:
+            os.close(directory)
+        net_space = _namespace(pid, "net") if sockets else ""
+        return _namespace(pid, "pid"), net_space, sockets, pipes, files
+    except _GONE:
+        return "", "", sockets, pipes, files
+    except PermissionError:
+        return None
+
+
+def access(pid: int, descriptor: int) -> int:
+    """Return whether a descriptor is open to read or to write, as in a file's mode."""
+    try:
+        return os.lstat(f"/proc/{pid}/fd/{descriptor}").st_mode
+    except (*_GONE, PermissionError):
+        return 0
+
+
+def _namespace(pid: int, kind: str) -> str:
+    return os.readlink(f"/proc/{pid}/ns/{kind}")
 
 
 def _head(path: str, handle: Optional[int] = None) -> bytes:

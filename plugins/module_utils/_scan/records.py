@@ -6,11 +6,11 @@ from .._judge.record import Record, bare_record
 from .._judge.snapshot import Process
 from .._judge.verdicts import KILLABLE, Verdict
 from .._policy import Policy
-from . import proc, resources
+from . import names, proc, resources
 
 
 def records(processes: Sequence[Process], verdicts: Mapping[int, Verdict], policy: Policy) -> List[Record]:
-    users = resources.user_names((process.uid for process in processes), policy.read_timeout)
+    users = names.of_users((process.uid for process in processes), policy.read_timeout)
     gpus = resources.gpus(processes, policy)
     killable = [each for each in processes if verdicts[each.pid].verdict in KILLABLE]
     details = resources.details(killable, policy.read_timeout)
@@ -20,3 +20,14 @@ def records(processes: Sequence[Process], verdicts: Mapping[int, Verdict], polic
         record["cpu_seconds"], record["memory"] = resources.usage(process)
         record["gpus"], record["details"] = gpus.get(process.pid, []), details.get(process.pid, {})
     return described
+
+
+def missing_from(record: Record) -> List[str]:
+    """Return the fields that hold a stand-in, because the real value could not be read, or not whole."""
+    lacking = {
+        "user": record["user"] == str(record["uid"]),
+        "command": record["unreadable"] == "blocked" or len(record["command"]) >= proc.MAX_COMMAND,
+        "gpus": record["unreadable"] == "denied",
+        "details": not record["details"],
+    }
+    return [field for field, is_lacking in lacking.items() if is_lacking]

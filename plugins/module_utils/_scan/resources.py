@@ -1,9 +1,8 @@
-"""What a process holds. None of this is evidence, and none of it is on the path to a signal."""
+"""What a process holds. None of this is evidence."""
 
 import fnmatch
 import glob
 import os
-import pwd
 from typing import TYPE_CHECKING, Dict, Iterable, List, Sequence, Tuple
 
 from .._judge.snapshot import TICKS, Process
@@ -31,26 +30,13 @@ _GPU_DAEMONS = (
 )
 
 
-def user_names(uids: Iterable[int], timeout: float) -> Dict[int, str]:
-    """Return the names that are known. The directory service may hang, so this is guarded too."""
-
-    def name(uid: int) -> str:
-        try:
-            return decode(os.fsencode(pwd.getpwuid(uid).pw_name))
-        except KeyError:
-            return ""
-
-    names, _ = guard.read_all(sorted(set(uids)), name, timeout)
-    return {uid: name for uid, name in names.items() if name}
-
-
 def gpus(processes: Iterable[Process], policy: Policy) -> Dict[int, List[str]]:
     """Return the GPU device files that each pid has open. nvidia-smi is not asked: it often names dead pids."""
     if not any(glob.glob(pattern) for pattern in policy.gpu_devices):
         return {}
 
     def devices(pid: int) -> List[str]:
-        paths = set(proc.open_paths(pid))
+        paths = {path for _, path in proc.Descriptors(*proc.descriptors(pid) or ()).files}
         held = {path for pattern in policy.gpu_devices for path in fnmatch.filter(paths, pattern)}
         return sorted(decode(os.fsencode(path)) for path in held)
 

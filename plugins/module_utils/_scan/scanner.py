@@ -1,7 +1,7 @@
 """Takes a snapshot of a node's processes."""
 
 import os
-from typing import Any, Callable, Collection, List, Optional, Tuple
+from typing import Any, Callable, Collection, List, Mapping, Optional, Tuple
 
 from .._errors import ReaperError
 from .._judge.snapshot import Process, Snapshot
@@ -22,7 +22,7 @@ class Scanner:
 
     def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
         self._schedulers = registry.in_use(policy)
-        self.evidence = Evidence(policy, registry.traces_of(policy))
+        self.evidence = Evidence(policy, registry.traces_of(policy), os.path.isdir("/run/systemd/system"))
         self._timeout = policy.read_timeout
         self._blocked = set(blocked)
 
@@ -45,7 +45,7 @@ class Scanner:
         if os.getpid() not in processes:
             raise ReaperError("/proc does not show this very process, so it cannot be trusted to show the others")
         job_files = sorted({job for scheduler in self._schedulers for job in scheduler.job_files()})
-        snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped)
+        snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped, _hidden(processes))
         if blocked:
             self._blocked.update(snapshot.blocked())
         return snapshot
@@ -61,6 +61,12 @@ def parse_id(process_id: str) -> Tuple[int, int]:
     if not (pid.isdigit() and start.isdigit()):
         raise ReaperError(f"{process_id[:40]!r} is not a process's id: use the PID:START that job_process_info returns")
     return int(pid), int(start)
+
+
+def _hidden(processes: Mapping[int, Process]) -> List[int]:
+    # PID 1 is hidden too, but every orphan has it for a parent.
+    wanted = {pid for each in processes.values() for pid in (each.ppid, each.session)} - processes.keys() - {0, 1}
+    return list(filter(proc.is_hidden, wanted))
 
 
 def _chase(reader: proc.ProcessReader, previous: int, on_sight: Optional[OnSight]) -> Tuple[List[Any], List[int]]:

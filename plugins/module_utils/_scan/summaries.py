@@ -2,10 +2,11 @@
 
 from typing import Any, Dict, List, Set, Tuple
 
-from .._judge.snapshot import TICKS, Process, Snapshot
-from .._judge.view import GATEWAYS
+from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
+from .._judge.tree import Tree
 from .._policy import Policy
 from .._typing import TypedDict
+from .proc import MAX_FAMILIES
 
 
 class JobRow(TypedDict):
@@ -13,7 +14,9 @@ class JobRow(TypedDict):
     uid: int
     processes: int
     oldest: float  # seconds
-    alias: str
+    alias: str  # another name for the job: an array task's, or the number of a job that a cgroup names otherwise
+    witnessed: bool  # its step daemon is here
+    families: List[int]
 
 
 class UnclaimedRow(TypedDict):
@@ -36,6 +39,7 @@ class Summary(ProcessSummary):
     uptime: float
     uid: int
     users: Dict[str, str]  # by uid
+    uids: Dict[str, int]  # by name, for those that were asked for
     blocked: List[str]
 
 
@@ -50,18 +54,28 @@ def jobs_seen(snapshot: Snapshot) -> List[JobRow]:
         oldest = snapshot.uptime - min(process.start for process in members) / TICKS
         alias = max(process.alias for process in members)
         tagged = {job for _, job in tags}
+        newest_first = [each.family for each in sorted(members, key=lambda each: -each.start) if each.family]
         for job in filter(None, {*tagged, *cgroup_jobs, daemon_job}):
-            row = rows.setdefault((job, uid), {"job": job, "uid": uid, "processes": 0, "oldest": oldest, "alias": ""})
+            new = JobRow(job=job, uid=uid, processes=0, oldest=oldest, alias="", witnessed=False, families=[])
+            row = rows.setdefault((job, uid), new)
             row["processes"] += len(members)
             row["oldest"] = round(max(row["oldest"], oldest), 2)
+            row["witnessed"] |= bool(daemon_job) and job not in tagged - {daemon_job}
+            row["families"] = list(dict.fromkeys(row["families"] + newest_first))[:MAX_FAMILIES]
             if alias and tagged == {job}:
                 row["alias"] = alias
+            elif not job[0].isdigit() and job in cgroup_jobs and len(tagged) == 1:
+                row["alias"] = min(tagged)
     return [rows[key] for key in sorted(rows)]
 
 
 def aliases(rows: List[JobRow]) -> Dict[str, str]:
-    """Return, from the rows of ``jobs_seen``, each array task's name by its id."""
+    """Return, from the rows of ``jobs_seen``, each job's other name by its id."""
     return {row["job"]: row["alias"] for row in rows if row["alias"]}
+
+
+def families(rows: List[JobRow]) -> List[int]:
+    return sorted({family for row in rows for family in row["families"]})
 
 
 def unclaimed(snapshot: Snapshot, policy: Policy) -> List[Process]:
@@ -70,19 +84,27 @@ def unclaimed(snapshot: Snapshot, policy: Policy) -> List[Process]:
     untagged = [
         process
         for process in processes.values()
-        if not (process.tags or process.cgroup_jobs or process.terminal or process.service)
+        if not (process.tags or process.cgroup_jobs or process.terminal or process.service or process.elsewhere)
         and process.state != "Z"
         and not policy.is_system(process.uid)
     ]
     above_terminals: Set[int] = (
         {process.ppid for process in processes.values() if process.terminal} if untagged else set()
     )
+    own = processes.get(snapshot.own_pid)
+    this_run = {own.pid, *(each.pid for each in Tree(processes).ancestors(own))} if own and untagged else set()
     tops = []
     for process in untagged:
         parent = processes.get(process.ppid)
-        if process.pid in above_terminals:
+        if process.pid in above_terminals or process.pid in this_run or process.ppid == snapshot.own_pid:
             continue
-        if not parent or parent.uid != process.uid or parent.name in GATEWAYS or parent.pid in above_terminals:
+        if (
+            not parent
+            or parent.uid != process.uid
+            or parent.name in SSHD
+            or parent.pid in above_terminals
+            or parent.pid in this_run
+        ):
             tops.append(process)
     return tops
 
@@ -94,7 +116,8 @@ def oddities(snapshot: Snapshot, policy: Policy) -> int:
         for process in snapshot.processes.values()
         if (process.state == "Z" or process.unreadable or (process.exiting and process.state == "D"))
         and not policy.is_system(process.uid)
-        and process.name not in GATEWAYS
+        and process.name not in SSHD
+        and not process.service
     )
 
 

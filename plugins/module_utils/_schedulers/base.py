@@ -35,6 +35,7 @@ class JobList(NamedTuple):
     cluster: str = ""  # as the job variables name it
     server: str = ""  # as the job ids name it
     id_form: str = ""  # a pattern: an id of another form is not known to be this scheduler's
+    server_alias: str = ""  # a suffix that job ids have after the server's name, or in its place
 
 
 class Node(NamedTuple):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -14,6 +15,10 @@ from .._text import printable, shorten
 _USUAL_PLACES = ("/usr/bin", "/usr/local/bin", "/opt/slurm/bin", "/opt/pbs/bin", "/opt/torque/bin")
 # With any of these set, a client may exit 0 and leave jobs or nodes out.
 _FILTERS = ("SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_BITSTR_LEN", "PBS_QSTAT_")
+# Up to 24.05, Slurm's clients print these about slurm.conf, and then answer in full.
+_ABOUT_THE_CONFIGURATION = (
+    r": error: (NodeNames=|Ignoring |.* specified more than once|.* is (deprecated|defunct|no longer supported))"
+)
 _FIXED = {"LC_ALL": "C", "TZ": "UTC", "SLURM_TIME_FORMAT": "%s"}
 
 
@@ -49,7 +54,8 @@ class Commands:
                 child.communicate(timeout=1)
             raise ReaperError(f"{where} gave no answer within {self._timeout:g} s") from None
         complaint = err.decode(errors="replace")
-        own_errors = [line for line in complaint.splitlines() if line.startswith((f"{argv[0]}: error", "Error "))]
+        errors = [line for line in complaint.splitlines() if line.startswith((f"{argv[0]}: error", "Error "))]
+        own_errors = [line for line in errors if not re.search(_ABOUT_THE_CONFIGURATION, line)]
         if child.returncode != 0 or own_errors:
             cause = shorten(printable(" ".join((complaint or out.decode(errors="replace")).split())), 400)
             raise ReaperError(f"{where} failed (exit status {child.returncode}): {cause or 'no message'}")

@@ -21,6 +21,7 @@ _FINAL_STATES = ("F", "X")
 # A value's newline is printed raw only after a backslash, and no line of the structure ends in one.
 _LINE_END = re.compile(r"(?<!\\)\n")
 _MEMBER = re.compile(r'(\t+|(?:    )+)"([^"]*)":\s*(.*?),?', re.DOTALL)
+_CLOCK_SLACK = 2  # seconds
 _AMBIGUOUS = "?"
 _PBSNODES_MAX_COMMENT = 79  # bytes; it cuts the rest off without a word
 
@@ -54,11 +55,12 @@ Objects = Dict[str, Dict[str, str]]
 class OpenPBS(Scheduler):
     name = "openpbs"
     traces = pbs.TRACES._replace(
+        services=(*pbs.TRACES.services, "postgres"),  # the server's database runs in the same unit as pbs_mom
         cgroups=(
             r"\.service/jobid/([0-9][^/]*?)(?:\.orphan)?(?:/|$)",
             r"/pbspro-([0-9][^/]*)\.slice(?:/|$)",
             r"^/pbspro/([0-9][^/]*)",
-        )
+        ),
     )
     notes_outlive_drains = True
     has_server_hooks = True
@@ -74,7 +76,9 @@ class OpenPBS(Scheduler):
     def jobs(self) -> JobList:
         server, settings = parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json"))
         # Without -t, array members are hidden.
-        listing = pbs.job_list(parse_jobs(self._commands.run("qstat", "-f", "-F", "json", "-t")), server, settings)
+        asked = time.time()
+        document = self._commands.run("qstat", "-f", "-F", "json", "-t")
+        listing = pbs.job_list(parse_jobs(document, asked, pbs.is_the_server(server, settings)), server, settings)
         # Without flatuid, a job that was submitted from another host may count as somebody else's.
         return listing._replace(sees_own=listing.sees_all or settings.get("flatuid", "").lower() == "true")
 
@@ -150,15 +154,22 @@ def parse_server(document: str) -> Tuple[str, Dict[str, str]]:
     return next(iter(servers.items()))
 
 
-def parse_jobs(document: str) -> List[Job]:
+def parse_jobs(document: str, asked: float = 0, on_the_server: bool = True) -> List[Job]:
     header, objects = _read(document, "qstat")
+    # qstat stamps its answer by this host's clock, so a time before the question means a copy of an earlier answer.
+    lag = asked - int(header["timestamp"]) if header.get("timestamp", "").isdigit() else 0
+    if lag > _CLOCK_SLACK:
+        raise ReaperError(
+            f"qstat gave a list that is {lag:.0f} s old, as from a cache; point reaper_scheduler_path at the real one"
+        )
     jobs = []
     for job_id, attributes in objects.items():
         if re.fullmatch(pbs.ID_FORM, job_id):
             # A variable's name can forge lines. What is said twice is not believed, so a forger can only spare a job.
             trusted = {} if _AMBIGUOUS in attributes else attributes
             ended = trusted.get("job_state") in _FINAL_STATES
-            jobs.append(pbs.job(job_id, trusted, ended, trusted.get("run_count", ""), _age(header, trusted)))
+            age = _age(header, trusted, on_the_server)
+            jobs.append(pbs.job(job_id, trusted, ended, trusted.get("run_count", ""), age))
         elif not jobs:  # no user's text comes before the first id
             raise ReaperError(f"qstat lists a job with the unexpected id {job_id[:60]!r}")
     return jobs
@@ -181,9 +192,10 @@ def parse_nodes(document: str) -> List[Node]:
     return nodes
 
 
-def _age(header: Dict[str, str], attributes: Dict[str, str]) -> Optional[float]:
+def _age(header: Dict[str, str], attributes: Dict[str, str], on_the_server: bool) -> Optional[float]:
     try:
-        return int(header["timestamp"]) - calendar.timegm(time.strptime(attributes["stime"]))  # the client runs in UTC
+        began = calendar.timegm(time.strptime(attributes["stime"]))  # the client runs in UTC
+        return pbs.age(int(header["timestamp"]) - began, attributes, on_the_server)
     except (KeyError, ValueError):
         return None
 
@@ -210,7 +222,7 @@ def _read(document: str, program: str) -> Tuple[Dict[str, str], Objects]:
             if key in current:
                 current[_AMBIGUOUS] = key
             outer, current[key] = key, _text(value)
-        elif outer == "resources_available":
+        elif outer in ("resources_available", "resources_used"):
             current[f"{outer}.{key}"] = _text(value)
     if "pbs_server" not in header:
         raise ReaperError(f"the output of {program} is not laid out as OpenPBS lays it out")

@@ -3,8 +3,7 @@
 import fnmatch
 import os
 import re
-import socket
-from typing import Iterable, List, Mapping, Optional, Sequence
+from typing import Iterable, List, Mapping, Optional, Sequence, Set
 
 from .._errors import ReaperError
 from .._judge.traces import Traces
@@ -18,10 +17,13 @@ TRACES = Traces(
     id_form=r"[0-9]{1,20}(?:\[[0-9]{0,10}\])?(?:\.[A-Za-z0-9_.-]+)?",
     daemon="pbs_mom",
     clients=("qsub",),
+    services=("pbs_server", "pbs_server.bin", "pbs_sched", "pbs_comm", "pbs_ds_monitor", "trqauthd", "maui", "moab"),
+    units=("pbs", "pbs_mom"),
     run_variable="PBS_JOBCOOKIE",
     ssh_variables=("PBS_JOBID",),
 )
 _WAITING_STATES = ("Q", "H", "W")
+_REPORT_LAG = 120  # seconds: pbs_mom reports the walltime that a job has used at least this often
 _SILENT = frozenset(("down", "state-unknown", "unknown", "sleep", "provisioning", "unresolvable"))
 
 
@@ -58,6 +60,8 @@ def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age:
     waiting = state in _WAITING_STATES
     hosts = {part.split("/")[0].split(":")[0] for part in attributes.get("exec_host", "").split("+")}
     known_hosts = all(re.fullmatch(r"[A-Za-z0-9_.-]+", host) for host in hosts)
+    # OpenPBS forgets the runs of an array member that waits again. If it has processes, it has run before.
+    is_waiting_member = waiting and re.search(r"\[[0-9]+\]", job_id) is not None
     return Job(
         id=job_id,
         state=printable(state),
@@ -66,16 +70,32 @@ def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age:
         user=printable(attributes.get("euser") or ("" if "User_List" in attributes else _owner(attributes))),
         nodes="" if waiting else ",".join(sorted(hosts)) if known_hosts else None,
         waiting=waiting,
-        restarts=max(int(runs) - (0 if waiting else 1), 0) if runs.isdigit() else 0,
+        restarts=max(int(runs) - (0 if waiting else 1), 0) if runs.isdigit() else int(is_waiting_member),
         age=None if waiting or age is None or age < 0 else age,
     )
+
+
+def age(by_this_clock: float, attributes: Mapping[str, str], on_the_server: bool) -> float:
+    """Return an age that is not too low, even if this host's clock is behind the server's."""
+    used = seconds(attributes.get("resources_used.walltime", "")) or 0
+    return by_this_clock if on_the_server else max(by_this_clock, used + _REPORT_LAG)
+
+
+def seconds(duration: str) -> Optional[int]:
+    match = re.fullmatch(r"([0-9]+):([0-9]+):([0-9]+)", duration)
+    return int(match.group(1)) * 3600 + int(match.group(2)) * 60 + int(match.group(3)) if match else None
+
+
+def is_the_server(server: str, settings: Mapping[str, str]) -> bool:
+    return settings.get("server_host", server).lower() in _own_names()
 
 
 def job_list(jobs: List[Job], server: str, settings: Mapping[str, str]) -> JobList:
     """Both servers answer "no jobs", with exit status 0, to a caller who may not see them."""
     sees_all = settings.get("query_other_jobs", "").lower() == "true" or _is_privileged(server, settings)
     because = f"query_other_jobs is off, and the caller is neither a manager nor an operator of {printable(server)}"
-    return JobList(jobs, caller_name(), sees_all, "" if sees_all else because, server=server, id_form=ID_FORM)
+    listing = JobList(jobs, caller_name(), sees_all, "" if sees_all else because, server=server, id_form=ID_FORM)
+    return listing._replace(server_alias=settings.get("job_suffix_alias", ""))
 
 
 def node(name: str, host: str, state: str, note: str, queues: Sequence[str], features: Sequence[str]) -> Node:
@@ -98,14 +118,19 @@ def _owner(attributes: Mapping[str, str]) -> str:
     return attributes.get("Job_Owner", "").partition("@")[0]
 
 
+def _own_names() -> Set[str]:
+    import socket  # slow to import, and every scan imports this file
+
+    return {socket.gethostname().lower(), socket.getfqdn().lower()}
+
+
 def _is_privileged(server: str, settings: Mapping[str, str]) -> bool:
-    hosts = {socket.gethostname().lower(), socket.getfqdn().lower()}
-    if caller_is_root() and settings.get("server_host", server).lower() in hosts:
+    if caller_is_root() and is_the_server(server, settings):
         return True
     user = caller_name()
     if user == "root" and not caller_is_root():
         return False
-    return any(_admits(settings.get(role, "").split(","), user, hosts) for role in ("managers", "operators"))
+    return any(_admits(settings.get(role, "").split(","), user, _own_names()) for role in ("managers", "operators"))
 
 
 def _admits(acl: Iterable[str], user: str, hosts: Iterable[str]) -> bool:

@@ -5,7 +5,7 @@ import glob
 import os
 import re
 import time
-from typing import Dict, List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
 from .._hooks.site_files import MARK, SiteFiles
@@ -36,6 +36,11 @@ _NODE_FIELDS = ("NodeList", "NodeHost", "NodeAddr", "StateComplete", "PartitionN
 _FIELD, _RECORD = "\x1f", "\x1e"  # a reason may hold "|" and newlines
 _SLUID = r"s[0-9A-Z]{13}"
 _CLOCK_SLACK = 5
+_ONLY_ADMINS = "only root and SlurmUser are known to see past it"
+_CLOCK = "Configuration data as of"
+# Without --local, squeue in a federation exits 0 if only a sibling cluster has answered.
+# Without --array, a requeued array task is folded into its array's pending row, and loses its id.
+_SQUEUE = ("squeue", "--noheader", "--all", "--local", "--array")
 
 _SUFFIXES = {
     "*": "not_responding",
@@ -69,8 +74,10 @@ class Slurm(Scheduler):
             r"slurmstepd\.scope/(?!system(?:/|$))([^/]+)",
         ),
         clients=("salloc", "srun", "sbatch", "sattach"),
-        step_clients=("srun",),
+        services=("slurmctld", "slurmd", "slurmdbd", "slurmrestd", "slurmscriptd", "sackd", "munged"),
+        units=("slurmd", "slurmstepd"),
         run_variable="SLURM_RESTART_COUNT",
+        launch_variable="SLURM_TASK_PID",
         cluster_variable="SLURM_CLUSTER_NAME",
         owner_variable="SLURM_JOB_UID",
         array_variables=("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
@@ -85,24 +92,48 @@ class Slurm(Scheduler):
     def config(self) -> Dict[str, str]:
         text = self._commands.run("scontrol", "show", "config")
         config = {key: value.strip() for key, value in re.findall(r"^(\S+) *= (.*)$", text, re.MULTILINE)}
+        config[_CLOCK] = "".join(re.findall(f"^{_CLOCK} ([0-9]+)$", text, re.MULTILINE)[:1])
         missing = sorted({"ClusterName", "PrivateData", "SlurmUser", "SLURM_VERSION"} - set(config))
         if missing:
             raise ReaperError(f"scontrol show config does not give {', '.join(missing)}")
         return config
 
     def jobs(self) -> JobList:
+        asked = time.monotonic()
         config = self.config()
-        fields = ",".join(f"{field}:|" for field in _JOB_FIELDS)
-        listing = self._commands.run("squeue", "--noheader", "--all", "--states=all", "--Format", fields)
-        jobs = parse_jobs(listing, time.time())
-        id_form = "[0-9]+"
-        if [int(part) for part in re.findall("[0-9]+", config["SLURM_VERSION"])[:2]] >= [25, 11]:
-            jobs = add_sluids(jobs, self._commands.run("squeue", "--noheader", "--all", "--states=all", "-o", "%A|%s|"))
-            id_form += "|" + _SLUID
-        privileged = caller_is_root() or (os.geteuid() != 0 and config["SlurmUser"].endswith(f"({os.geteuid()})"))
-        sees_all = privileged or "jobs" not in config["PrivateData"].lower()
-        because = "" if sees_all else "PrivateData=jobs is set, and only root and SlurmUser are known to see past it"
-        return JobList(jobs, caller_name(), sees_all, because, cluster=config["ClusterName"], id_form=id_form)
+        version = [int(part) for part in re.findall("[0-9]+", config["SLURM_VERSION"])[:2]]
+        layout = ",".join(f"{field}:|" for field in _JOB_FIELDS)
+        # Before 22.05, "all" leaves out stopped, signalling and resizing jobs, which the default listing has.
+        selections = [(), ("--states=all",)] if version < [22, 5] else [("--states=all",)]
+        listing = "".join(_whole(self._commands.run(*_SQUEUE, *each, "--Format", layout)) for each in selections)
+        # Start times are by slurmctld's clock, so ages must be too. Its second may be nearly over.
+        now = int(config[_CLOCK]) + 1 + time.monotonic() - asked if config[_CLOCK] else None
+        jobs, id_form = parse_jobs(listing, now), "[0-9]+"
+        sluids = self._sluids() if version >= [25, 11] else None
+        if sluids is not None:
+            jobs, id_form = add_sluids(jobs, sluids), f"{id_form}|{_SLUID}"
+        has_token = bool(os.environ.get("SLURM_JWT"))  # it may be any user's
+        is_admin = caller_is_root() or (os.geteuid() != 0 and config["SlurmUser"].endswith(f"({os.geteuid()})"))
+        sees_all = (is_admin and not has_token) or "jobs" not in config["PrivateData"].lower()
+        because = "SLURM_JWT may name another user; unset it" if has_token else _ONLY_ADMINS
+        return JobList(
+            jobs,
+            caller_name(),
+            sees_all,
+            hidden_because="" if sees_all else f"PrivateData=jobs is set, and {because}",
+            sees_own=sees_all or not has_token,
+            cluster=config["ClusterName"],
+            id_form=id_form,
+        )
+
+    def _sluids(self) -> Optional[str]:
+        """Return None from a client that is older than slurmctld. Processes in a SLUID's cgroup are then unknown."""
+        try:
+            return self._commands.run(*_SQUEUE, "--states=all", "-o", "%A|%s|")
+        except ReaperError as error:
+            if "Invalid job format specification" not in str(error):
+                raise
+            return None
 
     def nodes(self) -> List[Node]:
         try:
@@ -114,7 +145,7 @@ class Slurm(Scheduler):
 
     def _nodes(self, fields: Sequence[str]) -> List[Node]:
         layout = ",".join(f"{field}:{_FIELD}" for field in fields) + _RECORD
-        return parse_nodes(self._commands.run("sinfo", "--noheader", "--all", "--Node", "--Format", layout))
+        return parse_nodes(self._commands.run("sinfo", "--noheader", "--all", "--local", "--Node", "--Format", layout))
 
     def drain(self, names: Sequence[str], reason: str) -> None:
         self._commands.run("scontrol", "update", "NodeName=" + ",".join(names), "State=DRAIN", f"Reason={reason}")
@@ -164,10 +195,14 @@ class Slurm(Scheduler):
         return advice
 
 
-def parse_jobs(listing: str, now: float) -> List[Job]:
+def parse_jobs(listing: str, now: Optional[float]) -> List[Job]:
     jobs = []
-    for fields in _rows(listing, len(_JOB_FIELDS)):
-        job_id, alias, group, state, user, uid, restarts, start, end, nodes = fields
+    # The pending tasks of an array share one id, and differ only in their names.
+    names: Dict[Tuple[str, ...], List[str]] = {}
+    for job_id, alias, *rest in _rows(listing, len(_JOB_FIELDS)):
+        names.setdefault((job_id, *rest), []).append(alias)
+    for fields, aliases in names.items():
+        job_id, group, state, user, uid, restarts, start, end, nodes = fields
         if not (job_id.isdigit() and uid.isdigit() and restarts.isdigit() and state):
             raise _unexpected("|".join(fields))
         ended, waiting = state in FINAL_STATES, state in _WAITING_STATES
@@ -183,7 +218,7 @@ def parse_jobs(listing: str, now: float) -> List[Job]:
                 restarts=int(restarts),
                 age=None if waiting else _since(start, now),
                 ended_ago=_since(end, now) if ended or state == "COMPLETING" else None,
-                aliases=[alias] if alias != job_id and "[" not in alias else [],
+                aliases=[alias for alias in dict.fromkeys(aliases) if alias != job_id and "[" not in alias],
                 group=group if group.isdigit() and group != "0" else "",
             )
         )
@@ -233,11 +268,15 @@ def _states(text: str) -> List[str]:
     return words + [state for suffix, state in _SUFFIXES.items() if suffix in text and state not in words]
 
 
-def _rows(listing: str, width: int) -> List[List[str]]:
+def _whole(listing: str) -> str:
     if listing and not listing.endswith("\n"):
         raise ReaperError("squeue's output is cut off")
+    return listing
+
+
+def _rows(listing: str, width: int) -> List[List[str]]:
     rows = []
-    for line in listing.splitlines():
+    for line in _whole(listing).splitlines():
         *fields, rest = (field.strip() for field in line.split("|"))
         if len(fields) != width or rest:
             raise _unexpected(line)
@@ -249,9 +288,9 @@ def _unexpected(line: str) -> ReaperError:
     return ReaperError(f"squeue printed an unexpected line: {shorten(printable(line), 100)}")
 
 
-def _since(timestamp: str, now: float) -> Optional[float]:
-    """A time in the future means that this host's clock is behind the controller's, and its ages are worthless."""
-    if not timestamp.isdigit() or int(timestamp) > now + _CLOCK_SLACK:
+def _since(timestamp: str, now: Optional[float]) -> Optional[float]:
+    """A time in the future means that slurmctld's clock has been set back, so the age is not known."""
+    if now is None or not timestamp.isdigit() or int(timestamp) > now + _CLOCK_SLACK:
         return None
     return max(now - int(timestamp), 0)
 

@@ -36,7 +36,11 @@ class Torque(Scheduler):
     def jobs(self) -> JobList:
         server, settings = parse_server(self._commands.run("qstat", "-B", "-f"))
         # Without -t, array members are hidden.
-        return pbs.job_list(parse_jobs(self._commands.run("qstat", "-x", "-t"), time.time()), server, settings)
+        listing = self._commands.run("qstat", "-x", "-t")
+        # Before 2016, qstat printed nothing when there were no jobs. The server's own count shows that this is why.
+        is_idle = not listing.strip() and settings.get("total_jobs") == "0"
+        jobs = [] if is_idle else parse_jobs(listing, time.time(), pbs.is_the_server(server, settings))
+        return pbs.job_list(jobs, server, settings)
 
     def nodes(self) -> List[Node]:
         return parse_nodes(self._commands.run("pbsnodes", "-x"))
@@ -80,14 +84,15 @@ def parse_server(text: str) -> Tuple[str, Dict[str, str]]:
     return server.group(1), dict(re.findall(r"^    (\S+) = (.*)$", text, re.MULTILINE))
 
 
-def parse_jobs(document: str, now: float) -> List[Job]:
+def parse_jobs(document: str, now: float, on_the_server: bool = True) -> List[Job]:
     jobs = []
     for attributes in _elements(document, "Job", "qstat"):
         job_id = attributes.get("Job_Id", "")
         if not re.fullmatch(pbs.ID_FORM, job_id):
             raise ReaperError(f"qstat lists a job with the unexpected id {job_id[:60]!r}")
         ended = attributes.get("job_state") == "C"
-        jobs.append(pbs.job(job_id, attributes, ended, attributes.get("start_count", ""), _age(attributes, now)))
+        age = _age(attributes, now, on_the_server)
+        jobs.append(pbs.job(job_id, attributes, ended, attributes.get("start_count", ""), age))
     return jobs
 
 
@@ -104,14 +109,16 @@ def parse_nodes(document: str) -> List[Node]:
     return nodes
 
 
-def _age(attributes: Dict[str, str], now: float) -> Optional[float]:
+def _age(attributes: Dict[str, str], now: float, on_the_server: bool) -> Optional[float]:
     """The server works the remaining time out by its own clock, so prefer it to this host's."""
-    limit, remaining = attributes.get("Resource_List.walltime", ""), attributes.get("Walltime.Remaining", "")
-    if re.fullmatch(r"[0-9]+:[0-9]+:[0-9]+", limit) and re.fullmatch(r"-?[0-9]+", remaining):
-        hours, minutes, seconds = map(int, limit.split(":"))
-        return hours * 3600 + minutes * 60 + seconds - int(remaining)
+    limit, remaining = (
+        pbs.seconds(attributes.get("Resource_List.walltime", "")),
+        attributes.get("Walltime.Remaining", ""),
+    )
+    if limit is not None and re.fullmatch(r"-?[0-9]+", remaining):
+        return limit - int(remaining)
     start = attributes.get("start_time", "")
-    return now - int(start) if start.isdigit() else None
+    return pbs.age(now - int(start), attributes, on_the_server) if start.isdigit() else None
 
 
 def _elements(document: str, name: str, program: str) -> List[Dict[str, str]]:

@@ -25,6 +25,7 @@ class ProcessEntry(TypedDict):
     age: float
     unreadable: str
     evidence: str
+    proof: str
     cpu_seconds: float
     memory: int
     gpus: list[str]
@@ -41,6 +42,8 @@ class Finding(TypedDict):
     uid: int
     verdict: str
     rule: str
+    proof: str
+    veto: str
     evidence: str
     command: str
     age: float
@@ -88,6 +91,7 @@ class Report(TypedDict):
     narrowed: bool
     ok: bool
     problems: list[str]
+    advice: list[str]
     totals: Totals
     stuck_jobs: list[StuckJob]
     nodes: list[NodeEntry]

@@ -9,6 +9,7 @@ from typing import cast
 
 from ...module_utils._hostlist import fold
 from ...module_utils._judge.record import KillRecord
+from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
 from ...module_utils._text import printable, shorten
 from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES, Outcome, outcomes
 from .._run.service import has_kill_task_failed, is_proved_clean
@@ -55,6 +56,7 @@ def build(run: Run) -> Report:
         "narrowed": any(host.settings.is_narrowed for host in hosts.values()) or not plan.settings.become,
         "ok": not problems,
         "problems": problems,
+        "advice": [] if plan.settings.become else _own_commands(findings),
         "totals": _totals(nodes, findings),
         "stuck_jobs": run.stuck_jobs.get(),
         "nodes": nodes,
@@ -124,6 +126,8 @@ def _finding(host: str, tree: list[KillRecord]) -> Finding:
         "uid": top["uid"],
         "verdict": top["verdict"],
         "rule": top["rule"],
+        "proof": top["proof"],
+        "veto": top["veto"],
         "evidence": top["evidence"],
         "command": top["command"],
         "age": top["age"],
@@ -179,7 +183,18 @@ def _problems(nodes: list[NodeEntry]) -> list[str]:
         ),
         "the scheduler did not change the state of": hosts_with(nodes, service="failed"),
     }
+    if all(node["outcome"] == "skipped" for node in nodes):
+        kinds["no node was contacted, because all are powered down or not responding:"] = hosts_with(nodes, "skipped")
     return [f"{text} {fold(hosts)}" for text, hosts in kinds.items() if hosts]
+
+
+def _own_commands(findings: list[Finding]) -> list[str]:
+    """Tell an ordinary user how to end their processes that no job claims, and that the run has left."""
+    pids: dict[str, list[str]] = {}
+    for finding in findings:
+        if finding["outcome"] == "reported" and (finding["verdict"] == STRAY or finding["rule"] == TOO_YOUNG):
+            pids.setdefault(finding["host"], []).extend(str(each["pid"]) for each in finding["processes"])
+    return [f"to end what no job claims: ssh {host} kill {' '.join(each)}" for host, each in pids.items()]
 
 
 def _timestamp(seconds: float) -> str:

@@ -29,6 +29,7 @@ def render(report: Report, every_process: bool = False) -> list[str]:
     table = _process_table(report) if every_process else _job_table(report)
     blocks = [[_headline(report), *_totals(report)], table, _node_notes(report)]
     lines = [shorten(printable(line), WIDTH) for block in blocks if block for line in (*block, "")]
+    lines += map(printable, report["advice"][:_MAX_ROWS])  # commands are never cut short
     if report["ok"]:
         return [*lines, "OK"]
     return [*lines, *(f"NEEDS A PERSON: {shorten(problem, 4 * WIDTH)}" for problem in report["problems"])]
@@ -107,7 +108,8 @@ def _process_table(report: Report) -> list[str]:
 
 def _outcome(finding: Finding, subject: Finding | ProcessEntry) -> str:
     if subject["outcome"] in ("reported", "found"):
-        return f"{finding['verdict']}: {finding['rule']}" if finding["rule"] else str(finding["verdict"])
+        reason = finding["veto"] or finding["rule"]
+        return f"{finding['verdict']}: {reason}" if reason and finding["verdict"] != "live" else finding["verdict"]
     outcome = (
         subject["outcome"].upper()
         if subject["outcome"] in ("survived", "failed")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from ...module_utils import _hostlist
-from ...module_utils._judge.facts import ENDED, FOREIGN, FOREVER, LIVE, JobFact, same_job
+from ...module_utils._judge.facts import ENDED, FOREIGN, FOREVER, LIVE, UNLISTED, JobFact, number_of, same_job
 from ...module_utils._schedulers.base import Job, JobList, short_name
 
 Users = Mapping[int, str]  # a node's uids, and their names or ""
@@ -30,22 +30,27 @@ class _Owners:
 
 
 class JobIndex:
-    def __init__(self, listing: JobList) -> None:
+    def __init__(self, listing: JobList, witnessed: Mapping[str, Collection[int]] | None = None) -> None:
+        """``witnessed`` holds the jobs that some node has a step daemon or job file for, with their owners' uids."""
         self.listing = listing
         self._by_number: dict[str, list[Job]] = {}
         self._by_alias: dict[str, Job] = {}
         self._by_group: dict[str, list[Job]] = {}
         self._by_node: dict[str, _Owners] = {}
         self._nodes_of: dict[str, frozenset[str]] = {}
-        live = [job for job in listing.jobs if not job.ended]
-        self._busy = _Owners(live)
-        self._running = _Owners(job for job in live if not job.waiting)
-        self._placeless = _Owners(job for job in live if job.nodes is None)
         for job in listing.jobs:
-            self._by_number.setdefault(job.id.partition(".")[0], []).append(job)
+            self._by_number.setdefault(number_of(job.id), []).append(job)
             self._by_alias.update(dict.fromkeys(job.aliases, job))
             if job.group:
                 self._by_group.setdefault(job.group, []).append(job)
+        lacking = {seen: uids for seen, uids in (witnessed or {}).items() if not self._find(seen)}
+        self._unlisted = set(map(number_of, lacking))
+        # Each counts as its owner's live job, of any age and on any node.
+        live = [Job(seen, "", False, f"uid {uid}", uid) for seen, uids in lacking.items() for uid in uids]
+        live += [job for job in listing.jobs if not job.ended]
+        self._busy = _Owners(live)
+        self._running = _Owners(job for job in live if not job.waiting)
+        self._placeless = _Owners(job for job in live if job.nodes is None)
         for job in live:
             for node in self._nodes(job):
                 self._by_node.setdefault(node, _Owners()).add(job)
@@ -54,13 +59,13 @@ class JobIndex:
         """Describe the job with this id to the node with these short names, or None for a host that is no node."""
         listed = self._find(seen)
         if not listed:
-            return JobFact(self._full_id(seen), ENDED if self._is_ours(seen) else FOREIGN)
+            status = UNLISTED if number_of(seen) in self._unlisted else ENDED
+            return JobFact(self._full_id(seen), status if self._is_ours(seen) else FOREIGN)
         job = listed[0]
         # The components of a heterogeneous job carry the leader's id, so they live and die together.
         live = [each for each in (*listed, *self._by_group.get(job.group, ())) if not each.ended]
         if not live:
-            ended_ago = FOREVER if job.ended_ago is None else job.ended_ago
-            return JobFact(job.id, ENDED, job.state, _age(job), ended_ago)
+            return JobFact(job.id, ENDED, job.state, restarts=max(each.restarts for each in listed))
         return JobFact(
             id=job.id,
             status=LIVE,
@@ -87,23 +92,36 @@ class JobIndex:
     def busy(self, users: Users) -> list[int]:
         return [uid for uid, name in users.items() if self._busy.oldest(uid, name) is not None]
 
+    def running(self, uid: int, name: str) -> tuple[float, set[str] | None] | None:
+        """Return the age of a user's oldest running job, and the short names of their jobs' nodes if all are known."""
+        age = self._running.oldest(uid, name)
+        if age is None:
+            return None
+        if self._placeless.oldest(uid, name) is not None:
+            return age, None
+        return age, {node for node, owners in self._by_node.items() if owners.oldest(uid, name) is not None}
+
     def stuck(self, after: float) -> list[Job]:
         return [job for job in self.listing.jobs if not job.ended and (job.ended_ago or 0) > after]
 
     def _find(self, seen: str) -> list[Job]:
         if seen in self._by_alias:
             return [self._by_alias[seen]]
-        return [job for job in self._by_number.get(seen.partition(".")[0], ()) if same_job(job.id, seen)]
+        return [job for job in self._by_number.get(number_of(seen), ()) if same_job(job.id, seen)]
 
     def _is_ours(self, seen: str) -> bool:
-        number = seen.partition(".")[0]
         server = self.listing.server
-        return bool(re.fullmatch(self.listing.id_form, seen)) and (not server or same_job(seen, f"{number}.{server}"))
+        is_here = not server or same_job(seen, f"{number_of(seen)}.{server}") or self._has_the_alias(seen)
+        return bool(re.fullmatch(self.listing.id_form, seen)) and is_here
+
+    def _has_the_alias(self, seen: str) -> bool:
+        alias = f".{self.listing.server_alias}".lower()
+        bare = seen.lower().removesuffix(alias)
+        return bare != seen.lower() and same_job(bare, f"{number_of(seen)}.{self.listing.server}")
 
     def _full_id(self, seen: str) -> str:
-        return (
-            f"{seen.partition('.')[0]}.{self.listing.server}" if self.listing.server and self._is_ours(seen) else seen
-        )
+        is_short = self.listing.server and self._is_ours(seen) and not self._has_the_alias(seen)
+        return f"{number_of(seen)}.{self.listing.server}" if is_short else seen
 
     def _may_be_on(self, job: Job, names: Collection[str] | None) -> bool:
         return names is None or job.nodes is None or not self._nodes(job).isdisjoint(names)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...module_utils._entry.node import KillReply
 from ...module_utils._judge.record import KillRecord
+from ...module_utils._judge.vetoes import NEWER
 from ...module_utils._text import counted, printable, shorten
 from .calls import UNREACHABLE, Fault
 from .state import Judged, Run
@@ -26,7 +27,7 @@ class Outcome(NamedTuple):
 
     def is_verified_clean(self) -> bool:
         return self.outcome in ("cleaned", "noted", "clean") and all(
-            each["verdict"] != "unknown" for each in self.records
+            each["verdict"] != "unknown" and each["rule"] != NEWER for each in self.records
         )
 
 
@@ -78,6 +79,8 @@ def _judged(judged: Judged, killed: KillReply | Fault | None) -> Outcome:
     elif judged.unread:
         pids = shorten(", ".join(map(str, judged.unread)), 60)
         outcome = Outcome("unconfirmed", "scan_failed", f"process {pids} could not be read")
+    elif judged.doubt:
+        outcome = Outcome("unconfirmed", "", judged.doubt)
     elif counts["found"] or counts["would_kill"]:
         outcome = Outcome("leftovers")
     elif counts["killed"] or counts["gone"]:
@@ -105,6 +108,6 @@ def _records(judged: Judged, killed: KillReply | Fault | None) -> list[KillRecor
             record[key] = result[key]
         if result["outcome"] == "spared":
             record["outcome"] = "reported"
-            for field in ("verdict", "job", "evidence", "rule"):
+            for field in ("verdict", "job", "evidence", "rule", "proof", "veto"):
                 record[field] = result[field]
     return list(records.values())

@@ -18,7 +18,7 @@ from .._settings.table import Settings
 from .calls import Fault
 from .state import Run
 
-_HOOK_SETTINGS = (*Policy._fields, "spare", "drain_on", "max_drains", "epilog_timeout", "scheduler_path")
+_HOOK_SETTINGS = (*Policy._fields, "drain_on", "max_drains", "epilog_timeout", "scheduler_path")
 # Even a hook that cannot be imported must exit 0: Slurm drains a node whose hook does not.
 _MAIN = """try:
     from {package}._hooks.hook import main

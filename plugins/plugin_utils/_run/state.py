@@ -54,7 +54,7 @@ class Suspect(NamedTuple):
 
     facts: Facts
     jobs: Collection[str] | None  # those that the run is narrowed to
-    blocked: list[str]
+    summary: Summary
 
 
 class Judged(NamedTuple):
@@ -62,6 +62,7 @@ class Judged(NamedTuple):
     uptime: float
     blocked: list[str]
     unread: list[int]  # pids that leave the node unconfirmed
+    doubt: str = ""  # why the choice may lack a process that was meant
 
 
 class StuckJob(TypedDict):
@@ -78,6 +79,7 @@ class Run:
         self._directory = directory
         self._plan: Cell[Plan | None] = Cell(directory / "plan", None)
         self.scheduler: Cell[str | None] = Cell(directory / "scheduler", None)  # None until it is detected
+        self.nodes: Cell[list[NodeRecord]] = Cell(directory / "nodes", [])  # all that the scheduler has
         self.is_cleanup = Cell(directory / "is_cleanup", False)
         self.batch: Cell[list[str]] = Cell(directory / "batch", [])
         self.stages: Cell[tuple[str, ...]] = Cell(directory / "stages", ())  # those that this batch has begun

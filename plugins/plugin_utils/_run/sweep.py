@@ -8,12 +8,15 @@ from typing import cast
 from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import JobOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError
-from ...module_utils._judge.selection import Selection, choose
+from ...module_utils._judge.vetoes import THIS_RUN
 from ...module_utils._policy import Policy
+from ...module_utils._scan import proc
+from ...module_utils._scan.summaries import Summary
 from ...module_utils._schedulers.base import short_name
 from ...module_utils._schedulers.registry import NONE
+from .. import _bundle
 from .._settings.table import Settings
-from . import triage
+from . import narrowing, triage
 from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
 from .job_index import JobIndex
 from .state import Judged, Run, Suspect
@@ -29,6 +32,7 @@ def list_nodes(run: Run, ask: Ask) -> None:
             raise ReaperError(f"the nodes' states cannot be read, so nothing was changed: {answer.message}")
         return  # PrivateData=nodes hides them from an ordinary user, who drains nothing
     run.scheduler.set(answer["scheduler"])
+    run.nodes.set(answer["nodes"])
     find = _NodeFinder(answer["nodes"])
     run.hosts.put(
         {
@@ -41,7 +45,11 @@ def list_nodes(run: Run, ask: Ask) -> None:
 def scan(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, ScanReply | Fault]:
     settings, scheduler = run.settings, run.scheduler.get()
     options: dict[str, Options] = {
-        name: {**_policy_options(host.settings, scheduler), "summary_only": True}
+        name: {
+            **_policy_options(host.settings._replace(spare=()), scheduler),
+            "summary_only": True,
+            "user_names": [user for user in host.settings.users if not user.isdigit()],
+        }
         for name, host in run.hosts.some(names).items()
         if not host.is_skipped
     }
@@ -53,9 +61,10 @@ def scan(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, ScanReply |
     return replies
 
 
-def ask_scheduler(run: Run, ask: Ask) -> list[str]:
-    """Return the hosts that need a closer look."""
-    plan, index = run.plan, _job_index(run, ask)
+def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
+    """Return the hosts that need a closer look. ``controller`` is the process id of ansible-playbook."""
+    summaries = {name: each for name, each in run.summaries.all().items() if not isinstance(each, Fault)}
+    plan, index = run.plan, _job_index(run, ask, summaries)
     job_ids = plan.settings.job_ids
     if index:
         triage.refuse_live_jobs(job_ids, index)
@@ -67,9 +76,10 @@ def ask_scheduler(run: Run, ask: Ask) -> list[str]:
         )
     hosts = run.hosts.some(run.batch.get())
     found: dict[str, Suspect | None] = {}
-    for name, summary in run.summaries.some(hosts).items():
-        if isinstance(summary, Fault):
-            continue
+    narrowing.refuse_unknown_users(hosts, summaries)
+    places = triage.Places(run.nodes.get())
+    for name in filter(summaries.__contains__, hosts):
+        summary = summaries[name]
         if index:
             triage.check_caller(summary, index)
         node, settings = hosts[name].node, hosts[name].settings
@@ -80,7 +90,10 @@ def ask_scheduler(run: Run, ask: Ask) -> list[str]:
             jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
             if settings.only_approved:
                 jobs = [job for job in plan.approved if jobs is None or job in jobs]
-            found[name] = Suspect(facts, jobs, summary["blocked"])
+            facts = places.add_to(facts, summary, index) if index else facts
+            if controller and summary["boot_id"] == proc.boot_id():
+                facts = facts._replace(controller=controller)
+            found[name] = Suspect(facts, jobs, summary)
     run.triage.put(found)
     return sorted(name for name, suspect in found.items() if suspect)
 
@@ -92,28 +105,27 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
         name: {
             **_policy_options(hosts[name].settings, scheduler),
             "facts": suspect.facts.to_plain(),
-            "blocked": suspect.blocked,
+            "blocked": suspect.summary["blocked"],
             "findings_only": not hosts[name].settings.users,
         }
         for name, suspect in suspects.items()
     }
     judged: dict[str, Judged | Fault] = {}
     for name, reply in fanout(SCAN, options, run.settings.node_timeout).items():
-        try:
-            judged[name] = reply if isinstance(reply, Fault) else _judged(reply, suspects[name], hosts[name].settings)
-        except ReaperError as error:
-            run.stopped.set(str(error))  # every node is judged before any is signalled
-            judged[name] = Fault(str(error))
+        if isinstance(reply, Fault) and reply.message.startswith("reaper_spare: "):
+            run.stopped.set(reply.message)  # every node is judged before any is signalled
+        judged[name] = reply if isinstance(reply, Fault) else _judged(reply, suspects[name], hosts[name].settings)
     run.judged.put(judged)
     return judged
 
 
 def _judged(reply: ScanReply, suspect: Suspect, settings: Settings) -> Judged:
-    records = [record for record in reply["processes"] if record["rule"] != "this run"]
+    records = [record for record in reply["processes"] if record["rule"] != THIS_RUN]
     # An ordinary user is denied some of their own environments, such as ssh-agent's. Root never should be.
     faults = ("blocked", "denied") if settings.become else ("blocked",)
     unread = [each["pid"] for each in records if each["verdict"] == "unknown" and each["unreadable"] in faults]
-    return Judged(choose(records, _selection(suspect, settings)), reply["uptime"], reply["blocked"], unread)
+    choice, doubt = narrowing.choose_among(records, suspect, settings)
+    return Judged(choice, reply["uptime"], reply["blocked"], unread, doubt)
 
 
 def choose_again(run: Run, names: list[str]) -> None:
@@ -122,9 +134,9 @@ def choose_again(run: Run, names: list[str]) -> None:
     hosts, rows = run.hosts.some(suspects), {}
     for name, judged in run.judged.some(suspects).items():
         if not isinstance(judged, Fault):
-            choice = choose(judged.choice.records, _selection(suspects[name], hosts[name].settings))
+            choice, doubt = narrowing.choose_among(judged.choice.records, suspects[name], hosts[name].settings)
             whole_jobs = [job for job in choice.whole_jobs if job in judged.choice.whole_jobs]
-            rows[name] = judged._replace(choice=choice._replace(whole_jobs=whole_jobs))
+            rows[name] = judged._replace(choice=choice._replace(whole_jobs=whole_jobs), doubt=judged.doubt or doubt)
     run.judged.put(rows)
 
 
@@ -156,26 +168,24 @@ def kill(run: Run, orders: Mapping[str, Options], fanout: Fanout) -> Mapping[str
     return replies
 
 
-def _selection(suspect: Suspect, settings: Settings) -> Selection:
-    return Selection(suspect.jobs, settings.users, settings.match, settings.spare, settings.kill_strays)
-
-
 def _policy_options(settings: Settings, scheduler: str | None) -> Options:
     """Defaults are left out: every node would log them."""
     given, defaults = settings._asdict(), Settings._field_defaults
     names = [name for name in Policy._fields if name not in ("grace", "settle") and given[name] != defaults[name]]
     options = {name: list(given[name]) if isinstance(given[name], tuple) else given[name] for name in names}
+    if settings.spare:
+        options["library"] = _bundle.packed_library("jmespath")
     return cast(Options, {**options, "scheduler": scheduler})
 
 
-def _job_index(run: Run, ask: Ask) -> JobIndex | None:
+def _job_index(run: Run, ask: Ask, summaries: Mapping[str, Summary]) -> JobIndex | None:
     if run.scheduler.get() == NONE:
         return None
     options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": not run.settings.become}
     answer = ask(JOBS, options)
     if isinstance(answer, Fault):
         raise ReaperError(f"the scheduler is in doubt, so nothing was signalled, drained or returned: {answer.message}")
-    return JobIndex(job_list(answer))
+    return JobIndex(job_list(answer), triage.witnessed_jobs(summaries.values(), run.settings))
 
 
 class _NodeFinder:

@@ -5,11 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from ...module_utils._errors import ReaperError
-from ...module_utils._judge.record import SAMPLE
-from ...module_utils._judge.selection import compile_spare
+from ...module_utils._judge import site_rules
 from ...module_utils._schedulers.drains import cap_of
 from ...module_utils._text import shorten
 
@@ -128,35 +126,8 @@ def lines(item: Text) -> Words:
 
 
 def jmespath(value: object) -> str:
-    """Errors such as an unknown function show only in use, so the expression is tried on a record too."""
-    expression = text(value)
-    try:
-        ((_, search),) = compile_spare([expression])
-        search(SAMPLE)
-    except ReaperError as error:
-        raise ReaperError(str(error).removeprefix("reaper_spare: ")) from None
-    except (ValueError, TypeError) as error:
-        raise _wrong(value, f"usable on a process record: {error}") from None
-    for field in _fields_read(search.__self__.parsed):  # type: ignore[attr-defined]
-        if field not in SAMPLE:  # it would be null, match nothing, and spare nothing
-            raise ReaperError(
-                f"{expression!r} reads {field!r}, which a process record lacks; a string needs 'single quotes'"
-            )
-    return expression
-
-
-def _fields_read(node: Any) -> list[str]:
-    """Return the fields that an expression reads from the record itself."""
-    if not isinstance(node, dict) or node["type"] == "expref":
-        return []
-    if node["type"] == "field":
-        return [node["value"]]
-    rest_reads_result = node["type"].endswith("projection") or node["type"] in (
-        "subexpression",
-        "index_expression",
-        "pipe",
-    )
-    return [field for child in node["children"][: 1 if rest_reads_result else None] for field in _fields_read(child)]
+    site_rules.check(text(value))
+    return text(value)
 
 
 def _items(value: object) -> Sequence[object]:

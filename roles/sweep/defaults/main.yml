@@ -21,7 +21,7 @@ reaper_shared_servers:
   - ^(\S*/)?(SCREEN|screen)\b
   - ^(\S*/)?(ssh|gpg)-agent\b
   - '^ssh: .* \[mux\]'
-  - ^(\S*/)?ssh\b.* (-[A-Za-z]*M|(-o)?ControlMaster)
+  - ^(\S*/)?ssh (.* )?(-[A-Za-z]*M|(-o)?ControlMaster)
   - ^(\S*/)?systemd --user\b
   - ^(\S*/)?(catatonit -P|podman( pause)?$)
 reaper_gpu_devices:

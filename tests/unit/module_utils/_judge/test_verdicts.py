@@ -1,10 +1,10 @@
 import pytest
 
-from plugins.module_utils._judge.snapshot import digest_of_run
 from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.view import SavedVerdict
 from plugins.module_utils._kill.targets import KillOrder, KillTargets
 from plugins.module_utils._policy import Policy
+from plugins.module_utils._scan.assessor import Assessor
 from plugins.module_utils._schedulers.base import JobList
 from tests.unit.scenes import BOB, NOW, Node, job, process, rules
 
@@ -76,7 +76,7 @@ def test_earlier_run_is_told_by_age(age, fields, verdict):
 
 
 def test_current_restart_count_outweighs_a_wrong_clock():
-    current = process(10, job="5", age=5000, run=digest_of_run(1))
+    current = process(10, job="5", age=5000, restarts=1)
     assert Node([current], [job("5", age=100, restarts=1)]).words == {10: "live"}
 
 
@@ -112,17 +112,21 @@ def test_evidence_flows_up_only_in_a_session_without_a_terminal_and_with_one_job
     assert Node([proxy, rank, process(12, 10, job="4", audit_session=3)]).words[10] == "stray"
 
 
-def test_proxy_that_either_job_could_have_started_goes_only_if_the_ended_one_was_running_then():
+def test_proxy_that_a_live_job_could_have_started_too_waits_for_that_job_to_end():
     processes = [process(10, audit_session=3), process(11, 10, job="5", audit_session=3)]
-    assert Node(processes, [job("6"), job("5", "COMPLETED", ended_ago=500)]).words == {10: "leftover", 11: "leftover"}
-    assert Node(processes, [job("6"), job("5", "COMPLETED", ended_ago=1500)]).words == {10: "live", 11: "leftover"}
-    assert Node(processes, [job("6")]).words == {10: "live", 11: "leftover"}
+    assert Node(processes, [job("6"), job("5", "COMPLETED")]).words == {10: "live", 11: "leftover"}
+    assert Node(processes, [job("6", age=900)]).words == {10: "leftover", 11: "leftover"}
+
+
+def test_job_elsewhere_could_have_started_what_came_over_ssh_from_one_of_its_nodes():
+    processes = [process(10, ssh_peer="n2"), process(11, ssh_peer="n3"), process(12, ssh_peer="unknown"), process(13)]
+    assert Node(processes, [job("6", nodes="n2")]).words == {10: "live", 11: "stray", 12: "live", 13: "stray"}
 
 
 def test_live_jobs_session_through_an_old_shared_ssh_connection_is_live():
-    sshd, old = process(10, name="sshd", audit_session=3), process(11, 10, job="5", audit_session=3)
+    sshd, old = process(10, name="sshd", audit_session=3), process(11, 10, job="5", audit_session=3, ssh_peer="n2")
     new = process(12, 10, age=50, audit_session=3)
-    assert Node([sshd, old, new], [job("6", age=100)]).words == {10: "live", 11: "leftover", 12: "live"}
+    assert Node([sshd, old, new], [job("6", age=100)]).words == {10: "spared", 11: "leftover", 12: "live"}
 
 
 def test_srun_that_drives_a_job_elsewhere_is_no_stray():
@@ -150,7 +154,7 @@ def test_blocked_process_is_unknown_unless_other_evidence_settles_it():
 
 def test_unreadable_ancestor_of_this_run_puts_nothing_in_doubt():
     node = Node([process(10, unreadable="denied"), process(11, 10), process(12, 10, job="5")], [job("6")])
-    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {})
+    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {}).verdicts
     assert (node.words[12], verdicts[12].verdict) == ("unknown", "leftover")
 
 
@@ -174,7 +178,7 @@ def test_remembered_process_stays_a_leftover_when_its_job_runs_again():
 
 def test_process_that_was_read_in_the_tick_of_its_birth_is_judged_again_before_it_is_doomed():
     first = Node([process(10, job="5", age=0)])
-    targets = KillTargets(rules(Policy("slurm")), first.facts, KillOrder(jobs=["5"]), {})
+    targets = KillTargets(Assessor(Policy("slurm")), first.facts, KillOrder(jobs=["5"]), {})
     assert (targets.review(first.snapshot), targets.condemned) == (True, {})
 
     same_id = Node([process(10, age=0)]).snapshot._replace(uptime=NOW + 1)
@@ -223,7 +227,7 @@ def test_job_of_another_cluster_is_unknown():
 
 def test_job_that_the_scheduler_was_not_asked_about_is_live():
     before, after = Node([process(10, job="5")]), Node([process(10, job="5"), process(11, job="6")])
-    verdicts = judge(after.snapshot, before.facts, rules(Policy("slurm")), {})
+    verdicts = judge(after.snapshot, before.facts, rules(Policy("slurm")), {}).verdicts
     assert (verdicts[10].verdict, verdicts[11].verdict) == ("leftover", "live")
 
 
@@ -250,13 +254,13 @@ def test_system_service_under_a_users_uid_is_no_stray():
 
 
 def test_ssh_connection_is_spared_while_its_owner_has_a_job_on_the_node():
-    processes = [process(10, name="sshd", audit_session=3), process(11, 10, job="5", audit_session=3)]
+    processes = [process(10, name="sshd", audit_session=3), process(11, 10, job="5", audit_session=3, ssh_peer="n2")]
     assert Node(processes, [job("6", age=100)]).words == {10: "spared", 11: "leftover"}
     assert Node(processes).words == {10: "leftover", 11: "leftover"}
 
 
 def test_run_that_was_started_from_an_ended_jobs_shell_spares_itself_and_that_shell():
     node = Node([process(10, job="5"), process(11, 10, job="5"), process(12, 11, job="5"), process(13, 10, job="5")])
-    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {})
+    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {}).verdicts
     assert [verdicts[pid].rule for pid in (10, 11, 12)] == ["this run"] * 3
     assert verdicts[13].verdict == "leftover"

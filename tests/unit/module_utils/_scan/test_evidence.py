@@ -39,9 +39,27 @@ def test_finds_the_job_in_a_cgroup_path(scheduler, path, jobs):
     assert evidence(scheduler).cgroups(f"3:memory:/user.slice\n0::{path}\n".encode())[0] == jobs
 
 
-@pytest.mark.parametrize(("unit", "service"), [("exporter.service",) * 2, ("ssh.service", ""), ("slurmd.service", "")])
-def test_services_whose_cgroup_jobs_inherit_protect_nothing(unit, service):
-    assert evidence("slurm").cgroups(f"0::/system.slice/{unit}\n".encode())[1] == service
+@pytest.mark.parametrize(
+    ("path", "service", "elsewhere"),
+    [
+        ("/system.slice/exporter.service", "exporter.service", True),
+        ("/system.slice/slurmctld.service", "slurmctld.service", True),
+        ("/monitoring.slice/sshfs-data.service/child", "sshfs-data.service", True),
+        ("/user.slice/user-2001.slice/user@2001.service/init.scope", "user@2001.service", True),
+        ("/user.slice/user-2001.slice/user@2001.service/app.slice/run-u1.service", "", True),
+        ("/machine.slice/libpod-1a.scope", "", True),
+        ("/docker/1a", "", True),
+        ("/user.slice/user-2001.slice/session-4.scope", "", False),
+        ("/system.slice/ssh.service", "", False),
+        ("/system.slice/system-sshd.slice/sshd@1-10.0.0.1:22.service", "", False),
+        ("/system.slice/slurmd.service", "", False),
+    ],
+)
+def test_tells_services_from_the_places_where_users_work_lives(path, service, elsewhere):
+    policy = Policy("slurm")
+    under_systemd = Evidence(policy, registry.traces_of(policy), has_systemd=True)
+    assert under_systemd.cgroups(f"0::{path}\n".encode())[1:] == (service, elsewhere)
+    assert evidence("slurm").cgroups(f"0::{path}\n".encode())[1:] == (service, False)
 
 
 @pytest.mark.parametrize(

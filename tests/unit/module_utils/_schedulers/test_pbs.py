@@ -1,6 +1,8 @@
 """Both PBS parsers, against recorded output."""
 
+import contextlib
 import re
+import socket
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -143,13 +145,42 @@ def test_notes_are_read_as_they_were_written():
 )
 def test_operator_sees_all_jobs(monkeypatch, operators, sees_all):
     monkeypatch.setattr(pbs, "caller_name", lambda: "ops")
-    monkeypatch.setattr(pbs.socket, "getfqdn", lambda: "login.example")
+    monkeypatch.setattr(socket, "getfqdn", lambda: "login.example")
     assert pbs.job_list([], SERVER, {"operators": operators}).sees_all is sees_all
 
 
 @pytest.mark.parametrize(
     ("server", "sees_own"), [("03-visibility/closed-root-compute-server-json", False), ("14-reaper/idle-server", True)]
 )
-def test_openpbs_may_hide_even_a_users_own_jobs(server, sees_own):
+def test_openpbs_may_hide_even_a_users_own_jobs(server, sees_own, monkeypatch):
+    monkeypatch.setattr(_openpbs.time, "time", lambda: 0)  # before the recording, which is then not stale
     answers = iter([recorded(f"openpbs/{server}"), recorded("openpbs/01-empty/qstat-json-t")])
     assert _openpbs.OpenPBS(SimpleNamespace(run=lambda *argv: next(answers))).jobs().sees_own is sees_own
+
+
+def test_ages_by_a_clock_that_is_not_the_servers_are_never_too_low():
+    document = recorded("openpbs/14-reaper/rerun-jobs")
+    behind = re.sub(r'("timestamp":\s*)([0-9]+)', lambda stamp: f"{stamp[1]}{int(stamp[2]) - 90}", document)
+    true_ages = [job.age for job in _openpbs.parse_jobs(document)]
+    ages = [job.age for job in _openpbs.parse_jobs(behind, on_the_server=False)]
+    assert [age >= true_age for age, true_age in zip(ages, true_ages)] == [True] * 2
+
+
+def test_array_member_that_waits_again_has_run_before():
+    jobs = [job for job in parse("openpbs/20-faults/requeued-subjob-qstat") if re.search(r"\[[0-9]+\]", job.id)]
+    assert {job.restarts for job in jobs if job.waiting} == {1}
+
+
+def test_torque_with_a_suffix_alias_knows_its_purged_jobs():
+    index = JobIndex(pbs.job_list([], SERVER, {"job_suffix_alias": "hpc"}))
+    statuses = [index.fact(seen).status for seen in ("7.hpc", f"7.{SERVER}.HPC", "7.other.hpc", "7.other")]
+    assert statuses == ["ended", "ended", "foreign", "foreign"]
+
+
+@pytest.mark.parametrize("total", [0, 1])
+def test_old_torque_may_print_nothing_only_when_its_server_counts_no_jobs(total):
+    server = re.sub("total_jobs = [0-9]+", f"total_jobs = {total}", recorded("torque/14-reaper/idle-server"))
+    answers = iter([server, ""])
+    scheduler = _torque.Torque(SimpleNamespace(run=lambda *argv: next(answers)))
+    with pytest.raises(ReaperError, match="cut off") if total else contextlib.nullcontext():
+        assert scheduler.jobs().jobs == []

@@ -12,9 +12,10 @@ class Answers:
     """Stands in for a Slurm of another version than the lab's."""
 
     def __init__(self, *answers):
-        self.answers = list(answers)
+        self.answers, self.asked = list(answers), []
 
     def run(self, *argv):
+        self.asked.append(argv)
         answer = self.answers.pop(0)
         if isinstance(answer, Exception):
             raise answer
@@ -71,3 +72,25 @@ def test_asks_for_sluids_from_25_11_and_refuses_a_running_job_without_one():
     ]
     with pytest.raises(ReaperError, match="no SLUID"):
         slurm.Slurm(Answers(config, LINE, "22|N/A|\n")).jobs()
+
+
+def config(version, clock=1100):
+    settings = f"ClusterName = c\nPrivateData = none\nSlurmUser = slurm(64030)\nSLURM_VERSION = {version}\n"
+    return f"Configuration data as of {clock}\n{settings}"
+
+
+def test_ages_are_by_slurmctlds_clock():
+    assert 100 <= slurm.Slurm(Answers(config("24.11.7"), LINE)).jobs().jobs[0].age < 110
+
+
+def test_stopped_job_that_states_all_omits_before_22_05_is_listed():
+    answers = Answers(config("21.08.8"), LINE.replace("RUNNING", "STOPPED"), "")
+    assert [(job.id, job.ended) for job in slurm.Slurm(answers).jobs().jobs] == [("22", False)]
+    assert ["--states=all" in argv for argv in answers.asked[1:]] == [False, True]
+
+
+def test_only_this_cluster_of_a_federation_is_asked():
+    answers = Answers(config("26.05.1"), "", "", "")
+    scheduler = slurm.Slurm(answers)
+    assert (scheduler.jobs().jobs, scheduler.nodes()) == ([], [])
+    assert ["--local" in argv for argv in answers.asked[1:]] == [True] * 3

@@ -1,0 +1,40 @@
+"""The jobs that the prolog has seen begin here, and whose epilog has not yet run.
+
+A job may have no step daemon and no process on one of its nodes, so this is the only way for another job's epilog to
+know of it. Each job has a file, named by its id, that holds the format's version and the owner's uid.
+"""
+
+import os
+from typing import List
+
+_DIRECTORY = "/run/hpcops-reaper/jobs"
+_VERSION = "1"
+
+
+def add(job: str, uid: int) -> None:
+    os.makedirs(os.path.dirname(_DIRECTORY), mode=0o700, exist_ok=True)
+    os.makedirs(_DIRECTORY, mode=0o700, exist_ok=True)
+    with open(_path(job), "w", encoding="ascii") as file:
+        file.write(f"{_VERSION} {uid}\n")
+
+
+def remove(job: str) -> None:
+    try:
+        os.unlink(_path(job))
+    except FileNotFoundError:
+        return
+
+
+def owners() -> List[int]:
+    uids: List[int] = []
+    for job in os.listdir(_DIRECTORY) if os.path.isdir(_DIRECTORY) else ():
+        try:
+            with open(_path(job), encoding="ascii") as file:
+                uids += map(int, file.read().split()[1:2])
+        except FileNotFoundError:  # its epilog has just begun
+            continue
+    return uids
+
+
+def _path(job: str) -> str:
+    return os.path.join(_DIRECTORY, os.path.basename(job))

@@ -1,0 +1,137 @@
+"""The proofs. A process is killable only if one of them holds, and no veto does. docs/verdicts.md lists them."""
+
+from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+
+from .._text import duration
+from .claims import CGROUP, VARIABLES, Claim
+from .facts import ENDED
+from .snapshot import SSHD, Process
+from .view import NodeView
+
+LEFTOVER, STRAY = "leftover", "stray"
+
+_Session = Tuple[str, int, int]  # "Unix" or "audit", the uid, and its number
+
+
+class Proof(NamedTuple):
+    name: str
+    job: str
+    why: str
+    source: Process  # the process that carries the evidence
+    basis: str  # the name of that process's own proof
+    verdict: str = LEFTOVER
+
+
+class Proving:
+    """What the proofs work on. Parents are tried first, so ``proved`` holds the proofs of all ancestors."""
+
+    def __init__(self, view: NodeView, claims: Mapping[int, Sequence[Claim]]) -> None:
+        self.view = view
+        self.claims = claims
+        self.sessions = _sessions_of_one_ended_job(view, claims)
+        self.proved: Dict[int, Proof] = {}
+
+
+def cgroup(case: Proving, process: Process) -> Optional[Proof]:
+    """It is in an ended job's cgroup, or below that job's step daemon."""
+    return _from_claim(case, process, CGROUP)
+
+
+def variables(case: Proving, process: Process) -> Optional[Proof]:
+    """Its own job variables name an ended job, or an earlier run of a requeued one."""
+    return _from_claim(case, process, VARIABLES)
+
+
+def remembered(case: Proving, process: Process) -> Optional[Proof]:
+    """An earlier kill found one of the other proofs, and wrote it down before the evidence was lost."""
+    saved = case.view.saved.get(process.pid)
+    if saved is None:
+        return None
+    return Proof("remembered", saved.job, saved.why, process, STRAY if saved.verdict == STRAY else "", saved.verdict)
+
+
+def descent(case: Proving, process: Process) -> Optional[Proof]:
+    """Its parent has the same owner, and has a proof."""
+    parent = case.view.tree.parent(process)
+    above = case.proved.get(parent.pid) if parent and parent.uid == process.uid else None
+    if not parent or not above:
+        return None
+    # sshd starts what its client asks for, and that may be a live job.
+    if parent.name in SSHD and (above.verdict == STRAY or case.view.live_job_could_have_started(process)):
+        return None
+    return above._replace(name="descent")
+
+
+def session(case: Proving, process: Process) -> Optional[Proof]:
+    """It shares a session that has no terminal with one ended job alone, and no live job could have started it."""
+    for key in _sessions_of(process) if case.sessions and not process.unreadable else ():
+        if key in case.sessions and not case.view.live_job_could_have_started(process):
+            member, claim = case.sessions[key]
+            why = f"in one {key[0]} session with process {member.pid}: {claim.why}"
+            return Proof("session", claim.job, why, process, "session")
+    return None
+
+
+def stray(case: Proving, process: Process) -> Optional[Proof]:
+    """No job claims it, no live job of its owner could have started it, and it is where users' work lives."""
+    view, age = case.view, case.view.age(process)
+    if process.pid in case.claims or view.is_system(process) or process.elsewhere or not view.facts.compute_node:
+        return None
+    if view.live_job_could_have_started(process):
+        return None
+    if is_stuck_in_exit(process) and age > 0:
+        return Proof(STRAY, "", "stuck while exiting, and its environment is gone", process, STRAY, STRAY)
+    if age < view.policy.stray_min_age:
+        return None
+    owner = "it is older than its owner's jobs here" if view.owner_has_job(process) else "its owner has no job here"
+    return Proof(STRAY, "", f"no job claims it; {duration(age)} old, and {owner}", process, STRAY, STRAY)
+
+
+PROOFS = (cgroup, variables, remembered, descent, session, stray)
+
+
+def find_proofs(view: NodeView, claims: Mapping[int, Sequence[Claim]]) -> Dict[int, Proof]:
+    """Return, by pid, the first proof that holds. A tie to a job goes before descent from a stray."""
+    case = Proving(view, claims)
+    for process in view.tree.top_down:
+        for prove in PROOFS if process.daemon_job is None else ():
+            proof = prove(case, process)
+            if proof and (proof.verdict == LEFTOVER or process.pid not in case.proved):
+                case.proved[process.pid] = proof
+                if proof.verdict == LEFTOVER:
+                    break
+    return case.proved
+
+
+def is_stuck_in_exit(process: Process) -> bool:
+    return process.exiting and process.state == "D"
+
+
+def _from_claim(case: Proving, process: Process, kind: str) -> Optional[Proof]:
+    for claim in case.claims.get(process.pid, ()):
+        if claim.kind == kind and claim.status == ENDED:
+            return Proof(kind, claim.job, claim.why, process, kind)
+    return None
+
+
+def _sessions_of(process: Process) -> List[_Session]:
+    unix = [("Unix", process.uid, process.session)] if process.session else []
+    return [*unix, ("audit", process.uid, process.audit_session)] if process.audit_session >= 0 else unix
+
+
+def _sessions_of_one_ended_job(
+    view: NodeView, claims: Mapping[int, Sequence[Claim]]
+) -> Dict[_Session, Tuple[Process, Claim]]:
+    """An MPI proxy has no job variables, but shares its ssh login's audit session with ranks that have."""
+    found: Dict[_Session, Tuple[Process, Claim]] = {}
+    mixed = set()
+    for process in view.tree.top_down:
+        for key in _sessions_of(process):
+            # The session that this run is in is a person's, even without a terminal.
+            if process.terminal or view.is_system(process) or process.pid == view.snapshot.own_pid:
+                mixed.add(key)
+            for claim in claims.get(process.pid, ()):
+                _, first = found.setdefault(key, (process, claim))
+                if claim.status != ENDED or claim.job != first.job:
+                    mixed.add(key)
+    return {key: member for key, member in found.items() if key not in mixed}

@@ -1,0 +1,366 @@
+"""The vetoes. Each can only spare, so their order cannot decide whether a process dies. docs/verdicts.md lists them."""
+
+from typing import Callable, Dict, Iterable, List, Mapping, NamedTuple, Sequence, Set
+
+from .claims import CGROUP, IN_DOUBT, LATER, Claim, with_status
+from .facts import LIVE
+from .proofs import STRAY, Proof
+from .snapshot import SSHD, Process
+from .usage import used_by
+from .view import NodeView
+
+SPARED, UNKNOWN = "spared", "unknown"
+THIS_RUN = "this run"
+NEWER = "newer than the answer"
+_SSH_CLIENTS = ("ssh", "ssh-agent", "sshpass")
+
+
+class Objection(NamedTuple):
+    verdict: str  # LIVE, UNKNOWN or SPARED
+    why: str  # for SPARED it becomes the record's "rule", and otherwise its "evidence"
+    job: str = ""
+
+
+Objections = Mapping[int, Objection]  # by pid
+Veto = Callable[["Case"], Objections]
+
+
+class Case:
+    """What the vetoes work on."""
+
+    def __init__(
+        self, view: NodeView, claims: Mapping[int, Sequence[Claim]], proofs: Mapping[int, Proof], vetoes: Sequence[Veto]
+    ) -> None:
+        self.view = view
+        self.claims = claims
+        self.proofs = proofs
+        self.vetoes = vetoes
+        self._results: Dict[Veto, Objections] = {}
+
+    def objections(self, veto: Veto) -> Objections:
+        if veto not in self._results:
+            self._results[veto] = veto(self)
+        return self._results[veto]
+
+
+def live_job(case: Case) -> Objections:
+    """It, or anything above or below it, has evidence of a live job."""
+    view, live = case.view, dict(case.objections(_of_live_jobs))
+    for pid, below in view.tree.above([view.running[pid] for pid in live]).items():
+        if pid not in live and (pid in case.proofs or not view.is_system(view.running[pid])):
+            live[pid] = live[below.pid]._replace(why=f"above process {below.pid}, which is live: {live[below.pid].why}")
+    return live
+
+
+def submitter(case: Case) -> Objections:
+    """It is a client of the scheduler that may hold a live job, whatever variables it carries."""
+    view = case.view
+    clients = {
+        process.pid: Objection(LIVE, f"{process.name} may hold one of its owner's live jobs")
+        for process in view.tree.top_down
+        if process.name in view.rules.clients
+        and not view.is_system(process)
+        and (view.owner_may_be_busy(process) or view.age(process) < 0)
+    }
+    return _with_descendants(view, clients)
+
+
+def unseen(case: Case) -> Objections:
+    """Something that a proof or a veto needs could not be seen."""
+    view, hidden = case.view, case.view.snapshot.hidden
+    doubts = _claimed(case, IN_DOUBT, UNKNOWN)
+    harmless = {each.pid for each in view.this_run}  # an unreadable login above this run would cast doubt on all
+    for process in view.tree.top_down:
+        proof = case.proofs.get(process.pid)
+        if process.pid in doubts or process.pid in harmless or (not proof and view.is_system(process)):
+            continue
+        if (process.ppid in hidden or process.session in hidden) and (proof or not process.terminal):
+            doubts[process.pid] = Objection(UNKNOWN, "its parent is hidden, and may be a live job's step daemon")
+        elif proof and process.pid in view.snapshot.connections.unread:
+            doubts[process.pid] = Objection(UNKNOWN, "it may have a client that this run cannot see")
+        elif (
+            process.unreadable and not process.service and (process.name not in SSHD or process.unreadable == "blocked")
+        ):
+            # Its environment may name a live job. That matters unless its cgroup or an earlier kill settles it.
+            settled = proof and (proof.name == CGROUP or process.pid in view.saved)
+            if not proof or (not settled and (proof.verdict == STRAY or view.live_job_could_have_started(process))):
+                blocked = f"reading its environment blocked (state {process.state})"
+                why = blocked if process.unreadable == "blocked" else "only root may read its environment"
+                doubts[process.pid] = Objection(UNKNOWN, why)
+    return _with_descendants(view, doubts)
+
+
+def service(case: Case) -> Objections:
+    """It belongs to a system account or service, to a user's service manager, or to this run."""
+    view = case.view
+    # Jobs and logins inherit the unit of the daemon that starts them, whatever a site has named it.
+    launchers = {*SSHD, *view.rules.daemons, *view.rules.services}
+    inherited = {each.service for each in view.tree.top_down if each.uid == 0 and each.name in launchers}
+    rules = dict.fromkeys(_helpers(case), "scheduler's helper")
+    for process in view.tree.top_down:
+        proof = case.proofs.get(process.pid)
+        is_stray = not proof or proof.verdict == STRAY
+        if view.is_system(process) or process.pid == 1 or (process.uid == 0 and is_stray):
+            rules[process.pid] = "system account"
+        elif process.service and (is_stray or process.service not in inherited):
+            rules[process.pid] = f"system service {process.service}"
+        elif process.name in view.rules.services and is_stray:
+            rules[process.pid] = f"system service {process.name}"
+    rules.update(dict.fromkeys(_of_this_run(case), THIS_RUN))
+    return {pid: Objection(SPARED, rule) for pid, rule in rules.items()}
+
+
+def login(case: Case) -> Objections:
+    """It is below a terminal login that no job opened, or in an ssh session still connected from outside."""
+    view, proofs = case.view, case.proofs
+    terminals = {pid: each for pid, each in view.running.items() if each.terminal and not _opened_by_job(case, each)}
+    # What a person detaches stays in the login's audit session.
+    sessions = {(each.uid, each.audit_session) for each in terminals.values() if each.audit_session >= 0}
+    terminals.update((pid, each) for pid, each in view.running.items() if (each.uid, each.audit_session) in sessions)
+    rules = {
+        pid: "login with a terminal"
+        for pid in view.tree.downwards(terminals, lambda parent, _: parent.name not in SSHD or parent.uid != 0)
+        if pid not in proofs or proofs[pid].basis != CGROUP
+    }
+    for pid, sshd in view.ssh_above.items():
+        if pid in proofs and proofs[pid].basis in (STRAY, "session") and _is_from_outside(view, sshd):
+            rules.setdefault(pid, "login that is still connected")
+    return {pid: Objection(SPARED, rule) for pid, rule in rules.items()}
+
+
+def in_use(case: Case) -> Objections:
+    """A live job's process is its client, is at the other end of its pipe, or runs in its container or below it."""
+    view, proofs = case.view, case.proofs
+    work = case.objections(_live_work)
+    # It has started a live job's process, so it is that job's server.
+    hosts = view.tree.above([view.running[pid] for pid in case.objections(_of_live_jobs)])
+    hosts = {pid: below for pid, below in hosts.items() if pid in proofs and pid not in case.objections(_of_live_jobs)}
+    servers = {pid: below for pid, below in hosts.items() if view.running[pid].name not in SSHD}
+    used = view.tree.downwards(servers, lambda parent, _: parent.name not in SSHD)
+    users = [view.running[pid] for pid in (*work, *used)]
+    used = {**used_by(view, users, _passes(case), _parts(case)), **used}
+    return {
+        pid: Objection(SPARED, f"in use by process {user.pid} ({user.name})")
+        for pid, user in used.items()
+        if pid in proofs and pid not in work
+    }
+
+
+def shared_server(case: Case) -> Objections:
+    """It is on the site's list of servers that later jobs reuse, and its owner has a live job here."""
+    view = case.view
+    below = view.tree.downwards({pid: view.running[pid] for pid in view.snapshot.servers if pid in view.running})
+    # A job that began after the scheduler was asked may have nothing else on this node.
+    wanted = {
+        server.pid
+        for pid, server in below.items()
+        if view.owner_has_job(server) or (view.age(view.running[pid]) < 0 and server.uid in (view.facts.busy or ()))
+    }
+    below = {pid: server for pid, server in below.items() if server.pid in wanted}
+    # What a live job starts in an old job's tmux keeps that job's evidence, even after it has left its pane.
+    by_evidence = {(each.uid, trace): each for each in below.values() for trace in (*each.tags, *each.cgroup_jobs)}
+    for process in view.tree.top_down if by_evidence else ():
+        for trace in (process.tags if process.multiplexed else ()) if process.tags else process.cgroup_jobs:
+            if (process.uid, trace) in by_evidence and view.live_job_could_have_started(process):
+                below.setdefault(process.pid, by_evidence[process.uid, trace])
+    rules = {pid: f"shared server {each.name}" for pid, each in view.tree.downwards(below).items()}
+    for pid, sshd in view.ssh_above.items():  # its other end may be a control master
+        if pid == sshd.pid and pid in case.proofs and view.owner_has_job(sshd):
+            rules.setdefault(pid, "ssh connection that may be shared")
+    return {pid: Objection(SPARED, rule) for pid, rule in rules.items()}
+
+
+def site_rule(case: Case) -> Objections:
+    """A ``reaper_spare`` expression matches it or a process above it, or cannot be decided."""
+    rules = case.view.tree.downwards(case.view.snapshot.site_rules)
+    return {pid: Objection(SPARED, rule) for pid, rule in rules.items()}
+
+
+def newer_than_the_answer(case: Case) -> Objections:
+    """It was born after the scheduler answered and descends from nothing condemned, or it is of a later run."""
+    view, proofs = case.view, case.proofs
+    newer = dict(_with_descendants(view, _claimed(case, LATER, LIVE)))
+    old = {pid for pid in proofs if view.age(view.running[pid]) >= 0 or pid in view.saved}
+    sessions = {view.running[pid].session for pid in old} - {0}
+    families = {*view.facts.families, *(view.running[pid].family for pid in old)} - {0}
+    for process in view.tree.top_down if len(old) < len(proofs) else ():
+        if process.pid not in proofs or process.pid in old:
+            continue
+        parent = view.tree.parent(process)
+        if parent and parent.name in SSHD:
+            descends = False
+        elif parent and (parent.pid in proofs or parent.daemon_job is not None):
+            descends = parent.pid in old
+        else:  # an orphan keeps the session and the family that it was born in
+            descends = process.session in sessions or process.family in families
+        if descends:
+            old.add(process.pid)
+        else:
+            newer.setdefault(process.pid, Objection(SPARED, NEWER))
+    return newer
+
+
+def collateral(case: Case) -> Objections:
+    """Ending it would end something that is spared."""
+    view = case.view
+    spared = dict(case.objections(_live_work))
+    for veto in case.vetoes:
+        spared = {**case.objections(veto), **spared} if veto is not collateral else spared
+    spared = {pid: each for pid, each in spared.items() if pid in case.proofs or not view.is_system(view.running[pid])}
+    for pid, process in view.running.items():  # any session that stays keeps its ssh connection
+        if pid not in case.proofs and pid in view.ssh_above and not view.is_system(process):
+            spared.setdefault(pid, Objection(SPARED, "no job claims it"))
+    # A live process goes first, so that it is the one that its ancestors' verdicts name.
+    wards = [view.running[pid] for pid in sorted(spared, key=lambda pid: (spared[pid].verdict != LIVE, pid))]
+    needed = view.tree.above(wards)
+    users = [each for each in wards if each.pid not in case.objections(_live_work)]
+    users = [each for each in users if each.pid not in case.objections(in_use)]
+    needed = {**used_by(view, users, _passes(case), _parts(case)), **needed}
+    needed = {**{pid: needed[each.pid] for pid, each in _above(view, needed).items()}, **needed}
+    objections = {}
+    for pid, ward in needed.items():
+        if pid in case.proofs and pid not in spared:
+            theirs = spared[ward.pid]
+            why = f"needed by process {ward.pid}, which is {theirs.verdict}: {theirs.why}"
+            objections[pid] = theirs._replace(why=why)
+    return objections
+
+
+# When several hold, a report names the first.
+VETOES: Sequence[Veto] = (
+    live_job,
+    submitter,
+    unseen,
+    service,
+    site_rule,
+    shared_server,
+    in_use,
+    login,
+    newer_than_the_answer,
+    collateral,
+)
+
+
+def has_live_work(case: Case) -> bool:
+    return case.view.has_a_job() or bool(case.objections(_live_work))
+
+
+def _of_live_jobs(case: Case) -> Objections:
+    """Return the processes that have a live job's evidence themselves, or above them."""
+    view = case.view
+    live = _claimed(case, LIVE, LIVE)
+    helpers = _helpers(case)
+    for process in view.tree.top_down:
+        if process.pid in live or process.pid in helpers:
+            continue
+        daemon = view.daemon_above.get(process.pid) or view.daemon_above.get(process.session)
+        if daemon and daemon.daemon_job == "" and not view.is_system(process) and _may_be_launched(case, process):
+            live[process.pid] = Objection(LIVE, "descends from the scheduler's daemon")
+    return _with_descendants(view, live)
+
+
+def _may_be_launched(case: Case, process: Process) -> bool:
+    """pbs_mom does not say for which job it has started a process."""
+    view = case.view
+    if process.pid not in case.claims and process.pid not in view.saved:
+        parent = view.tree.parent(process)
+        return not (parent and parent.pid in case.proofs and case.proofs[parent.pid].verdict != STRAY)
+    # By the time of its epilog, pbs_mom has killed what it started for that run.
+    next_run = view.facts.in_epilog and process.state != "D" and process.pid not in view.saved
+    return next_run or view.owner_has_job(process) or view.facts.own_jobs_only
+
+
+def _live_work(case: Case) -> Objections:
+    """Return the processes that may be working for a live job."""
+    view = case.view
+    work = {
+        pid: Objection(LIVE, "no job claims it, but a live job of its owner could have started it")
+        for pid, process in view.running.items()
+        if pid not in case.proofs
+        and not (view.is_system(process) or process.service)
+        and view.live_job_could_have_started(process)
+    }
+    for veto in (newer_than_the_answer, unseen, submitter, live_job):
+        work.update(case.objections(veto))
+    return {pid: each for pid, each in work.items() if view.running[pid].daemon_job is None}
+
+
+def _claimed(case: Case, status: str, verdict: str) -> Dict[int, Objection]:
+    claims = ((pid, with_status(own, status)) for pid, own in case.claims.items())
+    return {pid: Objection(verdict, claim.why, claim.job) for pid, claim in claims if claim}
+
+
+def _with_descendants(view: NodeView, objections: Objections) -> Objections:
+    """Extend objections to children, and to orphans, which stay in the session that their ancestor began."""
+    sources = {pid: view.running[pid] for pid in objections}
+    sessions: Dict[int, Process] = {}
+    spread = dict(objections)
+    for process in view.by_birth if objections else ():
+        parent = view.tree.parent(process)
+        for source in (parent and sources.get(parent.pid), sessions.get(process.session)):
+            # A user's job keeps its work under sudo or in a container. A tag on root's sshd says nothing of logins.
+            is_theirs = source and (source.uid == process.uid or source.daemon_job or not view.is_system(source))
+            if source and is_theirs and process.pid not in spread:
+                sources[process.pid], theirs = source, objections[source.pid]
+                spread[process.pid] = theirs._replace(why=f"below process {source.pid}: {theirs.why}")
+        if process.pid in sources and view.began_its_session(process):
+            sessions.setdefault(process.session, sources[process.pid])
+    return spread
+
+
+def _above(view: NodeView, pids: Iterable[int]) -> Dict[int, Process]:
+    return view.tree.above([view.running[pid] for pid in pids])
+
+
+def _helpers(case: Case) -> Set[int]:
+    """Return such processes as the pbs_mom that copies a job's output as its owner, with their untagged children."""
+    view = case.view
+    tops = {pid: each for pid, each in view.running.items() if each.name in view.rules.daemons and each.uid != 0}
+    return set(view.tree.downwards(tops, lambda parent, child: parent.uid == child.uid and not child.tags))
+
+
+def _of_this_run(case: Case) -> List[int]:
+    """The controller may be a compute node. Its ssh control masters are then orphans here."""
+    view = case.view
+    controller = next((each for each in view.tree.top_down if each.id == view.facts.controller), None)
+    tops = [each for each in (*view.this_run[:1], controller) if each]
+    pids = [*view.tree.downwards({each.pid: each for each in tops}), *view.tree.above(tops)]
+    for process in view.tree.top_down if controller else ():
+        proof = case.proofs.get(process.pid)
+        is_ssh = controller and process.uid == controller.uid and process.name in _SSH_CLIENTS
+        if controller and is_ssh and (not proof or proof.verdict == STRAY or process.start >= controller.start):
+            pids.append(process.pid)
+    return pids
+
+
+def _opened_by_job(case: Case, process: Process) -> bool:
+    """Whether a job opened this process's terminal."""
+    view = case.view
+    leader = view.running.get(process.session, process)
+    proof, parent = case.proofs.get(leader.pid), view.tree.parent(leader)
+    if not proof or proof.verdict == STRAY:
+        return False
+    # A person's shell can replace itself with one that has a job's variables.
+    return not (parent and (parent.name == "login" or (parent.name in SSHD and _is_from_outside(view, parent))))
+
+
+def _is_from_outside(view: NodeView, sshd: Process) -> bool:
+    """The controller counts as outside for the user that it logs in as, even if it is a compute node."""
+    logins = [each for each in view.this_run if each.name in SSHD and each.uid == sshd.uid]
+    like_this_run = any(view.peer_of(each) == view.peer_of(sshd) for each in logins)
+    return like_this_run or not view.came_from(sshd, view.facts.nodes)
+
+
+def _passes(case: Case) -> Callable[[Process], bool]:
+    """System daemons and sshd serve everybody, so what they are connected to says nothing about one job."""
+    view, work = case.view, case.objections(_live_work)
+    return lambda each: each.name not in SSHD and (each.pid in work or not (view.is_system(each) or each.service))
+
+
+def _parts(case: Case) -> Callable[[Process], List[Process]]:
+    """A server is not whole without its children, and the orphans in a session that it leads."""
+    view = case.view
+    sessions: Dict[int, List[Process]] = {}
+    for process in view.tree.top_down if view.snapshot.connections.uses else ():
+        sessions.setdefault(process.session, []).append(process)
+    return lambda each: [*view.tree.children(each), *sessions.get(each.pid, ())] if each.pid in case.proofs else []

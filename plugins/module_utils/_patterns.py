@@ -1,0 +1,36 @@
+"""Looks for regular expressions in command lines, within a deadline.
+
+Users write the command lines, and can write one on which a careless pattern takes hours.
+"""
+
+import re
+import time
+from typing import Dict, Iterable, Optional, Sequence, Tuple
+
+from ._deadline import OverdueError, deadline
+
+_FOR_ONE_LINE = 0.05  # seconds of CPU time
+_FOR_ONE_USER = 1.0  # so that no user's command lines can use up another's time
+
+
+class Patterns:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._known: Dict[Tuple[int, str], Optional[bool]] = {}
+        self._spent: Dict[int, float] = {}
+
+    def search(self, lines: Iterable[Tuple[int, str]]) -> Dict[Tuple[int, str], Optional[bool]]:
+        """For each uid and command line, return whether a pattern is found in it, or None if there was no time."""
+        wanted = set(lines)
+        for uid, line in sorted(wanted - self._known.keys(), key=lambda each: len(each[1])):
+            began = time.process_time()
+            self._known[uid, line] = self._search(line) if self._spent.get(uid, 0) < _FOR_ONE_USER else None
+            self._spent[uid] = self._spent.get(uid, 0) + time.process_time() - began
+        return {each: self._known[each] for each in wanted}
+
+    def _search(self, line: str) -> Optional[bool]:
+        try:
+            with deadline(_FOR_ONE_LINE, of_cpu=True):
+                return any(pattern.search(line) for pattern in self._patterns)
+        except OverdueError:
+            return None

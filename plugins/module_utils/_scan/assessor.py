@@ -1,0 +1,55 @@
+"""Judges a snapshot, and first reads the costly things that the vetoes need, but only where a process is at stake."""
+
+from typing import Dict, List, Mapping, Tuple
+
+from .._judge.facts import Facts
+from .._judge.site_rules import SiteRules
+from .._judge.snapshot import Process, Snapshot
+from .._judge.verdicts import KILLABLE, Verdict, judge
+from .._judge.view import Rules, SavedVerdict
+from .._patterns import Patterns
+from .._policy import Policy
+from .._schedulers import registry
+from . import connections, names
+from .records import missing_from, records
+
+
+class Assessor:
+    """A kill judges many snapshots, so what does not change for a process is worked out once."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.rules = Rules(policy, registry.traces_of(policy))
+        self.site_rules = SiteRules(policy.spare)
+        self._policy = policy
+        self._servers = Patterns(policy.shared_servers)
+        self._protected: Dict[str, str] = {}  # the rule, or ""
+
+    def judge(self, snapshot: Snapshot, facts: Facts, saved: Mapping[str, SavedVerdict]) -> Dict[int, Verdict]:
+        policy = self._policy
+        # A job's processes carry the ssh variables of the shell that submitted it, which say nothing about this node.
+        logins = [each for each in snapshot.processes.values() if each.terminal or not each.tags]
+        peers = {each.ssh_peer for each in logins if each.ssh_peer and not policy.is_system(each.uid)}
+        snapshot = snapshot._replace(peer_names=names.of_hosts(peers if facts.nodes else (), policy.read_timeout))
+        verdicts, has_live_work = judge(snapshot, facts, self.rules, saved)
+        accused = [snapshot.processes[pid] for pid, each in verdicts.items() if each.proof and not each.dying]
+        at_stake = [each for each in accused if verdicts[each.pid].verdict in KILLABLE]
+        if not at_stake:
+            return verdicts
+        closer = snapshot._replace(servers=self.servers_among(accused), site_rules=self._try_rules(at_stake, verdicts))
+        if has_live_work:
+            closer = closer._replace(connections=connections.read(snapshot, policy.read_timeout))
+        return judge(closer, facts, self.rules, saved).verdicts if closer != snapshot else verdicts
+
+    def servers_among(self, processes: List[Process]) -> Tuple[int, ...]:
+        found = self._servers.search((each.uid, each.command or each.name) for each in processes)
+        return tuple(each.pid for each in processes if found[each.uid, each.command or each.name] is not False)
+
+    def _try_rules(self, processes: List[Process], verdicts: Mapping[int, Verdict]) -> Dict[int, str]:
+        if not self._policy.spare:
+            return {}
+        # A process keeps its id when it runs another program.
+        keys = {each.pid: f"{each.id} {each.name} {each.command}" for each in processes}
+        new = [each for each in processes if keys[each.pid] not in self._protected]
+        for record in records(new, verdicts, self._policy):
+            self._protected[keys[record["pid"]]] = self.site_rules.protecting(record, missing_from(record))
+        return {pid: self._protected[key] for pid, key in keys.items() if self._protected[key]}

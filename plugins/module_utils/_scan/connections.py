@@ -1,0 +1,111 @@
+"""Reads what is connected to what: pipes, FIFOs, sockets, containers and FUSE mounts."""
+
+import os
+import stat
+from typing import Dict, List, Mapping, Optional, Set, Tuple
+
+from .._judge.snapshot import Connections, End, Snapshot
+from . import guard, proc, sockets
+
+_FUSE = "/dev/fuse"
+_NEVER_FIFOS = ("/dev/null", "/dev/pts/", "/dev/tty", "/proc/", "/sys/")
+
+_Descriptors = Mapping[int, proc.Descriptors]  # by pid
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.uses: Dict[int, List[End]] = {}
+        self.holders: Dict[End, List[int]] = {}
+
+    def use(self, pid: int, end: End) -> None:
+        self.uses.setdefault(pid, []).append(end)
+
+    def hold(self, pid: int, end: End) -> None:
+        self.holders.setdefault(end, []).append(pid)
+
+    def add_pipe(self, pid: int, pipe: str, mode: int) -> None:
+        for access, side, other in ((stat.S_IRUSR, "read", "write"), (stat.S_IWUSR, "write", "read")):
+            if mode & access:
+                self.hold(pid, (pipe, side))
+                self.use(pid, (pipe, other))
+
+
+def read(snapshot: Snapshot, timeout: float) -> Connections:
+    pids = [pid for pid, each in snapshot.processes.items() if each.state != "Z" and snapshot.is_in_reach(each)]
+    rows, _ = guard.read_all(pids, proc.descriptors, timeout)
+    found = {pid: proc.Descriptors(*row) for pid, row in rows.items() if row}
+    own = proc.Descriptors(*proc.descriptors(os.getpid()) or ())
+    graph = _Graph()
+    for pid, each in found.items():
+        for pipe, mode in each.pipes:
+            graph.add_pipe(pid, pipe, mode)
+        if each.pid_space not in ("", own.pid_space):
+            graph.hold(pid, (each.pid_space, ""))
+            graph.use(pid, (each.pid_space, ""))
+    _add_fifos(graph, found, timeout)
+    _add_fuse(graph, found, snapshot)
+    sees_all = snapshot.own_uid == 0 and len(found) == len(pids)
+    unread = _add_sockets(graph, found, own.net_space, sees_all, timeout)
+    return Connections(graph.uses, graph.holders, unread.union(pid for pid in pids if pid not in rows))
+
+
+def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: bool, timeout: float) -> Set[int]:
+    """Return the pids that may have a client which could not be seen."""
+    holders: Dict[int, List[int]] = {}
+    for pid, each in found.items():
+        for inode in each.sockets:
+            holders.setdefault(inode, []).append(pid)
+    members = {each.net_space: pid for pid, each in found.items() if each.sockets and each.net_space}
+    table = sockets.read({**members, own_space: os.getpid()}, own_space, timeout)
+    unread = {pid for pid, each in found.items() if each.sockets and each.net_space in table.unread}
+    for client, servers in table.servers.items():
+        for server in servers:
+            # The two ends of a socket pair make one channel.
+            end = (f"socket:{min(client, server)}-{max(client, server)}", str(server))
+            graph.holders[end] = holders.get(server, [])
+            for pid in holders.get(client, ()):
+                graph.use(pid, end)
+            if client not in holders and not sees_all:
+                unread.update(graph.holders[end])
+    return unread
+
+
+def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float) -> None:
+    """Only stat tells a FIFO from a file, and it can hang, so it is used on names that several processes have open."""
+    by_name: Dict[str, List[Tuple[int, int, str]]] = {}
+    for pid, each in found.items():
+        for number, path in each.files:
+            if not path.startswith(_NEVER_FIFOS):
+                by_name.setdefault(path.rpartition("/")[2], []).append((pid, number, path))
+    by_path: Dict[str, List[Tuple[int, int]]] = {}
+    for opened in by_name.values():
+        for pid, number, path in opened if opened[0][0] != opened[-1][0] else ():
+            by_path.setdefault(path, []).append((pid, number))
+    paths = list(by_path)
+
+    def identify(index: int) -> Optional[str]:
+        for pid, number in by_path[paths[index]]:
+            try:
+                status = os.stat(f"/proc/{pid}/fd/{number}")
+            except OSError:
+                continue
+            return f"fifo:{status.st_dev}:{status.st_ino}" if stat.S_ISFIFO(status.st_mode) else None
+        return None
+
+    fifos, blocked = guard.read_all(range(len(paths)), identify, timeout)
+    fifos.update((index, f"fifo:{paths[index]}") for index in blocked)  # it may be one
+    for index, fifo in fifos.items():
+        for pid, number in by_path[paths[index]] if fifo else ():
+            graph.add_pipe(pid, fifo, proc.access(pid, number))
+
+
+def _add_fuse(graph: _Graph, found: _Descriptors, snapshot: Snapshot) -> None:
+    """A mount such as sshfs is used without a connection that shows, so any process of its owner may be using it."""
+    for pid, each in found.items():
+        if any(path == _FUSE for _, path in each.files):
+            graph.hold(pid, (_FUSE, str(snapshot.processes[pid].uid)))
+    for pid in found:
+        end = (_FUSE, str(snapshot.processes[pid].uid))
+        if end in graph.holders:
+            graph.use(pid, end)

@@ -1,0 +1,138 @@
+"""Finds which socket is a client of which, for Unix and TCP sockets, by their inode numbers."""
+
+import os
+import socket
+import struct
+from typing import Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+
+from . import guard
+
+_NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _ERROR, _DONE = 4, 20, 0x301, 2, 3
+_NAME, _FILE, _PEER, _WAITING = range(4)  # the attributes of a Unix socket; asking for each is a bit in that place
+_LISTENING = 10
+_CLONE_NEWNET = 0x40000000
+_IPV4_IN_IPV6 = ("0000000000000000FFFF0000", "00000000000000000000FFFF")  # in either byte order
+_LOOPBACK = ("7F", "00000000000000000000000001000000")
+
+
+class _Unix(NamedTuple):
+    inode: int
+    listens: bool
+    name: bytes  # a socket that a listener has accepted has the listener's
+    peer: int
+    waiting: Sequence[int]  # clients that have connected, and are not yet accepted
+
+
+class _Tcp(NamedTuple):
+    inode: int  # 0 until it is accepted
+    listens: bool
+    local: str
+    remote: str
+
+
+class Sockets(NamedTuple):
+    servers: Dict[int, List[int]]  # by client: the socket at the other end, and the listener that accepted it
+    unread: List[str]  # network namespaces
+
+
+def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
+    """``members`` gives a pid in each network namespace, and ``own`` is the caller's namespace."""
+    spaces = sorted(members, key=lambda space: space != own)  # the reader cannot come back to its own
+
+    def tables(index: int) -> Optional[Tuple[List[Tuple[object, ...]], ...]]:
+        pid = members[spaces[index]]
+        try:
+            if spaces[index] != own:
+                _enter(pid)
+            return [tuple(each) for each in _unix_sockets()], [tuple(each) for each in _tcp_sockets()]
+        except (OSError, ImportError):
+            return None
+
+    found, _ = guard.read_all(range(len(spaces)), tables, timeout)
+    read = {spaces[index]: each for index, each in found.items() if each}
+    servers = _unix_servers([_Unix(*row) for unix, _ in read.values() for row in unix])
+    servers.update(_tcp_servers({space: [_Tcp(*row) for row in tcp] for space, (_, tcp) in read.items()}))
+    return Sockets(servers, [space for space in spaces if space not in read])
+
+
+def _unix_servers(sockets: Sequence[_Unix]) -> Dict[int, List[int]]:
+    names = {each.inode: each.name for each in sockets}
+    listeners = {each.name: each.inode for each in sockets if each.listens}
+    servers = {client: [each.inode] for each in sockets for client in each.waiting}
+    for each in sockets:
+        theirs = names.get(each.peer, b"")
+        if each.peer and not (each.name and (each.name in listeners or not theirs)):
+            servers[each.inode] = [each.peer, *([listeners[theirs]] if theirs in listeners else [])]
+    return servers
+
+
+def _tcp_servers(by_space: Mapping[str, Sequence[_Tcp]]) -> Dict[int, List[int]]:
+    """If the listener has been closed, nothing says which end is the server, so each counts as the other's."""
+    listeners: Dict[Tuple[str, str], List[int]] = {}
+    ends: Dict[Tuple[str, str, str], Tuple[str, int]] = {}
+    for space, sockets in by_space.items():
+        for each in sockets:
+            if each.listens:
+                address, _, port = each.local.partition(":")
+                listeners.setdefault((space, each.local if address.strip("0") else port), []).append(each.inode)
+            else:
+                ends[_scope(space, each.local), each.local, each.remote] = (space, each.inode)
+
+    def listening(space: str, endpoint: str) -> List[int]:
+        return listeners.get((space, endpoint)) or listeners.get((space, endpoint.partition(":")[2]), [])
+
+    servers = {}
+    for (scope, local, remote), (space, inode) in ends.items():
+        other = ends.get((scope, remote, local))
+        if other and inode and not listening(space, local):
+            servers[inode] = [each for each in (other[1], *listening(other[0], remote)) if each]
+    return servers
+
+
+def _scope(space: str, endpoint: str) -> str:
+    """Each network namespace has loopback addresses of its own."""
+    return space if endpoint.partition(":")[0].endswith(_LOOPBACK) else ""
+
+
+def _enter(pid: int) -> None:
+    import ctypes
+
+    with open(f"/proc/{pid}/ns/net", "rb") as space:
+        if ctypes.CDLL(None).setns(space.fileno(), _CLONE_NEWNET):
+            raise OSError("cannot enter the network namespace")
+
+
+def _unix_sockets() -> Iterator[_Unix]:
+    wanted = sum(1 << each for each in (_NAME, _FILE, _PEER, _WAITING))
+    request = struct.pack("=BBHIII8x", socket.AF_UNIX, 0, 0, 0xFFFFFFFF, 0, wanted)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as channel:
+        channel.send(struct.pack("=IHHII", 16 + len(request), _BY_FAMILY, _DUMP_REQUEST, 1, 0) + request)
+        while True:
+            for kind, message in _parts(channel.recv(1 << 20), "=IH10x"):
+                if kind == _ERROR or (kind == _DONE and any(message)):
+                    raise OSError("this kernel does not list Unix sockets")
+                if kind == _DONE:
+                    return
+                state, inode = struct.unpack_from("=2xBxI", message)
+                attributes = dict(_parts(message[16:], "=HH"))
+                peers = [number for (number,) in struct.iter_unpack("=I", attributes.get(_PEER, bytes(4)))]
+                waiting = [number for (number,) in struct.iter_unpack("=I", attributes.get(_WAITING, b""))]
+                name = attributes.get(_NAME, b"") + attributes.get(_FILE, b"")
+                yield _Unix(inode, state == _LISTENING, name, peers[0], waiting)
+
+
+def _parts(data: bytes, header: str) -> Iterator[Tuple[int, bytes]]:
+    """Split netlink messages, or their attributes. Each has a header that starts with its length and its type."""
+    at, size = 0, struct.calcsize(header)
+    while at + size <= len(data):
+        length, kind = struct.unpack_from(header, data, at)
+        yield kind, data[at + size : at + length]
+        at += max(length + 3 & ~3, size)
+
+
+def _tcp_sockets() -> Iterator[_Tcp]:
+    for table in filter(os.path.exists, ("/proc/self/net/tcp", "/proc/self/net/tcp6")):
+        with open(table, encoding="ascii") as lines:
+            for fields in (line.split() for line in list(lines)[1:]):
+                local, remote = (each[24:] if each.startswith(_IPV4_IN_IPV6) else each for each in fields[1:3])
+                yield _Tcp(int(fields[9]), int(fields[3], 16) == _LISTENING, local, remote)

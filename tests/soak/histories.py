@@ -1,0 +1,289 @@
+"""Generates the history of a two-node cluster, in which it is known whom each process of the node n1 really works for.
+
+Times are ages: seconds before the scan. A negative age is after it. The generator makes only such live work as leaves
+some evidence on a node; docs/verdicts.md lists the cases that leave none.
+"""
+
+import random
+from dataclasses import dataclass, field
+
+from plugins.module_utils._judge.snapshot import TICKS, Connections, Process
+
+NOW = 1_000_000
+ALICE, BOB = 2001, 2002
+JUDGED_AT = -20
+MECHANISMS = (
+    "env -i",
+    "detached",
+    "another uid",
+    "blocked read",
+    "stale variables",
+    "untagged ssh",
+    "tagged ssh",
+    "ssh to a node outside the job",
+    "shared ssh master",
+    "shared server",
+    "client of a leftover",
+    "pipe to a leftover",
+    "container of a leftover",
+    "leftover that is a live job's client",
+    "submitter",
+    "login with a job's variables",
+    "requeue before the scan",
+    "requeue between scan and answer",
+    "requeue after the answer",
+    "stale list",
+    "incomplete list",
+    "wrong clock",
+    "hidden parent",
+    "leftover that forks",
+)
+
+
+@dataclass
+class Run:
+    """One run of a job."""
+
+    job: str
+    uid: int
+    began: float
+    ended: float | None  # None while it is live
+    nodes: tuple
+    restarts: int = 0
+    is_news: bool = False  # the scheduler's answer does not have this run
+    members: list = field(default_factory=list)
+
+    @property
+    def is_live(self):
+        return self.ended is None
+
+
+class History:
+    def __init__(self, seed):
+        self.random = chance = random.Random(seed)
+        self.reached = set()
+        self.processes = {1: Process(1, 0, 0, 0, "init", session=1)}
+        self.on_n2 = []
+        self.listing = []  # of (job, state, uid, restarts, began, nodes)
+        self.innocent, self.leftovers = set(), set()
+        self.uses, self.holders = {}, {}
+        self._gone, self._masters, self._tmux, self._runs = set(), {}, {}, []
+        self._pid = 10
+        self._cgroups = chance.random() < 0.25
+        self.is_users_run = chance.random() < 0.1
+        self.clock_error = chance.choice((0, 0, 0, -90, 90, -3600))
+        if self.clock_error:
+            self.reached.add("wrong clock")
+        for number, began in enumerate(sorted((self._some_age() for _ in range(chance.randint(2, 4))), reverse=True)):
+            self._add_job(str(number + 1), chance.choice((ALICE, ALICE, ALICE, BOB)), began)
+        for run in self._runs:
+            self._act(run)
+        for run in self._runs:
+            self._relate(run)
+        self._finish()
+
+    @property
+    def connections(self):
+        return Connections(self.uses, self.holders)
+
+    def _some_age(self):
+        return self.random.choice((30, 100, 400, 5000)) * (1 + self.random.random())
+
+    def _add_job(self, job, uid, began):
+        chance = self.random
+        nodes = chance.choice((("n1",), ("n1", "n2"), ("n2", "n1"), ("n2",)))
+        ended = chance.uniform(2, began)
+        kind = chance.choices(("ended", "live", "requeued"), (4, 4, 2))[0]
+        if kind == "live":
+            self._runs.append(Run(job, uid, began, None, nodes))
+            if chance.random() < 0.15 and not self.is_users_run:
+                self.reached.add("incomplete list")
+            else:
+                self.listing.append((job, chance.choice(("RUNNING", "SUSPENDED")), uid, 0, began, nodes))
+            return
+        self._runs.append(Run(job, uid, began, ended, nodes))
+        if kind == "ended":
+            if chance.random() < 0.5:  # not purged yet
+                self.listing.append((job, "COMPLETED", uid, 0, began, nodes))
+            return
+        moment, again = chance.choice(
+            (
+                ("requeue before the scan", chance.uniform(0, ended)),
+                ("requeue between scan and answer", -1),
+                ("requeue after the answer", -10),
+                ("stale list", chance.uniform(0, ended)),
+            )
+        )
+        self.reached.add(moment)
+        is_news = moment in ("requeue after the answer", "stale list")
+        next_nodes = chance.choice((nodes, ("n2", "n1")))
+        self._runs.append(Run(job, uid, again, None, next_nodes, 1, is_news))
+        self.listing.append(
+            (job, "FAILED", uid, 0, began, nodes) if is_news else (job, "RUNNING", uid, 1, again, next_nodes)
+        )
+
+    def _spawn(self, parent, run, age, **changes):
+        self._pid += 1
+        fields = {"pid": self._pid, "ppid": parent.pid, "start": max(int((NOW - age) * TICKS), parent.start)}
+        process = parent._replace(**{**fields, "name": "work", "command": "work", "daemon_job": None, **changes})
+        if changes.get("session") == 0:
+            process = process._replace(session=process.pid)
+        self.processes[process.pid] = process
+        if run:
+            (self.innocent if run.is_live else self.leftovers).add(process.pid)
+        return process
+
+    def _evidence(self, run, may_lack_count=True):
+        # A later step may lack the count. In a list that is stale, the count is the only sign of the new run.
+        lacks = may_lack_count and not (run.is_news and run.began >= 0) and self.random.random() < 0.3
+        return {"tags": (("JOB", run.job),), "restarts": 0 if lacks else run.restarts, "family": self._pid}
+
+    def _act(self, run):
+        chance, init = self.random, self.processes[1]
+        daemon = {"uid": 0, "name": "slurmstepd", "daemon_job": run.job, "session": 100_000 + self._pid}
+        if run.nodes[0] == "n2" and run.is_live and run.began >= 0:
+            self._pid += 2
+            start = int((NOW - run.began) * TICKS)
+            self.on_n2 += [
+                Process(self._pid - 1, start, 1, 0, "slurmstepd", daemon_job=run.job),
+                Process(self._pid, start, self._pid - 1, run.uid, "work", tags=(("JOB", run.job),)),
+            ]
+        if run.nodes[0] == "n1" or ("n1" in run.nodes and chance.random() < 0.5):
+            stepd = self._spawn(init, None, run.began, **daemon)
+            cgroups = (run.job,) if self._cgroups else ()
+            run.members.append(
+                self._spawn(stepd, run, run.began, uid=run.uid, cgroup_jobs=cgroups, **self._evidence(run))
+            )
+            if not run.is_live:
+                self._gone.update((stepd.pid, run.members[0].pid))
+        span = (run.began, JUDGED_AT if run.is_live else run.ended)
+        for age in sorted((chance.uniform(*span) for _ in range(chance.randint(1, 5))), reverse=True):
+            if not run.members or chance.random() < 0.3:
+                self._ssh(run, age)
+            else:
+                self._fork(run, age)
+
+    def _ssh(self, run, age):
+        chance, source = self.random, run.nodes[0]
+        tagged = run.is_news or chance.random() < 0.5
+        shared = chance.random() < 0.5
+        sshd = self._masters.get((run.uid, source)) if shared else None
+        reused = sshd is not None and sshd.start <= (NOW - age) * TICKS
+        if not reused:
+            fields = {"uid": run.uid, "name": "sshd", "session": 0, "audit_session": self._pid}
+            sshd = self._spawn(self.processes[1], None, age, **fields)
+            if shared:
+                self._masters[run.uid, source] = sshd
+            elif not run.is_live or chance.random() < 0.5:
+                self._gone.add(sshd.pid)
+        evidence = self._evidence(run, may_lack_count=False) if tagged else {}
+        run.members.append(self._spawn(sshd, run, age, session=0, ssh_peer=source, **evidence))
+        self._note(run, "tagged ssh" if tagged else "untagged ssh")
+        if reused:
+            self._note(run, "shared ssh master")
+        if "n1" not in run.nodes:
+            self._note(run, "ssh to a node outside the job")
+
+    def _fork(self, run, age):
+        chance = self.random
+        parent = chance.choice(run.members)
+        is_true = parent.tags == (("JOB", run.job),) and parent.uid == run.uid
+        over = [each.job for each in self._runs if not each.is_live and each.job != run.job]
+        way = chance.choice(("child", "env -i", "detached", "another uid", "blocked read", "stale variables"))
+        way = "tmux" if chance.random() < 0.25 else way
+        if way == "tmux" and is_true and "n1" in run.nodes and not run.is_news:
+            self._use_tmux(run, parent, age)
+            return
+        # Away from its own nodes, or in a run that the list lacks, a job's untagged orphan has no evidence at all.
+        may_detach = is_true or (not parent.tags and parent.uid == run.uid and "n1" in run.nodes and not run.is_news)
+        changes = {
+            "env -i": {"tags": (), "restarts": 0, "ssh_peer": ""},
+            "detached": may_detach and {"ppid": 1, "session": 0},
+            "another uid": is_true and {"uid": 100999, "tags": ()},
+            "blocked read": run.is_live and {"tags": (), "restarts": 0, "unreadable": "blocked"},
+            "stale variables": is_true and over and {"tags": (("JOB", chance.choice(over)),), "restarts": 0},
+        }.get(way)
+        child = self._spawn(parent, run, age, **{"unreadable": "", **(changes or {})})
+        if changes:
+            self._note(run, way)
+        if way == "stale variables" and changes and parent is run.members[0] and not parent.ssh_peer:
+            self.processes[child.pid] = child._replace(ppid=chance.choice((1, parent.pid)))
+        else:
+            run.members.append(child)
+
+    def _use_tmux(self, run, parent, age):
+        server = self._tmux.get(run.uid)
+        if server is None:
+            fields = {"name": "tmux: server", "command": "tmux new -d", "ppid": 1, "session": 0}
+            server = self._tmux[run.uid] = self._spawn(parent, run, age, **fields)
+        elif server.pid in self.leftovers:
+            self._note(run, "shared server")
+        self._spawn(server, run, age, session=0, terminal=True, multiplexed=True)
+
+    def _relate(self, run):
+        """Tie a live run to what ended ones have left."""
+        chance = self.random
+        old = [each for each in self._runs if not each.is_live and each.members and each.members[0].tags]
+        if not old:
+            return
+        theirs = chance.choice(old)
+        way = chance.choice(("client", "pipe", "container", "server", "submitter", "login", "forks"))
+        if way == "login" and not run.is_live:
+            sshd = self._spawn(self.processes[1], None, 900, uid=theirs.uid, name="sshd", session=0)
+            shell = self._spawn(sshd, None, 900, session=0, terminal=True, ssh_peer="192.0.2.1")
+            self.innocent.add(self._spawn(shell, None, 1, tags=(("JOB", theirs.job),)).pid)
+            self.reached.add("login with a job's variables")
+        if way == "forks" and not run.is_live:
+            self._spawn(self._leave(theirs), theirs, -5, ppid=1, session=0)
+            self.reached.add("leftover that forks")
+        if way == "submitter" and run.is_live and not run.is_news and theirs.uid == run.uid:
+            srun = self._leave(theirs, name="srun")
+            self.innocent.add(srun.pid)
+            self._connect(srun, self._leave(theirs), "pipe")
+            self.reached.add("submitter")
+        if not (run.is_live and run.members and way in ("client", "pipe", "container", "server")):
+            return
+        work, other = chance.choice(run.members), self._leave(theirs)
+        if self.is_users_run and work.uid != other.uid:
+            return
+        if way == "server":
+            self._link(other, work, ("socket", str(other.pid)))
+            self.reached.add("leftover that is a live job's client")
+            return
+        self._connect(work, other, way)
+        self.innocent.add(self._spawn(other, theirs, theirs.ended).pid)  # a server is not whole without its children
+        if chance.random() < 0.5:
+            self._connect(other, self._leave(theirs), chance.choice(("client", "pipe")))
+        self.reached.add({"client": "client of", "pipe": "pipe to", "container": "container of"}[way] + " a leftover")
+
+    def _leave(self, run, **changes):
+        return self._spawn(run.members[0], run, run.ended, ppid=1, session=0, **changes)
+
+    def _connect(self, user, used, way):
+        channel = f"{way}:{used.pid}"
+        self._link(user, used, (channel, "far"))
+        if way != "client":
+            self._link(used, user, (channel, "near"))
+        self.innocent.add(used.pid)
+
+    def _link(self, user, used, end):
+        self.uses.setdefault(user.pid, []).append(end)
+        self.holders.setdefault(end, []).append(used.pid)
+
+    def _note(self, run, mechanism):
+        if run.is_live:
+            self.reached.add(mechanism)
+
+    def _finish(self):
+        for pid in self._gone:
+            del self.processes[pid]
+        for pid, process in self.processes.items():
+            if process.ppid and process.ppid not in self.processes:
+                self.processes[pid] = process._replace(ppid=1)
+        for pid in self.innocent & self.processes.keys():  # ending a parent may end its children
+            while pid := self.processes[pid].ppid:
+                self.innocent.add(pid)
+        self.innocent &= self.processes.keys()
+        self.leftovers = (self.leftovers & self.processes.keys()) - self.innocent
+        if self.is_users_run and any(each.daemon_job for each in self.processes.values()):
+            self.reached.add("hidden parent")

@@ -1,0 +1,73 @@
+"""Each veto is the only thing that saves some innocent."""
+
+import pytest
+
+from plugins.module_utils._judge.snapshot import Connections
+from plugins.module_utils._judge.verdicts import KILLABLE, name_of
+from plugins.module_utils._judge.vetoes import VETOES
+from tests.unit.scenes import Node, job, process
+
+B = job("6", age=100)
+WORK_OF_B = process(20, job="6", age=50)
+
+
+def connected(*links):
+    """Each link is a user, a channel, and the pids at its other end."""
+    uses = {user: [(c, str(o)) for u, c, o in links if u == user] for user, _, _ in links}
+    return {"connections": Connections(uses, {(channel, str(others)): others for _, channel, others in links})}
+
+
+# Process 10 is the innocent.
+SCENES = {
+    "live job": ([WORK_OF_B, process(10, 20, job="5", age=40)], {}),
+    "submitter": ([process(10, job="5", name="srun")], {}),
+    "unseen": ([process(10, 9, job="5")], {"hidden": [9]}),
+    "service": ([process(10, job="5", service="exporter.service")], {}),
+    "site rule": ([process(9, job="5"), process(10, 9)], {"site_rules": {9: "reaper_spare: terminal"}}),
+    "shared server": ([process(10, job="5", command="tmux")], {}),
+    "in use": ([WORK_OF_B, process(10, job="5")], connected((20, "socket", [10]))),
+    "login": ([process(9, terminal=True), process(10, 9, job="5", session=9, terminal=True)], {}),
+    "newer than the answer": ([process(10, job="5", age=-5)], {}),
+    "collateral": ([process(10, job="5"), process(11, 10, command="tmux")], {}),
+}
+
+
+@pytest.mark.parametrize("veto", VETOES, ids=name_of)
+def test_innocent_is_condemned_once_its_veto_is_switched_off(veto):
+    processes, seen = SCENES[name_of(veto)]
+    processes = [*processes, process(30, job="5")]
+
+    verdicts = Node(processes, [B], seen=seen).verdicts
+    without = Node(processes, [B], seen=seen, vetoes=[each for each in VETOES if each is not veto]).verdicts
+
+    assert (verdicts[10].veto, verdicts[10].verdict in KILLABLE) == (name_of(veto), False)
+    assert without[10].verdict in KILLABLE
+    assert verdicts[30].verdict == "leftover"
+
+
+def test_use_goes_on_in_turn_but_not_through_a_system_daemon_or_to_a_readers_other_writers():
+    processes = [WORK_OF_B, process(9, uid=0), *(process(pid, job="5") for pid in range(10, 14))]
+    links = [(20, "a", [10]), (10, "log", [11]), (11, "log", [10, 12]), (20, "b", [9]), (9, "c", [13])]
+    words = Node(processes, [B], seen=connected(*links)).words
+    assert [words[pid] for pid in range(10, 14)] == ["spared", "spared", "leftover", "leftover"]
+
+
+def test_helper_of_an_idle_shared_server_is_spared_with_it():
+    processes = [process(10, job="5", command="ssh: /tmp/c [mux]"), process(11, job="5", command="ssh -W n2:22 jump")]
+    assert Node(processes, [B], seen=connected((10, "pair", [11]))).verdicts[11].veto == "collateral"
+
+
+def test_orphan_that_is_born_after_the_answer_dies_only_if_its_family_was_seen_before():
+    processes = [process(10, job="5", age=-5, family=7), process(11, job="5", age=-5, family=8)]
+    assert Node(processes, facts={"families": [7]}).words == {10: "leftover", 11: "spared"}
+
+
+def test_process_of_a_later_run_than_the_list_has_shows_that_the_list_is_stale():
+    processes = [process(10, job="5", restarts=1), process(11, job="5"), process(12, job="4")]
+    assert Node(processes, [job("5", "COMPLETED")]).words == {10: "live", 11: "live", 12: "leftover"}
+
+
+def test_job_in_a_schedulers_unit_of_any_name_is_no_service():
+    slurmd = process(9, uid=0, name="slurmd", service="compute.service")
+    processes = [slurmd, process(10, job="5", service="compute.service"), process(11, service="compute.service")]
+    assert Node(processes).words == {10: "leftover", 11: "spared"}

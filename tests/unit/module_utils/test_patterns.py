@@ -1,0 +1,16 @@
+from plugins.module_utils._patterns import Patterns
+from plugins.module_utils._policy import SHARED_SERVERS
+
+SLOW = "/ssh" * 512 + " -a" * 675
+
+
+def test_one_users_slow_lines_are_undecided_and_leave_anothers_decided():
+    lines = [*((2001, f"{number}{SLOW}") for number in range(2000)), (2002, f"{SLOW}x")]
+    found = Patterns(["(/.*)+x"]).search(lines)
+    assert {found[line] for line in lines[:-1]} == {None}
+    assert found[lines[-1]] is True
+
+
+def test_default_patterns_decide_the_longest_lines():
+    lines = [(uid, line[:4096]) for uid, line in enumerate((SLOW, "ssh" + " -a" * 2000, "/" * 5000, "ssh: " * 999))]
+    assert set(Patterns(SHARED_SERVERS).search(lines).values()) == {False}
