@@ -19,7 +19,9 @@ ENVIRONMENT |= {"SLURM_JOB_ID": 900, "SLURM_JOBID": 900} | {f"SLURM_OTHER_{n}": 
 TIMED = """
 import os, resource, signal, time
 from hpcops_reaper._entry import node
-from hpcops_reaper._scan import proc
+from hpcops_reaper._policy import Policy
+from hpcops_reaper._scan import connections, proc
+from hpcops_reaper._scan.scanner import Scanner
 
 def cpu():
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
@@ -35,8 +37,10 @@ work = {
     "scan": lambda: node.info({"scheduler": "slurm", "summary_only": True}),
     "kill": lambda: node.kill({"scheduler": "slurm", "job_ids": ["900"]}),
     "bare": bare_kill,
+    "connections": lambda: connections.read(snapshot, 5),
 }[sys.argv[1]]
 pids = [pid for pid in proc.pids() if os.stat("/proc/%d" % pid).st_uid == 2001] if work is bare_kill else []
+snapshot = Scanner(Policy("slurm")).scan() if sys.argv[1] == "connections" else None
 used, began = cpu(), time.monotonic()
 work()
 memory = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
@@ -56,8 +60,8 @@ class Node(Cluster):
         )
         self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_entry.node"), TIMED))
 
-    def spawn(self, count):
-        self.head.run(f"crowd spawn {count}", "alice", ENVIRONMENT)
+    def spawn(self, count, option=""):
+        self.head.run(f"crowd spawn {count} {option}", "alice", ENVIRONMENT)
 
     def timed(self, work):
         """Return the CPU time, wall time and megabytes of one call, without Python's start."""
@@ -69,7 +73,7 @@ class Node(Cluster):
 
 def scan(kit, table, rounds):
     with Node(kit) as node:
-        node.spawn(10_000)
+        node.spawn(10_000, "connected")
         ansible = f"ansible -i localhost, -c local all -e ansible_python_interpreter={PYTHON} -m"
 
         def cpu(command):
@@ -79,6 +83,7 @@ def scan(kit, table, rounds):
             rounds * 2 - 1,
             c=cpu("crowd read"),
             scan=lambda: node.timed("scan")[0],
+            connections=lambda: node.timed("connections")[0],
             ping=cpu(f"{ansible} ping"),
             module=cpu(f"{ansible} hpcops.reaper.job_process_info -a 'scheduler=slurm summary_only=true'"),
             psutil=cpu(f'{NEWEST}/bin/python -c "{PSUTIL}"'),
@@ -86,6 +91,7 @@ def scan(kit, table, rounds):
         )
         table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 2)
         table.row("Its peak memory, with its reader's", node.timed("scan")[2], 60, "limit", 1, "MB")
+        table.row("Their connections, CPU", took["connections"], took["scan"], "one scan", 2)
         table.row("The module, CPU above a `ping`", took["module"] - took["ping"], took["c"], "C loop", 3)
         table.row("psutil, CPU", took["psutil"], took["c"], "C loop")
         table.row("`ps axeww`, CPU", took["ps"], took["c"], "C loop")

@@ -273,7 +273,9 @@ def test_rule_protects_a_process_that_a_leftover_starts_during_the_kill(slurm):
 def test_admins_tasks_and_the_runs_own_connections_are_no_strays_even_from_a_compute_node(lab):
     for host in lab.hosts.values():
         host.write("/etc/sudoers.d/bob", "bob ALL=(ALL) NOPASSWD: ALL\n", 0o440)
-    lab.head.start("exec ansible -i n2, all -m command -a 'misfit witness from-head'", "bob", **lab.ansible_env())
+    # The lab's home directories are shared, and so would be the sockets of Ansible's ssh masters.
+    env = {**lab.ansible_env(), "ANSIBLE_SSH_CONTROL_PATH_DIR": "/tmp/masters"}
+    lab.head.start("exec ansible -i n2, all -m command -a 'misfit witness from-head'", "bob", **env)
     lab.n1.start("exec ssh n2 misfit witness from-n1", "bob")
     kept = witnesses(lab.n2, "from-head", "from-n1")
     strays = [host.start("exec sleep 7001") for host in lab.nodes]

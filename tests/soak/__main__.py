@@ -1,0 +1,42 @@
+"""``make soak``: simulated histories, and then real jobs. It fails on any wrong signal."""
+
+import argparse
+import contextlib
+import io
+import sys
+import tempfile
+from collections import Counter
+from multiprocessing import Pool
+
+from tests.lab.kit import Kit, missing
+
+from .churn import churn
+from .simulator import tally
+
+CHUNK = 5000
+
+parser = argparse.ArgumentParser(prog="make soak")
+parser.add_argument("--histories", type=int, default=1_000_000)
+parser.add_argument("--minutes", type=float, default=10, help="of real jobs")
+arguments = parser.parse_args()
+if arguments.minutes and missing():
+    sys.exit(missing())
+
+counts, seeds = Counter(histories=arguments.histories), []
+with Pool() as pool:
+    chunks = [range(at, min(at + CHUNK, arguments.histories)) for at in range(0, arguments.histories, CHUNK)]
+    for some, wrong in pool.imap_unordered(tally, chunks):
+        counts.update(some)
+        seeds += wrong
+for name, count in sorted(counts.items()):
+    print(f"{count:>10,}  {name}", flush=True)
+faults = [f"wrong signals in the histories {sorted(seeds)[:20]}"] if seeds else []
+
+if arguments.minutes:
+    with tempfile.TemporaryDirectory(prefix="reaper-kit-", dir="/var/tmp") as directory:
+        with contextlib.redirect_stdout(io.StringIO()) as log:
+            real = churn(Kit(directory), arguments.minutes * 60)
+    for name, count in real.items():
+        print(f"{count:>10,}  real: {name}")
+    faults += [f"{name}\n{log.getvalue()}" for name in ("wrong signals", "failed jobs", "drained") if real[name]]
+sys.exit("; ".join(faults) or 0)
