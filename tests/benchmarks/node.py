@@ -37,7 +37,7 @@ work = {
     "scan": lambda: node.info({"scheduler": "slurm", "summary_only": True}),
     "kill": lambda: node.kill({"scheduler": "slurm", "job_ids": ["900"]}),
     "bare": bare_kill,
-    "connections": lambda: connections.read(snapshot, 5),
+    "connections": lambda: connections.read(snapshot, 5, set()),
 }[sys.argv[1]]
 pids = [pid for pid in proc.pids() if os.stat("/proc/%d" % pid).st_uid == 2001] if work is bare_kill else []
 snapshot = Scanner(Policy("slurm")).scan() if sys.argv[1] == "connections" else None

@@ -270,6 +270,17 @@ def test_rule_protects_a_process_that_a_leftover_starts_during_the_kill(slurm):
     slurm.assert_untouched(*witnesses(slurm.n1, "checkpoint"))
 
 
+def test_rule_protects_the_children_of_a_process_that_another_veto_has_spared(slurm):
+    slurm.n1.start("misfit witness child & misfit witness service & exec -a precious sleep 7001", SLURM_JOB_ID=900)
+    kept, other = witnesses(slurm.n1, "child", "service"), slurm.n1.start("exec sleep 7002", SLURM_JOB_ID=900)
+    slurm.n1.move(kept[1], "unified/system.slice/exporter.service")
+
+    assert slurm.play("cleanup", reaper_spare="starts_with(command, 'precious')").status == 0
+
+    assert dead(other)
+    slurm.assert_untouched(*kept)
+
+
 def test_admins_tasks_and_the_runs_own_connections_are_no_strays_even_from_a_compute_node(lab):
     for host in lab.hosts.values():
         host.write("/etc/sudoers.d/bob", "bob ALL=(ALL) NOPASSWD: ALL\n", 0o440)

@@ -33,9 +33,11 @@ for name, count in sorted(counts.items()):
 faults = [f"wrong signals in the histories {sorted(seeds)[:20]}"] if seeds else []
 
 if arguments.minutes:
-    with tempfile.TemporaryDirectory(prefix="reaper-kit-", dir="/var/tmp") as directory:
-        with contextlib.redirect_stdout(io.StringIO()) as log:
-            real = churn(Kit(directory), arguments.minutes * 60)
+    with (
+        tempfile.TemporaryDirectory(prefix="reaper-kit-", dir="/var/tmp") as directory,
+        contextlib.redirect_stdout(io.StringIO()) as log,
+    ):
+        real = churn(Kit(directory), arguments.minutes * 60)
     for name, count in real.items():
         print(f"{count:>10,}  real: {name}")
     faults += [f"{name}\n{log.getvalue()}" for name in ("wrong signals", "failed jobs", "drained") if real[name]]

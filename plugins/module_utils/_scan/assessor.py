@@ -1,10 +1,11 @@
 """Judges a snapshot, and first reads the costly things that the vetoes need, but only where a process is at stake."""
 
-from typing import Dict, List, Mapping, Tuple
+from typing import Dict, List, Mapping, Set, Tuple
 
 from .._judge.facts import Facts
 from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Process, Snapshot
+from .._judge.tree import Tree
 from .._judge.verdicts import KILLABLE, Verdict, judge
 from .._judge.view import Rules, SavedVerdict
 from .._patterns import Patterns
@@ -22,6 +23,7 @@ class Assessor:
         self.site_rules = SiteRules(policy.spare)
         self._policy = policy
         self._servers = Patterns(policy.shared_servers)
+        self._hung_paths: Set[str] = set()
         self._protected: Dict[str, str] = {}  # the rule, or ""
 
     def judge(self, snapshot: Snapshot, facts: Facts, saved: Mapping[str, SavedVerdict]) -> Dict[int, Verdict]:
@@ -35,9 +37,13 @@ class Assessor:
         at_stake = [each for each in accused if verdicts[each.pid].verdict in KILLABLE]
         if not at_stake:
             return verdicts
-        closer = snapshot._replace(servers=self.servers_among(accused), site_rules=self._try_rules(at_stake, verdicts))
+        closer = snapshot._replace(servers=self.servers_among(accused))
+        if policy.spare:  # a rule protects children too, even of a process that something else has spared
+            above = Tree(snapshot.processes).above(at_stake)
+            tried = [each for each in accused if each.pid in above or verdicts[each.pid].verdict in KILLABLE]
+            closer = closer._replace(site_rules=self._try_rules(tried, verdicts))
         if has_live_work:
-            closer = closer._replace(connections=connections.read(snapshot, policy.read_timeout))
+            closer = closer._replace(connections=connections.read(snapshot, policy.read_timeout, self._hung_paths))
         return judge(closer, facts, self.rules, saved).verdicts if closer != snapshot else verdicts
 
     def servers_among(self, processes: List[Process]) -> Tuple[int, ...]:
@@ -45,11 +51,9 @@ class Assessor:
         return tuple(each.pid for each in processes if found[each.uid, each.command or each.name] is not False)
 
     def _try_rules(self, processes: List[Process], verdicts: Mapping[int, Verdict]) -> Dict[int, str]:
-        if not self._policy.spare:
-            return {}
         # A process keeps its id when it runs another program.
         keys = {each.pid: f"{each.id} {each.name} {each.command}" for each in processes}
         new = [each for each in processes if keys[each.pid] not in self._protected]
-        for record in records(new, verdicts, self._policy):
+        for record in records(new, verdicts, self._policy, detailed=new):
             self._protected[keys[record["pid"]]] = self.site_rules.protecting(record, missing_from(record))
         return {pid: self._protected[key] for pid, key in keys.items() if self._protected[key]}

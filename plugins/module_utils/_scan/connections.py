@@ -31,7 +31,8 @@ class _Graph:
                 self.use(pid, (pipe, other))
 
 
-def read(snapshot: Snapshot, timeout: float) -> Connections:
+def read(snapshot: Snapshot, timeout: float, hung_paths: Set[str]) -> Connections:
+    """``hung_paths`` gets the open files that cannot be looked at, so that the next call does not wait for them."""
     pids = [pid for pid, each in snapshot.processes.items() if each.state != "Z" and snapshot.is_in_reach(each)]
     rows, _ = guard.read_all(pids, proc.descriptors, timeout)
     found = {pid: proc.Descriptors(*row) for pid, row in rows.items() if row}
@@ -43,7 +44,7 @@ def read(snapshot: Snapshot, timeout: float) -> Connections:
         if each.pid_space not in ("", own.pid_space):
             graph.hold(pid, (each.pid_space, ""))
             graph.use(pid, (each.pid_space, ""))
-    _add_fifos(graph, found, timeout)
+    _add_fifos(graph, found, timeout, hung_paths)
     _add_fuse(graph, found, snapshot)
     sees_all = snapshot.own_uid == 0 and len(found) == len(pids)
     unread = _add_sockets(graph, found, own.net_space, sees_all, timeout)
@@ -71,7 +72,7 @@ def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: b
     return unread
 
 
-def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float) -> None:
+def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float, hung_paths: Set[str]) -> None:
     """Only stat tells a FIFO from a file, and it can hang, so it is used on names that several processes have open."""
     by_name: Dict[str, List[Tuple[int, int, str]]] = {}
     for pid, each in found.items():
@@ -93,8 +94,9 @@ def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float) -> None:
             return f"fifo:{status.st_dev}:{status.st_ino}" if stat.S_ISFIFO(status.st_mode) else None
         return None
 
-    fifos, blocked = guard.read_all(range(len(paths)), identify, timeout)
-    fifos.update((index, f"fifo:{paths[index]}") for index in blocked)  # it may be one
+    fifos, blocked = guard.read_all([at for at, path in enumerate(paths) if path not in hung_paths], identify, timeout)
+    hung_paths.update(paths[index] for index in blocked)
+    fifos.update((index, f"fifo:{path}") for index, path in enumerate(paths) if path in hung_paths)  # it may be one
     for index, fifo in fifos.items():
         for pid, number in by_path[paths[index]] if fifo else ():
             graph.add_pipe(pid, fifo, proc.access(pid, number))

@@ -1,6 +1,6 @@
 """Describes running processes, with what they hold."""
 
-from typing import List, Mapping, Sequence
+from typing import List, Mapping, Optional, Sequence
 
 from .._judge.record import Record, bare_record
 from .._judge.snapshot import Process
@@ -9,11 +9,17 @@ from .._policy import Policy
 from . import names, proc, resources
 
 
-def records(processes: Sequence[Process], verdicts: Mapping[int, Verdict], policy: Policy) -> List[Record]:
+def records(
+    processes: Sequence[Process],
+    verdicts: Mapping[int, Verdict],
+    policy: Policy,
+    detailed: Optional[Sequence[Process]] = None,
+) -> List[Record]:
+    """Details are slow to read, so by default only killable processes get them."""
     users = names.of_users((process.uid for process in processes), policy.read_timeout)
     gpus = resources.gpus(processes, policy)
     killable = [each for each in processes if verdicts[each.pid].verdict in KILLABLE]
-    details = resources.details(killable, policy.read_timeout)
+    details = resources.details(killable if detailed is None else detailed, policy.read_timeout)
     now = proc.uptime()
     described = [bare_record(process, verdicts[process.pid], users, now) for process in processes]
     for process, record in zip(processes, described):

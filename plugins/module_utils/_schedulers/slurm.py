@@ -233,7 +233,7 @@ def add_sluids(jobs: List[Job], listing: str) -> List[Job]:
     # Without its SLUID, a running job's cgroup would look like that of a purged job.
     if any(not (job.ended or job.waiting or job.id in sluids) for job in jobs):
         raise ReaperError("squeue gave no SLUID for a running job")
-    return [job._replace(aliases=[*job.aliases, *sluids.get(job.id, ())]) for job in jobs]
+    return [job._replace(aliases=[*job.aliases, *dict.fromkeys(sluids.get(job.id, ()))]) for job in jobs]
 
 
 def parse_nodes(listing: str) -> List[Node]:
