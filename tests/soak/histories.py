@@ -4,6 +4,8 @@ Times are ages: seconds before the scan. A negative age is after it. The generat
 some evidence on a node; docs/verdicts.md lists the cases that leave none.
 """
 
+from __future__ import annotations
+
 import random
 from dataclasses import dataclass, field
 
