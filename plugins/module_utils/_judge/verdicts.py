@@ -5,11 +5,12 @@ Killing needs a proof (proofs.py). Sparing needs only a veto (vetoes.py).
 
 from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
+from .case import SPARED, UNKNOWN, Case, Objection, Veto
 from .claims import find_claims
 from .facts import LIVE, Facts
 from .proofs import LEFTOVER, STRAY, Proof, find_proofs, is_stuck_in_exit
 from .snapshot import Process, Snapshot
-from .vetoes import SPARED, THIS_RUN, UNKNOWN, VETOES, Case, Objection, Veto, has_live_work
+from .vetoes import THIS_RUN, VETOES, has_live_work
 from .view import NodeView, Rules, SavedVerdict
 
 __all__ = ["KILLABLE", "LEFTOVER", "SPARED", "STRAY", "TOO_YOUNG", "UNKNOWN", "ZOMBIE", "Judgement", "Verdict", "judge"]

@@ -1,46 +1,18 @@
 """The vetoes. Each can only spare, so their order cannot decide whether a process dies. docs/verdicts.md lists them."""
 
-from typing import Callable, Dict, Iterable, List, Mapping, NamedTuple, Sequence, Set
+from typing import Callable, Dict, List, Optional, Sequence, Set
 
-from .claims import CGROUP, IN_DOUBT, LATER, Claim, with_status
+from .case import SPARED, UNKNOWN, Case, Objection, Objections, Veto, claimed, with_descendants
+from .claims import CGROUP, IN_DOUBT, LATER
 from .facts import LIVE
-from .proofs import STRAY, Proof
+from .proofs import STRAY
 from .snapshot import SSHD, Process
 from .usage import used_by
 from .view import NodeView
 
-SPARED, UNKNOWN = "spared", "unknown"
 THIS_RUN = "this run"
 NEWER = "newer than the answer"
 _SSH_CLIENTS = ("ssh", "ssh-agent", "sshpass")
-
-
-class Objection(NamedTuple):
-    verdict: str  # LIVE, UNKNOWN or SPARED
-    why: str  # for SPARED it becomes the record's "rule", and otherwise its "evidence"
-    job: str = ""
-
-
-Objections = Mapping[int, Objection]  # by pid
-Veto = Callable[["Case"], Objections]
-
-
-class Case:
-    """What the vetoes work on."""
-
-    def __init__(
-        self, view: NodeView, claims: Mapping[int, Sequence[Claim]], proofs: Mapping[int, Proof], vetoes: Sequence[Veto]
-    ) -> None:
-        self.view = view
-        self.claims = claims
-        self.proofs = proofs
-        self.vetoes = vetoes
-        self._results: Dict[Veto, Objections] = {}
-
-    def objections(self, veto: Veto) -> Objections:
-        if veto not in self._results:
-            self._results[veto] = veto(self)
-        return self._results[veto]
 
 
 def live_job(case: Case) -> Objections:
@@ -62,32 +34,19 @@ def submitter(case: Case) -> Objections:
         and not view.is_system(process)
         and (view.owner_may_be_busy(process) or view.age(process) < 0)
     }
-    return _with_descendants(view, clients)
+    return with_descendants(view, clients)
 
 
 def unseen(case: Case) -> Objections:
     """Something that a proof or a veto needs could not be seen."""
-    view, hidden = case.view, case.view.snapshot.hidden
-    doubts = _claimed(case, IN_DOUBT, UNKNOWN)
+    view, doubts = case.view, claimed(case, IN_DOUBT, UNKNOWN)
     harmless = {each.pid for each in view.this_run}  # an unreadable login above this run would cast doubt on all
     for process in view.tree.top_down:
-        proof = case.proofs.get(process.pid)
-        if process.pid in doubts or process.pid in harmless or (not proof and view.is_system(process)):
-            continue
-        if (process.ppid in hidden or process.session in hidden) and (proof or not process.terminal):
-            doubts[process.pid] = Objection(UNKNOWN, "its parent is hidden, and may be a live job's step daemon")
-        elif proof and process.pid in view.snapshot.connections.unread:
-            doubts[process.pid] = Objection(UNKNOWN, "it may have a client that this run cannot see")
-        elif (
-            process.unreadable and not process.service and (process.name not in SSHD or process.unreadable == "blocked")
-        ):
-            # Its environment may name a live job. That matters unless its cgroup or an earlier kill settles it.
-            settled = proof and (proof.name == CGROUP or process.pid in view.saved)
-            if not proof or (not settled and (proof.verdict == STRAY or view.live_job_could_have_started(process))):
-                blocked = f"reading its environment blocked (state {process.state})"
-                why = blocked if process.unreadable == "blocked" else "only root may read its environment"
-                doubts[process.pid] = Objection(UNKNOWN, why)
-    return _with_descendants(view, doubts)
+        matters = process.pid not in harmless and (process.pid in case.proofs or not view.is_system(process))
+        why = _what_is_unseen(case, process) if matters else ""
+        if why:
+            doubts.setdefault(process.pid, Objection(UNKNOWN, why))
+    return with_descendants(view, doubts)
 
 
 def service(case: Case) -> Objections:
@@ -98,8 +57,7 @@ def service(case: Case) -> Objections:
     inherited = {each.service for each in view.tree.top_down if each.uid == 0 and each.name in launchers}
     rules = dict.fromkeys(_helpers(case), "scheduler's helper")
     for process in view.tree.top_down:
-        proof = case.proofs.get(process.pid)
-        is_stray = not proof or proof.verdict == STRAY
+        is_stray = not _is_tied_to_a_job(case, process)
         if view.is_system(process) or process.pid == 1 or (process.uid == 0 and is_stray):
             rules[process.pid] = "system account"
         elif process.service and (is_stray or process.service not in inherited):
@@ -133,9 +91,12 @@ def in_use(case: Case) -> Objections:
     view, proofs = case.view, case.proofs
     work = case.objections(_live_work)
     # It has started a live job's process, so it is that job's server.
-    hosts = view.tree.above([view.running[pid] for pid in case.objections(_of_live_jobs)])
-    hosts = {pid: below for pid, below in hosts.items() if pid in proofs and pid not in case.objections(_of_live_jobs)}
-    servers = {pid: below for pid, below in hosts.items() if view.running[pid].name not in SSHD}
+    live = case.objections(_of_live_jobs)
+    servers = {
+        pid: below
+        for pid, below in view.tree.above([view.running[pid] for pid in live]).items()
+        if pid in proofs and pid not in live and view.running[pid].name not in SSHD
+    }
     used = view.tree.downwards(servers, lambda parent, _: parent.name not in SSHD)
     users = [view.running[pid] for pid in (*work, *used)]
     used = {**used_by(view, users, _passes(case), _parts(case)), **used}
@@ -160,8 +121,9 @@ def shared_server(case: Case) -> Objections:
     # What a live job starts in an old job's tmux keeps that job's evidence, even after it has left its pane.
     by_evidence = {(each.uid, trace): each for each in below.values() for trace in (*each.tags, *each.cgroup_jobs)}
     for process in view.tree.top_down if by_evidence else ():
-        for trace in (process.tags if process.multiplexed else ()) if process.tags else process.cgroup_jobs:
-            if (process.uid, trace) in by_evidence and view.live_job_could_have_started(process):
+        may_be_detached = process.multiplexed or not process.tags
+        for trace in process.tags or process.cgroup_jobs:
+            if may_be_detached and (process.uid, trace) in by_evidence and view.live_job_could_have_started(process):
                 below.setdefault(process.pid, by_evidence[process.uid, trace])
     rules = {pid: f"shared server {each.name}" for pid, each in view.tree.downwards(below).items()}
     for pid, sshd in view.ssh_above.items():  # its other end may be a control master
@@ -179,7 +141,7 @@ def site_rule(case: Case) -> Objections:
 def newer_than_the_answer(case: Case) -> Objections:
     """It was born after the scheduler answered and descends from nothing condemned, or it is of a later run."""
     view, proofs = case.view, case.proofs
-    newer = dict(_with_descendants(view, _claimed(case, LATER, LIVE)))
+    newer = dict(with_descendants(view, claimed(case, LATER, LIVE)))
     old = {pid for pid in proofs if view.age(view.running[pid]) >= 0 or pid in view.saved}
     sessions = {view.running[pid].session for pid in old} - {0}
     families = {*view.facts.families, *(view.running[pid].family for pid in old)} - {0}
@@ -202,23 +164,14 @@ def newer_than_the_answer(case: Case) -> Objections:
 
 def collateral(case: Case) -> Objections:
     """Ending it would end something that is spared."""
-    view = case.view
-    spared = dict(case.objections(_live_work))
-    for veto in case.vetoes:
-        spared = {**case.objections(veto), **spared} if veto is not collateral else spared
-    spared = {pid: each for pid, each in spared.items() if pid in case.proofs or not view.is_system(view.running[pid])}
-    for pid, process in view.running.items():  # any session that stays keeps its ssh connection
-        if pid not in case.proofs and pid in view.ssh_above and not view.is_system(process):
-            spared.setdefault(pid, Objection(SPARED, "no job claims it"))
+    view, spared = case.view, _spared_otherwise(case)
     # A live process goes first, so that it is the one that its ancestors' verdicts name.
     wards = [view.running[pid] for pid in sorted(spared, key=lambda pid: (spared[pid].verdict != LIVE, pid))]
-    needed = view.tree.above(wards)
-    users = [each for each in wards if each.pid not in case.objections(_live_work)]
-    users = [each for each in users if each.pid not in case.objections(in_use)]
-    needed = {**used_by(view, users, _passes(case), _parts(case)), **needed}
-    needed = {**{pid: needed[each.pid] for pid, each in _above(view, needed).items()}, **needed}
+    covered = {*case.objections(_live_work), *case.objections(in_use)}
+    used = used_by(view, [each for each in wards if each.pid not in covered], _passes(case), _parts(case))
+    above_used = {pid: used[each.pid] for pid, each in view.tree.above([view.running[pid] for pid in used]).items()}
     objections = {}
-    for pid, ward in needed.items():
+    for pid, ward in {**above_used, **used, **view.tree.above(wards)}.items():
         if pid in case.proofs and pid not in spared:
             theirs = spared[ward.pid]
             why = f"needed by process {ward.pid}, which is {theirs.verdict}: {theirs.why}"
@@ -245,10 +198,21 @@ def has_live_work(case: Case) -> bool:
     return case.view.has_a_job() or bool(case.objections(_live_work))
 
 
+def _spared_otherwise(case: Case) -> Objections:
+    """Return the users' processes that stay for another reason than ``collateral``."""
+    view = case.view
+    # Any session that stays keeps its ssh connection.
+    spared = {pid: Objection(SPARED, "no job claims it") for pid in view.ssh_above if pid not in case.proofs}
+    for veto in (*reversed(case.vetoes), _live_work):
+        if veto is not collateral:
+            spared.update(case.objections(veto))
+    return {pid: each for pid, each in spared.items() if pid in case.proofs or not view.is_system(view.running[pid])}
+
+
 def _of_live_jobs(case: Case) -> Objections:
     """Return the processes that have a live job's evidence themselves, or above them."""
     view = case.view
-    live = _claimed(case, LIVE, LIVE)
+    live = claimed(case, LIVE, LIVE)
     helpers = _helpers(case)
     for process in view.tree.top_down:
         if process.pid in live or process.pid in helpers:
@@ -256,15 +220,14 @@ def _of_live_jobs(case: Case) -> Objections:
         daemon = view.daemon_above.get(process.pid) or view.daemon_above.get(process.session)
         if daemon and daemon.daemon_job == "" and not view.is_system(process) and _may_be_launched(case, process):
             live[process.pid] = Objection(LIVE, "descends from the scheduler's daemon")
-    return _with_descendants(view, live)
+    return with_descendants(view, live)
 
 
 def _may_be_launched(case: Case, process: Process) -> bool:
     """pbs_mom does not say for which job it has started a process."""
     view = case.view
     if process.pid not in case.claims and process.pid not in view.saved:
-        parent = view.tree.parent(process)
-        return not (parent and parent.pid in case.proofs and case.proofs[parent.pid].verdict != STRAY)
+        return not _is_tied_to_a_job(case, view.tree.parent(process))
     # By the time of its epilog, pbs_mom has killed what it started for that run.
     next_run = view.facts.in_epilog and process.state != "D" and process.pid not in view.saved
     return next_run or view.owner_has_job(process) or view.facts.own_jobs_only
@@ -285,31 +248,22 @@ def _live_work(case: Case) -> Objections:
     return {pid: each for pid, each in work.items() if view.running[pid].daemon_job is None}
 
 
-def _claimed(case: Case, status: str, verdict: str) -> Dict[int, Objection]:
-    claims = ((pid, with_status(own, status)) for pid, own in case.claims.items())
-    return {pid: Objection(verdict, claim.why, claim.job) for pid, claim in claims if claim}
-
-
-def _with_descendants(view: NodeView, objections: Objections) -> Objections:
-    """Extend objections to children, and to orphans, which stay in the session that their ancestor began."""
-    sources = {pid: view.running[pid] for pid in objections}
-    sessions: Dict[int, Process] = {}
-    spread = dict(objections)
-    for process in view.by_birth if objections else ():
-        parent = view.tree.parent(process)
-        for source in (parent and sources.get(parent.pid), sessions.get(process.session)):
-            # A user's job keeps its work under sudo or in a container. A tag on root's sshd says nothing of logins.
-            is_theirs = source and (source.uid == process.uid or source.daemon_job or not view.is_system(source))
-            if source and is_theirs and process.pid not in spread:
-                sources[process.pid], theirs = source, objections[source.pid]
-                spread[process.pid] = theirs._replace(why=f"below process {source.pid}: {theirs.why}")
-        if process.pid in sources and view.began_its_session(process):
-            sessions.setdefault(process.session, sources[process.pid])
-    return spread
-
-
-def _above(view: NodeView, pids: Iterable[int]) -> Dict[int, Process]:
-    return view.tree.above([view.running[pid] for pid in pids])
+def _what_is_unseen(case: Case, process: Process) -> str:
+    view, snapshot, proof = case.view, case.view.snapshot, case.proofs.get(process.pid)
+    if (process.ppid in snapshot.hidden or process.session in snapshot.hidden) and (proof or not process.terminal):
+        return "its parent is hidden, and may be a live job's step daemon"
+    if proof and process.pid in snapshot.connections.unread:
+        return "it may have a client that this run cannot see"
+    if not process.unreadable or process.service or (process.name in SSHD and process.unreadable == "denied"):
+        return ""
+    # Its environment may name a live job, unless other evidence settles the matter.
+    if proof and (proof.name == CGROUP or process.pid in view.saved):
+        return ""
+    if _is_tied_to_a_job(case, process) and not view.live_job_could_have_started(process):
+        return ""
+    if process.unreadable == "blocked":
+        return f"reading its environment blocked (state {process.state})"
+    return "only root may read its environment"
 
 
 def _helpers(case: Case) -> Set[int]:
@@ -322,23 +276,29 @@ def _helpers(case: Case) -> Set[int]:
 def _of_this_run(case: Case) -> List[int]:
     """The controller may be a compute node. Its ssh control masters are then orphans here."""
     view = case.view
-    controller = next((each for each in view.tree.top_down if each.id == view.facts.controller), None)
+    controller = view.running.get(int(view.facts.controller.partition(":")[0] or 0))
+    controller = controller if controller and controller.id == view.facts.controller else None
     tops = [each for each in (*view.this_run[:1], controller) if each]
     pids = [*view.tree.downwards({each.pid: each for each in tops}), *view.tree.above(tops)]
-    for process in view.tree.top_down if controller else ():
-        proof = case.proofs.get(process.pid)
-        is_ssh = controller and process.uid == controller.uid and process.name in _SSH_CLIENTS
-        if controller and is_ssh and (not proof or proof.verdict == STRAY or process.start >= controller.start):
-            pids.append(process.pid)
+    if controller:
+        for each in view.tree.top_down:
+            is_ssh = each.uid == controller.uid and each.name in _SSH_CLIENTS
+            if is_ssh and (not _is_tied_to_a_job(case, each) or each.start >= controller.start):
+                pids.append(each.pid)
     return pids
+
+
+def _is_tied_to_a_job(case: Case, process: Optional[Process]) -> bool:
+    proof = case.proofs.get(process.pid) if process else None
+    return proof is not None and proof.verdict != STRAY
 
 
 def _opened_by_job(case: Case, process: Process) -> bool:
     """Whether a job opened this process's terminal."""
     view = case.view
     leader = view.running.get(process.session, process)
-    proof, parent = case.proofs.get(leader.pid), view.tree.parent(leader)
-    if not proof or proof.verdict == STRAY:
+    parent = view.tree.parent(leader)
+    if not (leader.pid in case.claims or _is_tied_to_a_job(case, leader)):
         return False
     # A person's shell can replace itself with one that has a job's variables.
     return not (parent and (parent.name == "login" or (parent.name in SSHD and _is_from_outside(view, parent))))

@@ -131,15 +131,16 @@ class NodeView:
 
     def _note_runs(self) -> None:
         for process in self.tree.top_down:
-            later = [job for _, seen in process.tags if process.restarts for job in [self.job(seen)] if job.state]
-            later = [job for job in later if process.restarts > job.restarts]
+            carried = [self.job(seen) for _, seen in process.tags]
+            later = [job for job in carried if job.state and process.restarts > job.restarts]
             if process.daemon_job and self.age(process) < 0:
                 later.append(self.job(process.daemon_job))
             for job in later:
                 self._later_runs[job.id] = max(self.age(process), self._later_runs.get(job.id, -FOREVER))
-            parent = self.tree.parent(process) if process.run else None
-            for _, seen in process.tags if parent and parent.daemon_job is not None else ():
-                self._current_runs.setdefault(self.job(seen).id, set()).add(process.run)
+            parent = self.tree.parent(process)
+            if process.run and parent and parent.daemon_job is not None:
+                for job in carried:
+                    self._current_runs.setdefault(job.id, set()).add(process.run)
 
     def _note_live_jobs(self) -> None:
         """A job is on the node wherever its processes are: ``salloc`` runs outside the job's node list."""
