@@ -1,7 +1,10 @@
 ---
 # The roles check their variables once. Ansible's own check of them, and any skipped task, would cost every node a turn.
 - name: Scan
-  hosts: "{{ 'all' if groups.all else 'localhost' }}"  # an empty inventory is an error, which takes a host to say
+  # An empty inventory, or a name that it lacks, is an error, which takes a host to say.
+  hosts: &hosts >-
+    {{ reaper_limit | default('', true) | hpcops.reaper.hostlist_expand | intersect(groups.all) | sort
+    or ('all' if groups.all else 'localhost') }}
   gather_facts: false
   strategy: linear
   tasks:
@@ -24,7 +27,7 @@
         rolespec_validate: false
 
 - name: Report
-  hosts: all
+  hosts: *hosts
   gather_facts: false
   strategy: linear
   tasks:
@@ -32,3 +35,24 @@
       ansible.builtin.import_role:
         name: hpcops.reaper.report
         rolespec_validate: false
+      vars:
+        _reaper_blame_follows: true
+
+    - name: Note the nodes that need a person
+      ansible.builtin.set_fact:
+        _reaper_blamed: "{{ _reaper_conclusion.blamed }}"
+      run_once: true
+      delegate_to: localhost
+      delegate_facts: true
+      tags: [report]
+
+- name: Fail on the nodes that need a person
+  hosts: "{{ hostvars.localhost._reaper_blamed | default([]) or '!all' }}"
+  gather_facts: false
+  strategy: linear
+  tasks:
+    - name: Say what is wrong
+      hpcops.reaper.step:
+        name: blame
+      become: false
+      tags: [always]

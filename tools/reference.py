@@ -41,7 +41,7 @@ signal.
 - A value that one role is given holds for the later roles too, until one of them is given another. The column "Until"
   names the last role at which a value can still take effect. A new value after that stops the run.
 - The inventory plugins set `reaper_node_name`, the scheduler's name for a host. Without it, a host is matched to a node
-  by its name or address.
+  by its name, its address, or the host name that it reports.
 """
 
 

@@ -1,11 +1,13 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Prints the run's summary last, below a recap that has a line for every node. Ansible loads it with the playbooks."""
+"""Prints the summary below Ansible's recap, or what goes on after Ctrl-C. Ansible loads it with the playbooks."""
 
+import atexit
 import os
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 from ansible_collections.hpcops.reaper.plugins.plugin_utils import _ansible
+from ansible_collections.hpcops.reaper.plugins.plugin_utils._run import interruption
 
 DOCUMENTATION = r"""
 name: reaper_summary
@@ -25,6 +27,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._lines: list[str] = []
         os.environ["HPCOPS_REAPER_SUMMARY_CALLBACK"] = "1"  # tells the task that it need not print
+        atexit.register(self._say_what_goes_on)  # Ansible tells no callback of Ctrl-C
 
     def v2_runner_on_ok(self, result: Any) -> None:
         self._lines = _ansible.values_of(result).get("reaper_screen", self._lines)
@@ -33,3 +36,9 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if self._lines:
             self._display.display("\n".join(self._lines), stderr=_ansible.stdout_is_data())
         self._lines = []
+        atexit.unregister(self._say_what_goes_on)
+
+    def _say_what_goes_on(self) -> None:
+        text = interruption.what_goes_on(_ansible.private_directory())
+        if text:
+            self._display.display(text, stderr=True)

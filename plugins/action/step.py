@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -26,6 +27,8 @@ Result = dict[str, object]
 
 # Set by the playbooks' callback, which prints the summary below Ansible's recap.
 _SUMMARY_IS_PRINTED_LAST = "HPCOPS_REAPER_SUMMARY_CALLBACK"
+# Set by the playbooks, whose last play fails on the hosts that are meant. Each of those costs a task and a line.
+_BLAME_FOLLOWS, _MAX_BLAMED = "_reaper_blame_follows", 10
 _SCHEDULER_COMMANDS = 5  # the most that one query takes
 _QUERIES: dict[str, Callable[[Any], Mapping[str, object]]] = {
     JOBS.name: scheduler.job_info,
@@ -48,9 +51,11 @@ class ActionModule(_ansible.Action):
                 raise ReaperError(f"there is no step named {name!r}")
             return {"changed": False, **step(), **self._learnt}
         except ReaperError as error:
-            if name != "conclude" and self._run.has_begun and not self._run.stopped.get():
+            if name not in ("conclude", "blame") and self._run.has_begun and not self._run.stopped.get():
                 self._run.stopped.set(str(error))
-            return {"failed": True, "msg": printable(str(error))}
+            shared = self.runs_once and len(self.batch) > 1
+            aside = f" (Ansible shows this under {self.host} only because that is the play's first host)" * shared
+            return {"failed": True, "msg": printable(f"{error}{aside}")}
 
     def step_prepare(self) -> Result:
         knows_hosts = stages.begin_run(self._run, self)
@@ -82,6 +87,7 @@ class ActionModule(_ansible.Action):
         return self._brief(sweep.scan(self._run, names, self._fanout()))
 
     def step_ask(self) -> Result:
+        sweep.find_remaining_nodes(self._run)
         return {"suspects": sweep.ask_scheduler(self._run, self._query, _ansible.playbook_process())}
 
     def step_begin(self) -> Result:
@@ -104,7 +110,7 @@ class ActionModule(_ansible.Action):
             grace, settle = max(o["grace"] for o in orders.values()), max(o["settle"] for o in orders.values())
             Display().display(
                 f"{shorten(fold(orders), 60)}: waiting for {processes} to go, "
-                f"up to {grace:g} s after SIGTERM and then {settle:g} s after SIGKILL",
+                f"up to {grace:g} s after SIGTERM and then {settle:g} s after SIGKILL. Ctrl-C does not stop this.",
                 stderr=_ansible.stdout_is_data(),
             )
         return self._brief(sweep.kill(self._run, orders, self._fanout()))
@@ -130,13 +136,21 @@ class ActionModule(_ansible.Action):
         except ReaperError as error:
             built["ok"], built["problems"] = False, [*built["problems"], str(error)]
         run.problems.set(built["problems"])
+        run.blamed.set({} if run.stopped.get() else report.blamed(built))
         listed = any(host.settings.users for host in run.hosts.all().values())
         return {"summary": report.artifact(built), **self._show(terminal.render(built, every_process=listed))}
 
     def step_conclude(self) -> Result:
-        if self._run.problems.get() and self._is_over():
-            raise ReaperError("; ".join(self._run.problems.get()))
-        return {}
+        if not (self._run.problems.get() and self._is_over()):
+            return {"blamed": []}
+        # They become a play's `hosts:`, in which other names would be patterns.
+        hosts = [name for name in self._run.blamed.get() if re.fullmatch(r"\w[\w.-]*", name)]
+        if hosts and self.task_vars.get(_BLAME_FOLLOWS):
+            return {"blamed": hosts[:_MAX_BLAMED]}
+        raise ReaperError("; ".join(self._run.problems.get()))
+
+    def step_blame(self) -> Result:
+        raise ReaperError(f"{self.host}: {self._run.blamed.get().get(self.host)}")
 
     def step_hook_server(self) -> Result:
         options = setup.server_options(self._run)

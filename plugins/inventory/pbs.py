@@ -67,7 +67,7 @@ class InventoryModule(SchedulerInventory):
             return super().literal_hostlist(source)
         if self.get_option("hostlist") is not None:
             raise ReaperError("give either node_file or hostlist")
-        path = Path(source).parent / Path(os.path.expandvars(self.get_option("node_file"))).expanduser()
+        path = Path(source).parent / os.path.expanduser(os.path.expandvars(self.get_option("node_file")))
         try:
             with path.open("rb") as file:
                 content = file.read(_MAX_NODE_FILE + 1)

@@ -17,6 +17,7 @@ SHARED_SERVERS = (
 )
 GPU_DEVICES = ("/dev/nvidia[0-9]*", "/dev/dri/renderD*")
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+BAD_PATTERN = (re.error, OverflowError, RecursionError, ValueError)  # all that re.compile raises
 _NOBODY = 65534
 
 
@@ -48,6 +49,6 @@ def policy_from(values: Mapping[str, Any]) -> Policy:
     for pattern in policy.shared_servers if policy.shared_servers is not SHARED_SERVERS else ():
         try:
             re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as error:
+        except BAD_PATTERN as error:
             raise ReaperError(f"shared_servers: {pattern!r} is not a regular expression: {error}") from error
     return policy

@@ -68,6 +68,8 @@ survivors:
   elements: str
 """
 
+import signal
+
 from ..module_utils._entry import module, node
 from ..module_utils._policy import Policy
 
@@ -80,6 +82,8 @@ def main() -> None:
         "grace": {"type": "float", "default": Policy().grace},
         "settle": {"type": "float", "default": Policy().settle},
     }
+    # Without pipelining the module has a terminal, which hangs up when the run is interrupted. The kill must end.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     module.serve(spec, node.kill)
 
 

@@ -6,9 +6,14 @@ module: node_info
 short_description: List the scheduler's nodes, with their states and reasons
 version_added: 0.1.0
 description:
-  - Lists every compute node once, those of hidden partitions included.
+  - Lists every compute node once, those of hidden partitions and of none included.
 author: The hpcops.reaper maintainers (!UNKNOWN)
 extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scheduler]
+options:
+  check_drain_right:
+    description: Also find out whether the caller may drain nodes.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -41,6 +46,10 @@ nodes:
     responding: {description: False when it is powered down or silent., type: bool}
     partitions: {description: Its partitions or queues., type: list, elements: str}
     features: {description: Its features or properties., type: list, elements: str}
+cannot_drain:
+  description: Why the caller may not drain nodes. It is empty if nothing is known against it, or that was not checked.
+  returned: success
+  type: str
 scheduler: {description: The scheduler that answered., returned: success, type: str}
 """
 
@@ -48,7 +57,8 @@ from ..module_utils._entry import module, scheduler
 
 
 def main() -> None:
-    module.serve(module.scheduler_options(), scheduler.node_info)
+    spec = {**module.scheduler_options(), "check_drain_right": {"type": "bool", "default": False}}
+    module.serve(spec, scheduler.node_info)
 
 
 if __name__ == "__main__":

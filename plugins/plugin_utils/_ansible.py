@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ansible import constants, context, template
+from ansible import constants, template
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.playbook.block import Block
 from ansible.playbook.task_include import TaskInclude
 from ansible.plugins.action import ActionBase
-from ansible.plugins.loader import connection_loader
+from ansible.plugins.loader import become_loader, connection_loader
 
 from ..module_utils._errors import ReaperError
 from ..module_utils._scan import proc
@@ -21,6 +21,7 @@ from ..module_utils._scan import proc
 STEP = "hpcops.reaper.step"
 _HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
 _HOST_LISTS = ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all")
+_LOGIN_KEYWORDS = ("connection", "remote_user", "port", "become_method", "become_user", "become_exe", "become_flags")
 
 
 def as_data(value: object) -> object:
@@ -51,17 +52,42 @@ def values_of(task_result: Any) -> Mapping[str, Any]:
     return dict(task_result.result if hasattr(task_result, "result") else task_result._result)
 
 
-def ssh_option(name: str, variables: Mapping[str, object]) -> Any:
-    plugin = connection_loader.get("ssh", class_only=True)._load_name
-    return constants.config.get_config_value(name, plugin_type="connection", plugin_name=plugin, variables=variables)
+class FinishedTask(NamedTuple):
+    host: str
+    name: str
+    is_step: bool
+    ignores_unreachable: bool
+
+
+def task_of(task_result: Any) -> FinishedTask:
+    """Return the task, from the object that a callback is given."""
+    public = hasattr(task_result, "task")
+    host, task = (task_result.host, task_result.task) if public else (task_result._host, task_result._task)
+    return FinishedTask(str(host.name), str(task.get_name()), task.action == STEP, bool(task.ignore_unreachable))
+
+
+class PluginOptions:
+    """The options of the ssh or the sudo plugin, from all the places in which Ansible looks, with its precedence."""
+
+    def __init__(self, name: str) -> None:
+        self._type, loader = ("connection", connection_loader) if name == "ssh" else ("become", become_loader)
+        self._name = loader.get(name, class_only=True)._load_name
+        self.variables = frozenset(map(str, constants.config.get_plugin_vars(self._type, self._name)))
+
+    def get(self, option: str, variables: Mapping[str, object], keywords: Mapping[str, object]) -> Any:
+        """Return None for an option that this version of Ansible lacks."""
+        if option not in constants.config.get_configuration_definitions(self._type, self._name):
+            return None
+        try:
+            return constants.config.get_config_value(
+                option, plugin_type=self._type, plugin_name=self._name, variables=variables, keys=keywords
+            )
+        except AnsibleError as error:
+            raise ReaperError(str(error)) from error
 
 
 def default_interpreter() -> str:
     return str(constants.config.get_config_value("INTERPRETER_PYTHON"))
-
-
-def default_become_method() -> str:
-    return str(context.CLIARGS.get("become_method") or constants.DEFAULT_BECOME_METHOD)
 
 
 class Variables(Mapping[str, object]):
@@ -85,9 +111,12 @@ class Variables(Mapping[str, object]):
         return name in self._raw
 
     def __getitem__(self, name: str) -> object:
-        value = self.as_written(name)
+        return self.templated(name, self._raw[name])
+
+    def templated(self, name: str, raw: object) -> object:
+        value = _plain(raw)
         try:
-            return _plain(self._templar.template(self._raw[name])) if "{" in str(value) else value
+            return _plain(self._templar.template(raw)) if "{" in str(value) else value
         except AnsibleError as error:
             raise ReaperError(f"{name}: {error}") from error
 
@@ -160,6 +189,19 @@ class Action(ActionBase):  # type: ignore[misc]
         """The names of the variables that this task's role, block or include gives, as opposed to its play or host."""
         return _own_variables(self._task)
 
+    @cached_property
+    def login_keywords(self) -> Mapping[str, object]:
+        """What the command line, the play, the role and the block say about logins, not yet templated for a host."""
+        block, given = self._task._parent, self._play_context
+        keywords = {name: getattr(block, name) for name in (*_LOGIN_KEYWORDS, "environment")}
+        keywords.update(timeout=given.timeout, password=given.password, become_pass=given.become_pass)
+        return {name: value for name, value in keywords.items() if value}
+
+    def tags_select(self, tag: str) -> bool:
+        """Whether --tags and --skip-tags let a task with this tag run, in any play."""
+        wanted, skipped = self.task_vars["ansible_run_tags"], self.task_vars["ansible_skip_tags"]
+        return not {tag, "all", "tagged"}.isdisjoint(wanted) and tag not in skipped
+
     def variables_of(self, host: str, outside_this_task: bool = False) -> Variables:
         if host == self.host and not outside_this_task:
             return Variables(self.task_vars, self._templar)
@@ -221,6 +263,12 @@ class Action(ActionBase):  # type: ignore[misc]
         )
 
     def execute(self, module: str, options: Mapping[str, object]) -> dict[str, Any]:
+        self._let_root_skip_become()
+        if default_interpreter() in (
+            "auto",
+            "auto_legacy",
+        ):  # these warn about every host. The task has its own process.
+            os.environ["ANSIBLE_PYTHON_INTERPRETER"] = f"{default_interpreter()}_silent"
         try:
             return dict(self._execute_module(f"hpcops.reaper.{module}", dict(options), task_vars=self.task_vars))
         except AnsibleError as error:
@@ -229,6 +277,19 @@ class Action(ActionBase):  # type: ignore[misc]
             # The deadline has passed. Removing the module's files from a hung host would hang too.
             self._connection._shell.tmpdir = None
             raise
+
+    def _let_root_skip_become(self) -> None:
+        """Ansible calls sudo even for root, unless it was told the login's name. Only the host knows it for sure."""
+        become = self._connection.become
+        if not become or constants.BECOME_ALLOW_SAME_USER or self.get_become_option("become_user") != "root":
+            return
+
+        def command(module: str, shell: Any) -> str:
+            escalated = type(become).build_become_command(become, module, shell)
+            return f'if [ "$(id -u)" = 0 ]; then {become._build_success_command(module, shell)}; else {escalated}; fi'
+
+        if self._connection._shell.SHELL_FAMILY == "sh":
+            become.build_become_command = command
 
 
 def _own_variables(task: Any) -> set[str]:

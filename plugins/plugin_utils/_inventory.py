@@ -16,9 +16,18 @@ from ..module_utils._schedulers.base import Node
 from ..module_utils._schedulers.commands import Commands
 from ..module_utils._schedulers.registry import SCHEDULERS
 from ._ansible import as_data
+from ._settings import values
 
 _HOST = re.compile(r"\w[\w.:-]*")
 _CACHE_VERSION = 1
+# Ansible lets any value through as a string, and checks no item of a list.
+_CHECKS: dict[str, values.Parser] = {
+    "hostlist": values.hostlist,
+    "scheduler_host": values.host,
+    "scheduler_path": values.words(values.absolute_path),
+    "timeout": values.timeout,
+    **dict.fromkeys(("ssh_user", "ssh_private_key_file", "ssh_args", "domain", "node_file"), values.text),
+}
 
 
 class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type: ignore[misc]
@@ -41,7 +50,9 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
         try:
-            self._refuse_unknown_options(self._read_config_data(path))
+            config = self._read_config_data(path)
+            self._refuse_unknown_options(config)
+            _refuse_bad_values(config)
             self._populate(self._cluster(path, cache))
         except ReaperError as error:
             raise AnsibleParserError(f"{self.NAME}: {error}") from error
@@ -83,7 +94,7 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
         if host == "localhost":
             return []
         try:
-            ssh = ["ssh", *shlex.split(self.get_option("ssh_args")), "-o", "BatchMode=yes"]
+            ssh = ["ssh", *shlex.split(self.get_option("ssh_args") or ""), "-o", "BatchMode=yes"]
         except ValueError as error:
             raise ReaperError(f"ssh_args: {error}") from error
         for flag, option in (("-l", "ssh_user"), ("-i", "ssh_private_key_file")):
@@ -141,3 +152,12 @@ class SchedulerInventory(BaseInventoryPlugin, Constructable, Cacheable):  # type
         self._set_composite_vars(self.get_option("compose"), variables, host, strict=strict)
         self._add_host_to_composed_groups(self.get_option("groups"), variables, host, strict=strict)
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict=strict)
+
+
+def _refuse_bad_values(config: dict[str, Any]) -> None:
+    for option, check in _CHECKS.items():
+        try:
+            if config.get(option) not in (None, ""):
+                check(config[option])
+        except ReaperError as error:
+            raise ReaperError(f"{option}: {error}") from None

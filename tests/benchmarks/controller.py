@@ -80,6 +80,9 @@ def inventory(kit, table, rounds):
     with Cluster(kit, {}) as lab:
         lab.head.write("/tmp/listing", listing)
         lab.head.write("/tmp/bin/sinfo", "#!/bin/sh\nexec cat /tmp/listing\n", 0o755)
+        records = (f"NodeName={n} Arch=x86_64\n{'   Key=value' * 50}\n   Partitions=p\n\n" for n in nodes)
+        lab.head.write("/tmp/records", "".join(records))
+        lab.head.write("/tmp/bin/scontrol", "#!/bin/sh\nexec cat /tmp/records\n", 0o755)
         lab.head.write("/tmp/big.slurm.yml", "plugin: hpcops.reaper.slurm\nscheduler_path: /tmp/bin\n")
         lab.head.write(
             "/tmp/static.ini", "".join(f"[{group}]\n" + "\n".join(names) + "\n" for group, names in groups.items())

@@ -5,10 +5,11 @@ import re
 
 import pytest
 
+from tests.lab import manual
 from tests.lab.hosts import wait_for
-from tests.lab.kit import CHECKOUT, NEWEST
-from tests.lab.systemd import SystemdCluster
+from tests.lab.systemd import ADOPT, SystemdCluster
 
+QUICK_START = "docs/quickstart.md"
 QUIETLY = ">/dev/null 2>&1 </dev/null"
 STRAYS_TOO = {"reaper_kill_strays": True, "reaper_stray_min_age": 0}
 
@@ -35,20 +36,16 @@ def test_labs_systemd_lacks_the_means_to_change_the_machine(site):
 
 def test_example_timer_cleans_up_again_and_again(site):
     head = site.head
-    for unit in (CHECKOUT / "examples/systemd").iterdir():
-        head.write(f"/etc/systemd/system/{unit.name}", unit.read_text())
     sooner = "[Timer]\nOnActiveSec=1s\nOnUnitInactiveSec=1s\nAccuracySec=1ms\n"
     head.write("/etc/systemd/system/reaper.timer.d/sooner.conf", sooner)
-    head.write("/etc/reaper/cluster.slurm.yml", "plugin: hpcops.reaper.slurm\n")
-    head.run(
-        f"ln -s {NEWEST}/bin/ansible-playbook /usr/local/bin; mkdir .ansible; ln -s {site.kit.collections} .ansible"
-    )
+    manual.clone(head, "/tmp/clone")
+    manual.write_site(head, "/etc/reaper")
     bystanders = [site.bystander(site.n1), site.bystander(site.n3, "bob")]
     first = site.n1.start("exec sleep 7901", SLURM_JOB_ID=900)
 
-    head.run("systemctl enable --now reaper.timer")
+    head.run(f"set -e; cd /tmp/clone\n{manual.block_with(QUICK_START, 'systemctl')}", env=manual.VIRTUALENV)
 
-    wait_for(lambda: "PLAY RECAP" in head.journal("reaper.service"), "the first run", timeout=90)
+    wait_for(lambda: "\nOK\n" in head.journal("reaper.service"), "the first run", timeout=90)
     assert not first.alive, head.journal("reaper.service")
     second = site.n3.start("exec sleep 7902", SLURM_JOB_ID=901)
     wait_for(lambda: not second.alive, "a later run", timeout=90)
@@ -56,6 +53,7 @@ def test_example_timer_cleans_up_again_and_again(site):
     wait_for(lambda: head.unit_state("reaper.service") != "activating", "that run to end")
     assert head.unit_state("reaper.service") == "inactive", head.journal("reaper.service")
     assert head.journal("reaper.service").count("1 cleaned, 2 clean") == 2
+    assert "n2" not in head.journal("reaper.service"), "a clean node adds no line"
     report = json.loads(head.path("/var/lib/reaper/report.json").read_text())
     assert [each["job"] for each in report["findings"]] == ["901"]
     site.assert_untouched(*bystanders)
@@ -97,6 +95,7 @@ def test_node_that_pam_slurm_adopt_closes_to_a_user_is_unconfirmed_and_the_run_s
     assert result.status != 0
     assert result.outcomes == {"n1": "cleaned", "n2": "unconfirmed", "cn3": "unconfirmed"}
     assert "adopted into job" in site.n1.syslog
+    assert "pam_slurm_adopt refused the login" in result.output
     assert (near.alive, far.alive) == (False, True)
     site.assert_untouched(*bystanders)
 
@@ -151,3 +150,21 @@ def test_lingering_user_adds_nothing_to_the_report(site):
 
     assert result.report["findings"] == []
     assert result.outcomes["n1"] == "clean"
+
+
+def test_admin_gets_past_pam_slurm_adopt_as_the_quick_start_says(site):
+    exemption = manual.block_with(QUICK_START, "pam_succeed_if")
+    for host in site.hosts.values():
+        host.write("/etc/sudoers.d/bob", "bob ALL=(ALL) NOPASSWD: ALL\n", 0o440)
+    for host in (site.n1, site.n2):
+        host.run("echo hpcadmin:x:3000:bob >> /etc/group")
+        host.write("/etc/pam.d/sshd", host.path("/etc/pam.d/sshd").read_text().replace(ADOPT, exemption + ADOPT))
+    bystander = site.bystander(site.n1)
+    leftover = site.n2.start("exec sleep 7905", SLURM_JOB_ID=900)
+
+    result = site.play("cleanup", user="bob", reaper_scheduler_become=True)
+
+    assert result.outcomes == {"n1": "clean", "n2": "cleaned", "cn3": "unconfirmed"}
+    assert not leftover.alive
+    assert site.head.run("ssh n2 true", "alice", check=False).returncode != 0
+    site.assert_untouched(bystander)

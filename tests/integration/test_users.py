@@ -79,7 +79,7 @@ def test_caller_from_whom_jobs_are_hidden_cannot_clean_as_root(build):
     hidden = lab.n1.find("misfit witness hidden")
 
     for become in (True, False):
-        result = lab.play("cleanup", "-u", "root", user="alice", reaper_become=become)
+        result = lab.play("cleanup", "-u", "root", user="alice", reaper_become=become, reaper_drain_on="none")
         assert result.status != 0
         assert "PrivateData=jobs" in result.report["problems"][0]
     lab.assert_untouched(hidden)

@@ -15,6 +15,10 @@ class SchedulerOptions(TypedDict):
     timeout: float
 
 
+class NodeOptions(SchedulerOptions):
+    check_drain_right: bool
+
+
 class JobOptions(SchedulerOptions):
     own_jobs_suffice: bool
 
@@ -53,6 +57,7 @@ class NodeRecord(TypedDict):
 class NodesReply(TypedDict):
     scheduler: str
     nodes: List[NodeRecord]
+    cannot_drain: str
 
 
 class ChangeRecord(TypedDict):
@@ -90,13 +95,14 @@ def job_list(reply: JobsReply) -> JobList:
     return listing._replace(jobs=[Job._make(job[field] for field in Job._fields) for job in reply["jobs"]])
 
 
-def node_info(options: SchedulerOptions, _check_mode: bool = False) -> NodesReply:
+def node_info(options: NodeOptions, _check_mode: bool = False) -> NodesReply:
     scheduler = connect(options)
     nodes = [
         cast(NodeRecord, {**node._asdict(), "drained_by_reaper": node.drained and reasons.is_ours(node.reason)})
         for node in scheduler.nodes()
     ]
-    return {"nodes": nodes, "scheduler": scheduler.name}
+    refusal = scheduler.why_cannot_drain() if options.get("check_drain_right") else ""
+    return {"nodes": nodes, "scheduler": scheduler.name, "cannot_drain": refusal}
 
 
 def node_state(options: StateOptions, check_mode: bool) -> StateReply:

@@ -94,6 +94,10 @@ class Scheduler(abc.ABC):
     def undrain(self, names: Sequence[str], note: str) -> None:
         """Lift the drain alone, and leave ``note`` in place of the reason."""
 
+    def why_cannot_drain(self) -> str:
+        """Return why the scheduler is sure to refuse this caller's drains, or "". It changes nothing."""
+        return ""
+
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         """Install or remove a node's hooks, and return what the admin must still do."""
         raise ReaperError(f"there are no hooks for {self.name}")

@@ -25,7 +25,7 @@ _FIXED = {"LC_ALL": "C", "TZ": "UTC", "SLURM_TIME_FORMAT": "%s"}
 class Commands:
     def __init__(self, timeout: float = 60, path: Sequence[str] = (), ssh: Sequence[str] = ()) -> None:
         """``path`` is searched first. ``ssh`` is a command line that ends with a host."""
-        self._timeout = timeout
+        self._timeout = min(timeout, 2e6)  # poll() counts milliseconds in 31 bits
         self._path = list(path)
         self._ssh = list(ssh)
 

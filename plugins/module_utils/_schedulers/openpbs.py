@@ -14,7 +14,7 @@ from typing import Dict, List, Optional, Sequence, Tuple
 from .._errors import ReaperError
 from .._hooks.site_files import MARK, SiteFiles
 from . import pbs
-from .base import HookOptions, Job, JobList, Node, Scheduler
+from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands
 
 _FINAL_STATES = ("F", "X")
@@ -84,6 +84,11 @@ class OpenPBS(Scheduler):
 
     def nodes(self) -> List[Node]:
         return parse_nodes(self._commands.run("pbsnodes", "-a", "-F", "json"))
+
+    def why_cannot_drain(self) -> str:
+        if caller_is_root():
+            return ""
+        return pbs.why_cannot_drain(*parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json")))
 
     def drain(self, names: Sequence[str], reason: str) -> None:
         self._mark("-o", names, reason)

@@ -98,6 +98,15 @@ def job_list(jobs: List[Job], server: str, settings: Mapping[str, str]) -> JobLi
     return listing._replace(server_alias=settings.get("job_suffix_alias", ""))
 
 
+def why_cannot_drain(server: str, settings: Mapping[str, str]) -> str:
+    """The server may know the caller's host by another name, so only a user whom no entry names is sure to fail."""
+    user = caller_name()
+    entries = ",".join(settings.get(role, "") for role in ("managers", "operators")).split(",")
+    if user in ("root", *(entry.strip().lstrip("+").partition("@")[0] for entry in entries)):
+        return ""
+    return f"{user} is neither a manager nor an operator of {printable(server)}"
+
+
 def node(name: str, host: str, state: str, note: str, queues: Sequence[str], features: Sequence[str]) -> Node:
     states = [word.strip().lower() for word in state.split(",") if word.strip()]
     return Node(

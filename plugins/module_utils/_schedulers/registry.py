@@ -20,10 +20,13 @@ SCHEDULERS: Dict[str, Type[Scheduler]] = {
 }
 NAMES = sorted(SCHEDULERS)
 NONE = "none"  # no scheduler is asked
+_MAX_TIMEOUT = 30 * 86400
 
 
 def connect(name: Optional[str], path: Sequence[str], timeout: float) -> Scheduler:
     """With no ``name``, take the scheduler whose commands this host has."""
+    if not 0 < timeout <= _MAX_TIMEOUT:
+        raise ReaperError(f"timeout is {timeout}; it must be above 0, and at most {_MAX_TIMEOUT} seconds")
     commands = Commands(timeout, path)
     return SCHEDULERS[name or _detect(commands)](commands)
 

@@ -36,6 +36,7 @@ _NODE_FIELDS = ("NodeList", "NodeHost", "NodeAddr", "StateComplete", "PartitionN
 _FIELD, _RECORD = "\x1f", "\x1e"  # a reason may hold "|" and newlines
 _SLUID = r"s[0-9A-Z]{13}"
 _CLOCK_SLACK = 5
+_NO_SUCH_NODE = "reaper-checks-its-right-to-drain"
 _ONLY_ADMINS = "only root and SlurmUser are known to see past it"
 _CLOCK = "Configuration data as of"
 # Without --local, squeue in a federation exits 0 if only a sibling cluster has answered.
@@ -136,6 +137,12 @@ class Slurm(Scheduler):
             return None
 
     def nodes(self) -> List[Node]:
+        nodes = self._nodes_in_partitions()
+        listed = {node.name for node in nodes}
+        others = parse_nodes_in_no_partition(self._commands.run("scontrol", "--all", "--local", "show", "nodes"))
+        return nodes + [node for node in others if node.name not in listed]
+
+    def _nodes_in_partitions(self) -> List[Node]:
         try:
             return self._nodes(_NODE_FIELDS)
         except ReaperError as error:
@@ -153,6 +160,16 @@ class Slurm(Scheduler):
     def undrain(self, names: Sequence[str], note: str) -> None:
         # RESUME would also clear DOWN and cancel a pending reboot.
         self._commands.run("scontrol", "update", "NodeName=" + ",".join(names), "State=UNDRAIN")
+
+    def why_cannot_drain(self) -> str:
+        if caller_is_root():
+            return ""
+        try:  # slurmctld checks the caller's right before it looks for the node
+            self._commands.run("scontrol", "update", f"NodeName={_NO_SUCH_NODE}", "State=UNDRAIN")
+        except ReaperError as error:
+            if re.search("Invalid user id|Access/permission denied", str(error)):
+                return f"{caller_name()} is not root, SlurmUser or a Slurm administrator"
+        return ""
 
     def local_node(self) -> str:
         return os.environ.get("SLURMD_NODENAME") or super().local_node()
@@ -247,20 +264,42 @@ def parse_nodes(listing: str) -> List[Node]:
             raise ReaperError(f"sinfo printed an unexpected line: {shorten(printable(record), 100)}")
         name, hostname, address, state, partition, features, reason = (field.strip(" " + _FIELD) for field in fields)
         if name not in nodes:  # it is repeated for each of its partitions
-            states = _states(state)
-            nodes[name] = Node(
-                name=name,
-                hostname=hostname,
-                address=address,
-                states=states,
-                reason="" if reason == "none" else printable(reason),
-                drained="drain" in states,
-                down="down" in states or "fail" in states,
-                responding=not _SILENT.intersection(states),
-                features=[] if features in ("", "(null)") else features.split(","),
-            )
+            nodes[name] = _node(name, hostname, address, state, features, reason)
         nodes[name] = nodes[name]._replace(partitions=[*nodes[name].partitions, partition.rstrip("*")])
     return list(nodes.values())
+
+
+def parse_nodes_in_no_partition(listing: str) -> List[Node]:
+    """Read ``scontrol show nodes`` for those that sinfo leaves out."""
+    nodes = []
+    for record in ("\n" + listing).split("\nNodeName=")[1:]:
+        if "\n   Partitions=" in record:
+            continue
+        name = record.partition(" ")[0]
+        fields = dict(reversed(re.findall(r" (NodeHostName|NodeAddr|State|AvailableFeatures)=(\S+)", record)))
+        if "State" not in fields or not record.endswith("\n"):
+            raise ReaperError(f"scontrol's record of the node {shorten(printable(name), 60)} is cut off or unexpected")
+        # Who set the reason, and when, follows its first line. Its other lines are indented.
+        reason = re.search(r"\n   Reason=(.*?)(?: \[[^\s\[]+@[^\s\]]+\])?$((?:\n {10}.*)*)", record, re.MULTILINE)
+        text = "".join(reason.groups()).replace("\n" + " " * 10, "\n") if reason else ""
+        hostname, address = fields.get("NodeHostName", name), fields.get("NodeAddr", name)
+        nodes.append(_node(name, hostname, address, fields["State"], fields.get("AvailableFeatures", ""), text))
+    return nodes
+
+
+def _node(name: str, hostname: str, address: str, state: str, features: str, reason: str) -> Node:
+    states = _states(state)
+    return Node(
+        name=name,
+        hostname=hostname,
+        address=address,
+        states=states,
+        reason="" if reason == "none" else printable(reason),
+        drained="drain" in states,
+        down="down" in states or "fail" in states,
+        responding=not _SILENT.intersection(states),
+        features=[] if features in ("", "(null)") else features.split(","),
+    )
 
 
 def _states(text: str) -> List[str]:

@@ -13,7 +13,7 @@ from typing import Dict, List, Optional, Sequence, Tuple
 from .._errors import ReaperError
 from .._hooks.site_files import MARK, SiteFiles
 from . import pbs
-from .base import HookOptions, Job, JobList, Node, Scheduler
+from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands
 
 _TAG = re.compile(r"<(/?)([^<>]*)>([^<]*)")
@@ -44,6 +44,11 @@ class Torque(Scheduler):
 
     def nodes(self) -> List[Node]:
         return parse_nodes(self._commands.run("pbsnodes", "-x"))
+
+    def why_cannot_drain(self) -> str:
+        if caller_is_root():
+            return ""
+        return pbs.why_cannot_drain(*parse_server(self._commands.run("qstat", "-B", "-f")))
 
     def drain(self, names: Sequence[str], reason: str) -> None:
         self._commands.run("pbsnodes", "-o", "-N", reason, *names)

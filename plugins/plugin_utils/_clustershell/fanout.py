@@ -52,7 +52,7 @@ class ClusterShellFanout:
         routes: dict[Route, list[str]] = {}
         for name, host in hosts.items():
             if host.login:
-                routes.setdefault(Route(host.login, host.gateways, settings.become, settings.window), []).append(name)
+                routes.setdefault(Route(host.login, host.gateways, settings.window), []).append(name)
         identities = {
             name: identity(summary["boot_id"], summary["hostname"])
             for name, summary in self._run.summaries.some(options).items()

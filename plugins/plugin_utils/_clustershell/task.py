@@ -12,10 +12,12 @@ from typing import Any, NamedTuple, Union
 
 from ...module_utils._errors import ReaperError
 from .._run.calls import UNREACHABLE, Fault
+from .._run.remedies import with_remedy
 from .logins import Login
 
 _SSH_FAILED, _GATEWAY_FAILED = 255, os.EX_PROTOCOL
 _MAX_ANSWER = 256 << 20
+_ONLY_SUDO = "ClusterShell can become root only with sudo: log in as root, or set reaper_fanout=ansible"
 _SLACK = 5  # seconds in which a gateway's own timeout can reach the controller
 
 
@@ -25,7 +27,6 @@ Answer = Union[dict[str, object], Fault]  # a module's result, or why there is n
 class Route(NamedTuple):
     login: Login
     gateways: tuple[str, ...]
-    become: bool
     window: int
 
 
@@ -78,7 +79,7 @@ class Task:
         from ClusterShell.Worker.Ssh import WorkerSsh
 
         login = self._route.login
-        info = {"ssh_path": login.ssh, "ssh_options": login.options, "ssh_user": login.user}
+        info = {"ssh_path": login.ssh, "ssh_options": login.options, "ssh_user": None}
         for name, value in {**info, "fanout": self._route.window, "connect_timeout": login.connect_timeout}.items():
             task.set_info(name, value)
         defaults = {"stderr": True, "stdout_msgtree": False, "stderr_msgtree": False, "auto_tree": True}
@@ -97,8 +98,8 @@ class Task:
         login = self._route.login
         python = f"{login.python} -E -s -"
         script = f"exec {python}"
-        if self._route.become:
-            escalate = f"exec {login.sudo} {python}" if login.sudo else "echo only sudo is supported >&2; exit 1"
+        if login.become:
+            escalate = f"exec {login.sudo} {python}" if login.sudo else f"echo {_ONLY_SUDO} >&2; exit 1"
             script = f'if [ "$(id -u)" = 0 ]; then {script}; else {escalate}; fi'
         # Python imports from its directory, so leave the login's home. sh, because the login shell may be csh.
         return "sh -c " + shlex.quote(f"cd /; {script}")
@@ -124,7 +125,7 @@ class Task:
         if address in self._answers:
             return _unpack(self._answers[address])
         status = self._statuses.get(address)
-        complaint = self._complaints.get(address, b"").decode(errors="replace").strip()
+        complaint = with_remedy(self._complaints.get(address, b"").decode(errors="replace").strip())
         if self._route.gateways and (status == _GATEWAY_FAILED or (status is None and self._breakdown)):
             cause = self._breakdown or "it hung up"
             return Fault(f"the gateway {' > '.join(self._route.gateways)} failed: {cause}", UNREACHABLE)

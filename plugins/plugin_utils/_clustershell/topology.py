@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import itertools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,20 +13,20 @@ from ...module_utils._errors import ReaperError
 
 def read(path: str) -> dict[str, list[str]]:
     """Return each node's gateways, the one next to the controller first. A pool's nodes are dealt out among it."""
-    from ClusterShell.NodeSet import NodeSet, NodeSetException
+    from ClusterShell.NodeSet import NodeSetException
     from ClusterShell.NodeUtils import GroupResolverError, GroupSourceError
 
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#",))
     parser.optionxform = str  # type: ignore[assignment,method-assign]
     upstream: dict[str, Iterator[str]] = {}
     try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        text = Path(os.path.expanduser(path)).read_text(encoding="utf-8-sig")
         parser.read_string("\n".join(map(str.strip, text.splitlines())), path)
         sections = [name for name in parser.sections() if name.strip().lower() in ("routes", "main")]
         for sources, destinations in (route for name in sections for route in parser.items(name)):
-            pool = itertools.cycle(list(NodeSet(sources.replace(" ", ""))))
-            upstream.update(dict.fromkeys(NodeSet(destinations.replace(" ", "")), pool))
-    except (OSError, UnicodeError, configparser.Error, NodeSetException, GroupResolverError, GroupSourceError) as error:
+            pool = itertools.cycle(_names(sources))
+            upstream.update(dict.fromkeys(_names(destinations), pool))
+    except (OSError, ValueError, configparser.Error, NodeSetException, GroupResolverError, GroupSourceError) as error:
         raise ReaperError(f"reaper_topology: {' '.join(str(error).split())}") from error
     if not upstream:
         raise ReaperError(f"reaper_topology: {path} has no [routes]")
@@ -40,3 +41,15 @@ def read(path: str) -> dict[str, list[str]]:
             chain.insert(0, parents[chain[0]])
         chains[node] = chain[1:-1]  # without the root, which is the controller whatever it is called
     return chains
+
+
+def _names(pattern: str) -> list[str]:
+    from ClusterShell.NodeSet import NodeSet
+
+    names = list(NodeSet(pattern.replace(" ", "")))
+    if not names:
+        raise ReaperError(
+            f"reaper_topology: {pattern!r} in a route matches no host; "
+            "name the hosts, as in gw[1-2], since wildcards and @groups need ClusterShell's groups.conf"
+        )
+    return names

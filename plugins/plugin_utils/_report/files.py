@@ -21,7 +21,7 @@ def prepare(directory: str) -> str:
     """Find out before the run that the reports can be written, and return the directory's absolute path."""
     if not directory:
         return ""
-    path = Path(directory).expanduser().absolute()
+    path = Path(os.path.expanduser(directory)).absolute()
     try:
         path.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()

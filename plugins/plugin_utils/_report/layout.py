@@ -57,6 +57,7 @@ class Finding(TypedDict):
 class NodeEntry(TypedDict):
     host: str
     node_name: str | None
+    unlisted: bool
     outcome: str
     cause: str
     detail: str

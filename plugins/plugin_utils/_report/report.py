@@ -24,6 +24,7 @@ _Held = tuple[str, ProcessEntry]  # with its host
 
 def build(run: Run) -> Report:
     plan, hosts, service = run.plan, run.hosts.all(), run.service.all()
+    nodes_were_listed = bool(run.nodes.get())
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
     for name, outcome in sorted(outcomes(run).items()):
@@ -32,6 +33,7 @@ def build(run: Run) -> Report:
             {
                 "host": name,
                 "node_name": node["name"] if node else None,
+                "unlisted": nodes_were_listed and not node,
                 "outcome": outcome.outcome,
                 "cause": outcome.cause,
                 "detail": outcome.detail,
@@ -81,6 +83,19 @@ def artifact(report: Report) -> Artifact:
         "jobs": jobs[:MAX_SUMMARY_JOBS],
         "more_jobs": max(len(jobs) - MAX_SUMMARY_JOBS, 0),
     }
+
+
+def blamed(report: Report) -> dict[str, str]:
+    """Return the hosts that need a person, worst first, each with its cause."""
+    causes = {}
+    for node in sorted(report["nodes"], key=lambda each: NODE_OUTCOMES.index(each["outcome"])):
+        service = node["service"]
+        texts = [node["detail"]] if node["outcome"] in ("survivors", "kill_failed", "unconfirmed") else []
+        if service and service["outcome"] in ("over_cap", "failed"):
+            texts.append(f"its state was not changed: {service['detail']}")
+        if texts:
+            causes[node["host"]] = "; ".join(texts)
+    return causes
 
 
 def hosts_with(nodes: list[NodeEntry], outcome: str = "", service: str = "") -> list[str]:

@@ -15,6 +15,7 @@ _MAX_ROWS = 12
 _MAX_NOTES = 3  # lines of one kind
 _MAX_LISTED = 5000
 _NODE_WORDS = {"survivors": "with survivors", "leftovers": "with leftovers", "kill_failed": "where the kill failed"}
+_UNLISTED = "the scheduler lists no such node; if it is one, set reaper_node_name"
 _SERVICE = {
     "failed": ("NOT CHANGED", "NOT CHANGED"),
     "over_cap": ("OVER THE CAP", "OVER THE CAP"),
@@ -147,6 +148,7 @@ def _node_notes(report: Report) -> list[str]:
         "clean now", ((host, 'drained with "Kill task failed"; see reaper_return_kill_task_failed') for host in ready)
     )
     lines += _notes("not contacted", ((node["host"], node["detail"]) for node in nodes if node["outcome"] == "skipped"))
+    lines += _notes("never drained", ((node["host"], _UNLISTED) for node in nodes if node["unlisted"]))
     stuck = report["stuck_jobs"]
     if stuck:
         jobs = ", ".join(f"{job['job']} ({duration(job['seconds'])} on {job['nodes'] or '?'})" for job in stuck[:10])

@@ -12,11 +12,12 @@ from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import (
     JobOptions,
     JobsReply,
+    NodeOptions,
     NodesReply,
-    SchedulerOptions,
     StateOptions,
     StateReply,
 )
+from .remedies import with_remedy
 
 Given = TypeVar("Given", bound=Mapping[str, object])
 Reply = TypeVar("Reply", bound=Mapping[str, object])
@@ -39,9 +40,11 @@ class Module(Generic[Given, Reply]):
 
     def reply_from(self, result: Mapping[str, object]) -> Reply | Fault:
         if result.get(UNREACHABLE):
-            return Fault(str(result.get("msg")), UNREACHABLE)
+            return Fault(with_remedy(str(result.get("msg"))), UNREACHABLE)
         if result.get(FAILED) and self.proof_of_reply not in result:
-            return Fault(" ".join(str(result.get(key) or "") for key in ("msg", "module_stderr")).strip())
+            # Without pipelining the module has a terminal, and its errors come as output.
+            texts = (str(result.get(key) or "") for key in ("msg", "module_stderr", "module_stdout"))
+            return Fault(with_remedy(" ".join(texts).strip()))
         members = {key: value for key, value in result.items() if key not in _ANSIBLES_OWN and not key.startswith("_")}
         return cast(Reply, json.loads(json.dumps(members)))  # without the types in which Ansible wraps text
 
@@ -49,7 +52,7 @@ class Module(Generic[Given, Reply]):
 SCAN: Module[Options, ScanReply] = Module("job_process_info")
 KILL: Module[Options, KillReply] = Module("job_process_kill", "survivors")
 JOBS: Module[JobOptions, JobsReply] = Module("job_info")
-NODES: Module[SchedulerOptions, NodesReply] = Module("node_info")
+NODES: Module[NodeOptions, NodesReply] = Module("node_info")
 NODE_STATE: Module[StateOptions, StateReply] = Module("node_state", "nodes")
 HOOKS: Module[SetupOptions, SetupReply] = Module("node_hooks")
 

@@ -82,6 +82,7 @@ def advice(run: Run) -> list[str]:
         for text in texts:
             todo.setdefault(printable(text), []).append(name)
     run.problems.set([f"setup failed on {fold(failed)}"] if failed else [])
+    run.blamed.set(dict.fromkeys(failed, "setup failed"))
     verb = "would be" if run.plan.check_mode else "are"
     headline = f"reaper setup: hooks {verb} {run.settings.hooks} on {counted(len(done), 'node')}"
     return [headline, *(f"{fold(names)}: {text}" for text, names in todo.items())]

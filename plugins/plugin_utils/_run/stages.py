@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 
 from ...module_utils._errors import ReaperError
+from ...module_utils._hostlist import expand, fold
+from ...module_utils._text import shorten
 from .._ansible import Action
 from .._clustershell import fanout
 from .._clustershell.logins import Logins
@@ -36,16 +39,16 @@ def _read_hosts(action: Action, names: list[str]) -> dict[str, Host]:
     if not action.task_vars["groups"]["all"]:
         raise ReaperError("the inventory has no hosts; if it is an inventory plugin's file, the warnings above say why")
     _check_strategy(action)
-    reader, logins, hosts = Reader(action), Logins(), {}
+    reader, logins, hosts = Reader(action), Logins(action), {}
     for name in names:
         variables = action.variables_of(name)
         settings, background, _ = reader.first(name, variables)
         hosts[name] = Host(
             settings,
-            address=str(variables.get("ansible_host") or name),
+            address=str(variables.get("ansible_ssh_host") or variables.get("ansible_host") or name),
             node_name=str(variables.get("reaper_node_name") or ""),
             background=background,
-            login=logins.of(variables) if settings.fanout == "clustershell" else None,
+            login=logins.of(name, variables, settings.become) if settings.fanout == "clustershell" else None,
         )
     table.check_agreement({name: host.settings for name, host in hosts.items()})
     return hosts
@@ -55,6 +58,7 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
     name, first = next(iter(hosts.items()))
     steps, own = action.planned_steps(), action.variables_of(action.host)
     host_settings.check_plan(steps)
+    _check_limit(first.settings.limit, hosts, action)
     if own.get(_KILLS) is False and any(host.settings.mode == "cleanup" for host in hosts.values()):
         raise ReaperError("reaper_mode is cleanup, but the playbook audit changes nothing; run hpcops.reaper.cleanup")
     if first.settings.fanout == "clustershell":
@@ -71,6 +75,21 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
     kills = own.get(_KILLS) or any(step.name in _CHANGING_STAGES and not step.is_conditional for step in steps)
     if kills and any(host.settings.may_change_nodes for host in hosts.values()):
         run.is_cleanup.set(True)
+    drains = any(step.name == "drain" and not step.is_conditional for step in steps)
+    run.has_drain_stage.set(drains or (bool(own.get(_KILLS)) and action.tags_select("drain")))
+
+
+def _check_limit(limit: str, hosts: Collection[str], action: Action) -> None:
+    """The playbooks apply ``reaper_limit`` in their ``hosts:``, where Ansible knows only the variables of -e."""
+    wanted = set(expand(limit))
+    unknown = wanted.difference(action.task_vars["groups"]["all"])
+    if unknown:
+        raise ReaperError(f"reaper_limit: the inventory has no host named {shorten(fold(unknown), 200)}")
+    if wanted and not wanted.issuperset(hosts):
+        raise ReaperError(
+            "reaper_limit works only with -e, on the collection's playbooks; in a play of your own, "
+            "pass it through the filter hpcops.reaper.hostlist_expand in `hosts:`"
+        )
 
 
 def _is_next_batch(run: Run, action: Action) -> bool:
@@ -82,13 +101,15 @@ def begin_stage(run: Run, action: Action, stage: str, names: list[str], keep: bo
     """Read the settings of these hosts at this stage. Without ``keep``, only check them."""
     _check_strategy(action)
     _check_order(run, stage)
-    reader, hosts = Reader(action), run.hosts.some(names)
+    reader, logins, hosts = Reader(action), Logins(action), run.hosts.some(names)
     plan = run.plan
     run_wide = {name: getattr(plan.settings, name) for name, about in table.ABOUT.items() if not about.per_host}
     for name, host in hosts.items():
         before = HostSettings(host.settings._replace(**run_wide), host.background, host.stage)
         settings, background, _ = reader.later(name, stage, before)
-        hosts[name] = host._replace(settings=settings, background=background, stage=stage)
+        logs_in = host.login and stage in ("judge", "kill")  # a role may have a login of its own
+        login = logins.of(name, action.variables_of(name), settings.become) if logs_in else host.login
+        hosts[name] = host._replace(settings=settings, background=background, stage=stage, login=login)
     if not hosts:
         return
     table.check_agreement({name: host.settings for name, host in hosts.items()})

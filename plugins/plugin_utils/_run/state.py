@@ -81,11 +81,14 @@ class Run:
         self.scheduler: Cell[str | None] = Cell(directory / "scheduler", None)  # None until it is detected
         self.nodes: Cell[list[NodeRecord]] = Cell(directory / "nodes", [])  # all that the scheduler has
         self.is_cleanup = Cell(directory / "is_cleanup", False)
+        self.has_drain_stage = Cell(directory / "has_drain_stage", False)  # as far as the scan can see
+        self.nodes: Cell[list[NodeRecord]] = Cell(directory / "nodes", [])  # none if they were not listed
         self.batch: Cell[list[str]] = Cell(directory / "batch", [])
         self.stages: Cell[tuple[str, ...]] = Cell(directory / "stages", ())  # those that this batch has begun
         self.stopped = Cell(directory / "stopped", "")  # why nothing more is signalled, drained or returned
         self.stuck_jobs: Cell[list[StuckJob]] = Cell(directory / "stuck_jobs", [])
         self.problems: Cell[list[str]] = Cell(directory / "problems", [])  # they fail the run at its end
+        self.blamed: Cell[dict[str, str]] = Cell(directory / "blamed", {})  # the hosts that they are about, and why
         self.hosts: Table[Host] = Table(directory / "hosts")
         self.summaries: Table[Summary | Fault] = Table(directory / "summaries")
         self.triage: Table[Suspect | None] = Table(directory / "triage")  # None for a clean host

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import cast
 
 from ...module_utils._entry.node import KillReply, Options, ScanReply
-from ...module_utils._entry.scheduler import JobOptions, NodeRecord, job_list
+from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.vetoes import THIS_RUN
 from ...module_utils._policy import Policy
@@ -26,18 +27,45 @@ def list_nodes(run: Run, ask: Ask) -> None:
     """Read the nodes' states before the scan: a later drain is about something that the scan may not see."""
     if run.scheduler.get() == NONE:
         return
-    answer = ask(NODES, run.scheduler_options())
+    hosts = run.hosts.some(run.batch.get())
+    drains = run.has_drain_stage.get() and any(host.settings.may_drain for host in hosts.values())
+    options: NodeOptions = {**run.scheduler_options(), "check_drain_right": drains}
+    answer = ask(NODES, options)
     if isinstance(answer, Fault):
         if run.settings.become or not run.scheduler.get():
             raise ReaperError(f"the nodes' states cannot be read, so nothing was changed: {answer.message}")
         return  # PrivateData=nodes hides them from an ordinary user, who drains nothing
     run.scheduler.set(answer["scheduler"])
+    if answer.get("cannot_drain"):
+        raise ReaperError(
+            f"nodes could not be drained, so nothing was changed: on {run.settings.scheduler_host}, "
+            f"{answer['cannot_drain']}. Set reaper_scheduler_become=true to use sudo there, "
+            "or reaper_drain_on=none to kill without draining"
+        )
     run.nodes.set(answer["nodes"])
     find = _NodeFinder(answer["nodes"])
     run.hosts.put(
         {
             name: host._replace(node=find(host.node_name) if host.node_name else find(name) or find(host.address))
-            for name, host in run.hosts.some(run.batch.get()).items()
+            for name, host in hosts.items()
+        }
+    )
+
+
+def find_remaining_nodes(run: Run) -> None:
+    """A host that the inventory calls by another name and address than the scheduler does has now told its own name."""
+    hosts = run.hosts.all()
+    summaries = run.summaries.some([name for name, host in hosts.items() if not (host.node or host.node_name)])
+    if not summaries:
+        return
+    find, taken = _NodeFinder(run.nodes.get()), {host.node["name"] for host in hosts.values() if host.node}
+    nodes = {name: find(each["hostname"]) for name, each in summaries.items() if not isinstance(each, Fault)}
+    claims = Counter(node["name"] for node in nodes.values() if node)
+    run.hosts.put(
+        {
+            name: hosts[name]._replace(node={**node, "responding": True})  # it was scanned, so it is not skipped
+            for name, node in nodes.items()
+            if node and node["name"] not in taken and claims[node["name"]] == 1
         }
     )
 

@@ -32,7 +32,6 @@ def _causes(value: object) -> tuple[str, ...]:
 
 _POLICY = Policy()
 _job_ids = v.words(v.shaped(f"(?=.{{1,200}}$){ANY_ID}", "a job's id"))
-_absolute_path = v.shaped(r"/[^\n\0*?\[]*", "an absolute path")
 Words = tuple[str, ...]
 
 
@@ -64,14 +63,16 @@ class Settings(NamedTuple):
     scheduler_host: Annotated[
         str,
         About(
-            v.shaped(r"\w[\w.@:-]*", "a host's name"),
+            v.host,
             "Where the scheduler's commands run.",
             "from the inventory, else the controller",
         ),
     ] = "localhost"
     scheduler_path: Annotated[
         Words,
-        About(v.words(_absolute_path), "Directories to search for those commands, before `PATH` and the usual places."),
+        About(
+            v.words(v.absolute_path), "Directories to search for those commands, before `PATH` and the usual places."
+        ),
     ] = ()
     scheduler_become: Annotated[
         Optional[bool],
@@ -80,13 +81,21 @@ class Settings(NamedTuple):
         ),
     ] = None
     scheduler_timeout: Annotated[float, About(v.timeout, "The longest wait for each of those commands.")] = 60
+    limit: Annotated[
+        str,
+        About(
+            v.hostlist,
+            "Only these hosts, as a hostlist such as the summary prints: `n[01-04],gpu7`. Give it with `-e`.",
+            "all",
+            section="Narrowing a run",
+        ),
+    ] = ""
     job_ids: Annotated[
         Words,
         About(
             _job_ids,
             "Only these jobs. A live one stops the run. Quote an array task in YAML, which reads 18_1 as 181.",
             "all",
-            section="Narrowing a run",
         ),
     ] = ()
     users: Annotated[
@@ -241,12 +250,12 @@ class Settings(NamedTuple):
         ),
     ] = "present"
     epilog_dir: Annotated[
-        str, About(_absolute_path, "Where the epilog goes.", "the scheduler's usual place", per_host=True)
+        str, About(v.absolute_path, "Where the epilog goes.", "the scheduler's usual place", per_host=True)
     ] = ""
     prolog_dir: Annotated[
         str,
         About(
-            _absolute_path,
+            v.absolute_path,
             "Where the prolog check goes.",
             "`prolog.d` beside Slurm's epilog directory; on PBS, with the epilog",
             per_host=True,
@@ -258,6 +267,10 @@ class Settings(NamedTuple):
     @property
     def may_change_nodes(self) -> bool:
         return self.mode != "audit"
+
+    @property
+    def may_drain(self) -> bool:
+        return self.may_change_nodes and self.become and bool(self.drain_on)
 
     @property
     def is_narrowed(self) -> bool:

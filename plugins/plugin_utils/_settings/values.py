@@ -7,7 +7,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from ...module_utils._errors import ReaperError
+from ...module_utils._hostlist import expand
 from ...module_utils._judge import site_rules
+from ...module_utils._policy import BAD_PATTERN
 from ...module_utils._schedulers.drains import cap_of
 from ...module_utils._text import shorten
 
@@ -25,7 +27,7 @@ Words = Callable[[object], tuple[str, ...]]
 
 
 def text(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, (str, int, float)):
+    if isinstance(value, bool) or not isinstance(value, (str, int, float)) or "\0" in str(value):
         raise _wrong(value, "a string")
     # Joining sheds the subclasses in which Ansible wraps strings.
     return "".join(str(value)).strip()
@@ -70,9 +72,16 @@ def pattern(value: object) -> str:
     source = "".join(value) if isinstance(value, str) else text(value)  # its spaces count
     try:
         re.compile(source)
-    except re.error as error:
+    except BAD_PATTERN as error:
         raise _wrong(value, f"a regular expression: {error}") from None
     return source
+
+
+def hostlist(value: object) -> str:
+    """A list is joined again: Ansible splits a string at every comma, those inside brackets too."""
+    joined = ",".join(map(text, _items(value)))
+    expand(joined)
+    return joined
 
 
 def one_of(*choices: str) -> Text:
@@ -91,6 +100,10 @@ def shaped(form: str, what: str) -> Text:
         return text(value)
 
     return parse
+
+
+host = shaped(r"\w[\w.@:-]*", "a host's name")
+absolute_path = shaped(r"/[^\n*?\[]*", "an absolute path")
 
 
 def words(item: Text) -> Words:
@@ -116,7 +129,7 @@ def lines(item: Text) -> Words:
         if isinstance(value, str) and re.match(r'\s*\[\s*("|\]\s*$)', value):
             try:
                 value = json.loads(value)
-            except ValueError:
+            except (ValueError, RecursionError):
                 raise _wrong(value, "a JSON list") from None
         elif isinstance(value, str):
             value = [line.strip() for line in value.splitlines()]

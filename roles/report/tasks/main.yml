@@ -21,3 +21,4 @@
   run_once: true
   tags: [report]
   become: false
+  register: _reaper_conclusion

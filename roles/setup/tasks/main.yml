@@ -39,3 +39,4 @@
     name: conclude
   run_once: true
   become: false
+  register: _reaper_conclusion

@@ -6,6 +6,7 @@ reaper_scheduler_host: localhost
 reaper_scheduler_path: []
 reaper_scheduler_become: null
 reaper_scheduler_timeout: 60
+reaper_limit: ''
 reaper_job_ids: []
 reaper_users: []
 reaper_match: ''

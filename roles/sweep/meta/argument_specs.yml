@@ -38,6 +38,11 @@ argument_specs:
         description:
           - The longest wait for each of those commands.
           - 'Default: 60 s.'
+      reaper_limit:
+        type: str
+        description:
+          - 'Only these hosts, as a hostlist such as the summary prints: V(n[01-04],gpu7). Give it with V(-e).'
+          - 'Default: all.'
       reaper_job_ids:
         type: list
         elements: str

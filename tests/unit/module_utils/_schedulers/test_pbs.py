@@ -184,3 +184,10 @@ def test_old_torque_may_print_nothing_only_when_its_server_counts_no_jobs(total)
     scheduler = _torque.Torque(SimpleNamespace(run=lambda *argv: next(answers)))
     with pytest.raises(ReaperError, match="cut off") if total else contextlib.nullcontext():
         assert scheduler.jobs().jobs == []
+
+
+@pytest.mark.parametrize(("user", "may_drain"), [("bob", True), ("carol", True), ("alice", False), ("eve", False)])
+def test_only_a_user_whom_the_server_does_not_name_is_sure_not_to_drain(monkeypatch, user, may_drain):
+    monkeypatch.setattr(pbs, "caller_name", lambda: user)
+    settings = {"managers": "root@head,bob@elsewhere", "operators": "+carol@*, -eve@*"}
+    assert (pbs.why_cannot_drain("head", settings) == "") == may_drain

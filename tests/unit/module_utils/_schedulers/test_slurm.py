@@ -60,7 +60,7 @@ def test_no_reason_can_forge_or_hide_a_node(reason):
 
 def test_falls_back_to_state_suffixes_before_21_08():
     refusal = ReaperError("sinfo: error: Invalid job format specification: StateComplete")
-    (node,) = slurm.Slurm(Answers(refusal, "n1\x1fh\x1fa\x1fdrained~\x1fmain\x1fib\x1fDIMM\x1f\x1e\n")).nodes()
+    (node,) = slurm.Slurm(Answers(refusal, "n1\x1fh\x1fa\x1fdrained~\x1fmain\x1fib\x1fDIMM\x1f\x1e\n", "")).nodes()
     assert (node.states, node.responding) == (["drain", "powered_down"], False)
 
 
@@ -90,7 +90,19 @@ def test_stopped_job_that_states_all_omits_before_22_05_is_listed():
 
 
 def test_only_this_cluster_of_a_federation_is_asked():
-    answers = Answers(config("26.05.1"), "", "", "")
+    answers = Answers(config("26.05.1"), "", "", "", "")
     scheduler = slurm.Slurm(answers)
     assert (scheduler.jobs().jobs, scheduler.nodes()) == ([], [])
-    assert ["--local" in argv for argv in answers.asked[1:]] == [True] * 3
+    assert ["--local" in argv for argv in answers.asked[1:]] == [True] * 4
+
+
+def test_node_in_no_partition_keeps_its_whole_reason_and_a_cut_record_is_refused():
+    listing = (
+        "NodeName=n1 CoresPerSocket=1\n   State=IDLE\n   Partitions=main \n\n"
+        "NodeName=n2 CoresPerSocket=1\n   NodeAddr=a NodeHostName=h \n   State=IDLE+DRAIN ThreadsPerCore=1\n"
+        "   Reason=State=bad [v1] [root@1700000000]\n          second line\n   Comment=x\n\n"
+    )
+    (node,) = slurm.parse_nodes_in_no_partition(listing)
+    assert node[:5] == ("n2", "h", "a", ["idle", "drain"], "State=bad [v1]\\nsecond line")
+    with pytest.raises(ReaperError, match="cut off"):
+        slurm.parse_nodes_in_no_partition(listing[:-30])

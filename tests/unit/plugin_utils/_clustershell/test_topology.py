@@ -15,7 +15,15 @@ def test_pools_share_their_nodes_over_any_number_of_levels(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("", "no .routes"), ("[routes]\na: b\nb: a", "circle"), ("[routes]\na: n[1", "bracket")]
+    ("text", "cause"),
+    [
+        ("", "no .routes"),
+        ("[routes]\na: b\nb: a", "circle"),
+        ("[routes]\na: n[1", "bracket"),
+        ("[routes]\ng!g: n1", "matches no host"),
+        ("[routes]\ng:", "matches no host"),
+        ("[routes]\n@none: n1", ""),
+    ],
 )
 def test_bad_topology_is_refused(tmp_path, text, cause):
     with pytest.raises(ReaperError, match=f"reaper_topology: .*{cause}"):

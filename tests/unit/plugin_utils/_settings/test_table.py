@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from plugins.module_utils._errors import ReaperError
@@ -63,3 +65,13 @@ def test_nodes_of_two_clusters_cannot_share_a_run():
     profiles = {host: table.parse({"reaper_scheduler_host": host}) for host in ("a", "b")}
     with pytest.raises(ReaperError, match="reaper_scheduler_host is 'a' on a and 'b' on b"):
         table.check_agreement(profiles)
+
+
+@pytest.mark.parametrize("name", table.ABOUT)
+def test_no_value_gives_a_raw_error(name):
+    numbers = [float("nan"), float("inf"), -1, 10**400, "9" * 5000, "²", "٣"]
+    patterns = ["a{99999999999}", "(" * 3000 + "a" + ")" * 3000, "(?au)a", '["a", ' + "[" * 100_000, "!" * 3000 + "pid"]
+    expressions = ["ceil(`1e999`)", "gpus[::0]", "pid" + " || pid" * 3000, "gpus[" + "9" * 5000 + "]"]
+    for value in [*numbers, *patterns, *expressions, "a\0", "\udcff", b"a", True, [None], [[1]], [{}], {"a": 1}]:
+        with contextlib.suppress(ReaperError):
+            table.parse({f"reaper_{name}": value})
