@@ -53,9 +53,8 @@ class ActionModule(_ansible.Action):
         except ReaperError as error:
             if name not in ("conclude", "blame") and self._run.has_begun and not self._run.stopped.get():
                 self._run.stopped.set(str(error))
-            shared = self.runs_once and len(self.batch) > 1
-            aside = f" (Ansible shows this under {self.host} only because that is the play's first host)" * shared
-            return {"failed": True, "msg": printable(f"{error}{aside}")}
+            aside = _ansible.FIRST_HOST_NOTE if self.is_one_for_many else ""
+            return {"failed": True, "msg": printable(str(error) + aside)}
 
     def step_prepare(self) -> Result:
         knows_hosts = stages.begin_run(self._run, self)

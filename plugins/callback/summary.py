@@ -36,7 +36,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         task = _ansible.task_of(result)
         if not (ignore_errors or (task.is_step and self._has_summary)):
             where = "" if task.is_step else f"{task.host}: {task.name}: "
-            self._display.display(printable(f"FAILED: {where}{_ansible.values_of(result).get('msg')}"), stderr=True)
+            message = str(_ansible.values_of(result).get("msg")).removesuffix(_ansible.FIRST_HOST_NOTE)
+            self._display.display(printable(f"FAILED: {where}{message}"), stderr=True)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
         self.v2_runner_on_failed(result, _ansible.task_of(result).ignores_unreachable)

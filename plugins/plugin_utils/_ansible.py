@@ -19,6 +19,7 @@ from ..module_utils._errors import ReaperError
 from ..module_utils._scan import proc
 
 STEP = "hpcops.reaper.step"
+FIRST_HOST_NOTE = " (Ansible shows this under the play's first host, whichever hosts it is about)"
 _HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
 _HOST_LISTS = ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all")
 _LOGIN_KEYWORDS = ("connection", "remote_user", "port", "become_method", "become_user", "become_exe", "become_flags")
@@ -167,6 +168,11 @@ class Action(ActionBase):  # type: ignore[misc]
         return [str(name) for name in self.task_vars["ansible_play_batch"]]
 
     @property
+    def is_one_for_many(self) -> bool:
+        """Whether Ansible shows under one host what this task does for several."""
+        return self.runs_once and len(self.task_vars["ansible_play_hosts_all"]) > 1
+
+    @property
     def later_batches(self) -> list[str]:
         """The hosts that ``serial`` has kept for later."""
         hosts, batch = [str(name) for name in self.task_vars["ansible_play_hosts"]], set(self.batch)
@@ -192,8 +198,10 @@ class Action(ActionBase):  # type: ignore[misc]
     @cached_property
     def login_keywords(self) -> Mapping[str, object]:
         """What the command line, the play, the role and the block say about logins, not yet templated for a host."""
-        block, given = self._task._parent, self._play_context
-        keywords = {name: getattr(block, name) for name in (*_LOGIN_KEYWORDS, "environment")}
+        block, given, keywords = self._task._parent, self._play_context, {}
+        for name in (*_LOGIN_KEYWORDS, "environment"):
+            value = block._get_parent_attribute(name)  # the class Sentinel, where no keyword gives one
+            keywords[name] = getattr(self._task, name) if isinstance(value, type) else value
         keywords.update(timeout=given.timeout, password=given.password, become_pass=given.become_pass)
         return {name: value for name, value in keywords.items() if value}
 

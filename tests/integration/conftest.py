@@ -68,6 +68,12 @@ def oldest():
     return kits.OLDEST
 
 
+@pytest.fixture(params=["newest", "oldest"])
+def core(request):
+    """Each ansible-core's environment in turn."""
+    return kits.NEWEST if request.param == "newest" else request.getfixturevalue("oldest")
+
+
 @pytest.fixture
 def python36():
     return kits.find_python("3.6") or pytest.skip("this machine has no Python 3.6")

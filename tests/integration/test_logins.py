@@ -3,17 +3,10 @@
 import pytest
 import yaml
 
-from tests.lab.kit import NEWEST
-
 NOPASSWD = "bob ALL=(ALL) NOPASSWD: ALL\n"
 TWO = {"n1": "n1", "n2": "n2"}
 # Stands in for ssh, sudo and Python. It writes down how it was called, and runs the real one.
 SPY = '#!/bin/sh\necho "$(id -un) $MARK $*" | cut -c 1-600 >> /tmp/{name}.log\nexec {program} "$@"\n'
-
-
-@pytest.fixture(params=["newest", "oldest"])
-def core(request):
-    return NEWEST if request.param == "newest" else request.getfixturevalue("oldest")
 
 
 def test_root_needs_no_sudo_and_an_admin_is_told_that_it_is_missing(build, core):
@@ -39,10 +32,11 @@ def test_clustershell_takes_the_login_from_wherever_ansible_does(build, core):
     lab = build(nodes=TWO)
     lab.head.run("mv /root/.ssh/id_ed25519 /tmp/key")
     lab.head.write("/tmp/ssh", SPY.format(name="ssh", program="ssh"), 0o755)
+    for host in lab.hosts.values():
+        host.write("/tmp/python", SPY.format(name="python", program="python3"), 0o755)
     for host in lab.nodes:
         host.write("/etc/sudoers.d/bob", NOPASSWD, 0o440)
         host.write("/tmp/sudo", SPY.format(name="sudo", program="sudo"), 0o755)
-        host.write("/tmp/python", SPY.format(name="python", program="python3"), 0o755)
         host.daemons("/usr/sbin/sshd -p 2222 -o PidFile=none")
         host.signal(lab.sshd(host), "TERM")
     keywords = {"remote_user": "{{ 'bob' if inventory_hostname == 'n2' else 'root' }}", "port": 2222}
@@ -111,23 +105,23 @@ def test_admin_who_may_not_drain_is_told_before_any_kill(build):
     bystander = lab.bystander(lab.n1)
     _, (leftover,) = lab.leave_behind(lab.n1, command="misfit witness leftover")
 
-    for args in (["--check"], []):
-        result = lab.play("cleanup", *args, user="bob")
-        assert result.status != 0
-        assert "bob is not root, SlurmUser or a Slurm administrator. Set reaper_scheduler_become" in result.output
+    result = lab.play("cleanup", user="bob")
+
+    assert result.status != 0
+    assert "bob is not root, SlurmUser or a Slurm administrator. Set reaper_scheduler_become" in result.output
     lab.assert_untouched(bystander, leftover)
 
 
-def test_each_remedy_for_an_admin_who_may_not_drain_works(build):
+def test_check_warns_an_admin_who_may_not_drain_and_each_remedy_works(build):
     lab = build(nodes={"n1": "n1"})
     for host in lab.hosts.values():
         host.write("/etc/sudoers.d/bob", NOPASSWD, 0o440)
     bystander = lab.bystander(lab.n1)
-    _, (frozen,) = lab.leave_behind(lab.n1)
-    lab.n1.freeze(frozen)
 
-    assert lab.play("cleanup", "--check", "--skip-tags=drain", user="bob").status == 0
-    assert lab.play("cleanup", "--check", user="bob", reaper_drain_on="none").status == 0
+    assert "nodes could not be drained" in lab.play("cleanup", "--check", user="bob").output
+    assert lab.play("cleanup", "--skip-tags=drain", user="bob").status == 0
+    assert lab.play("cleanup", user="bob", reaper_drain_on="none").status == 0
+    lab.n1.freeze(lab.n1.start("exec sleep 7001", SLURM_JOB_ID=900))
     lab.play("cleanup", user="bob", reaper_scheduler_become=True)
 
     assert list(lab.drained()) == ["n1"]

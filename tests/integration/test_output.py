@@ -5,18 +5,10 @@ import re
 import pytest
 
 from tests.lab.hosts import wait_for
-from tests.lab.kit import NEWEST
 
 SUMMARY_ONLY = {"ANSIBLE_STDOUT_CALLBACK": "hpcops.reaper.summary", "ANSIBLE_PYTHON_INTERPRETER": "auto"}
-both_cores = pytest.mark.parametrize("old", [False, True], ids=["newest", "oldest"])
 
 
-@pytest.fixture
-def core(request, old):
-    return request.getfixturevalue("oldest") if old else NEWEST
-
-
-@both_cores
 def test_failure_is_laid_on_the_node_that_is_meant_and_the_summary_callback_prints_one_screen(slurm, core):
     bystander = slurm.bystander(slurm.n2)
     _, (frozen,) = slurm.leave_behind(slurm.n2)
@@ -38,23 +30,24 @@ def test_failure_is_laid_on_the_node_that_is_meant_and_the_summary_callback_prin
     slurm.assert_untouched(bystander)
 
 
-@both_cores
-def test_limit_takes_the_hostlist_that_the_summary_prints(slurm, core):
+def test_limit_takes_the_hostlist_that_the_summary_prints(slurm, oldest):
     _, leftovers = slurm.leave_behind(slurm.n1, slurm.n2)
-    (hostlist,) = re.findall(r"^(\S+) +\d+ +alice", slurm.play("audit", core=core).output, re.MULTILINE)
+    (hostlist,) = re.findall(r"^(\S+) +\d+ +alice", slurm.play("audit", reaper_limit="cn3,n[1,2]").output, re.MULTILINE)
     _, (outside,) = slurm.leave_behind(slurm.n3, command="misfit witness outside")
     slurm.head.write("/tmp/own.yml", "- {hosts: all, gather_facts: false, roles: [hpcops.reaper.scan]}")
 
-    result = slurm.play("cleanup", "-e", f"reaper_limit={hostlist}", core=core)
+    result = slurm.play("cleanup", "-e", f"reaper_limit={hostlist}", core=oldest)
 
     assert (hostlist, result.outcomes) == ("n[1-2]", {"n1": "cleaned", "n2": "cleaned"})
     assert not any(each.alive for each in leftovers)
-    assert "has no host named n[8-9]" in slurm.play("cleanup", core=core, reaper_limit="n[8-9]").output
-    assert "reaper_limit works only with -e" in slurm.play("/tmp/own.yml", core=core, reaper_limit="n1").output
+    assert "has no host named n[8-9]" in slurm.play("cleanup", reaper_limit="n[8-9]").output
+    assert "reaper_limit works only with -e" in slurm.play("/tmp/own.yml", reaper_limit="n1").output
     slurm.assert_untouched(outside)
 
 
-@pytest.mark.parametrize(("way", "old"), [("ansible", False), ("ansible", True), ("clustershell", False)])
+@pytest.mark.parametrize(
+    ("way", "core"), [("ansible", "newest"), ("ansible", "oldest"), ("clustershell", "newest")], indirect=["core"]
+)
 def test_ctrl_c_during_the_grace_says_that_the_kill_goes_on_and_it_does(slurm, way, core):
     bystander = slurm.bystander(slurm.n1)
     stubborn = slurm.n1.start("trap '' TERM; exec sleep 7001", SLURM_JOB_ID=900)
