@@ -17,7 +17,6 @@ def test_readme_and_quick_start_work_as_written(build, user):
             host.run("rm /usr/bin/sudo")
         else:
             host.write("/etc/sudoers.d/bob", NOPASSWD, 0o440)
-    head.run("scontrol create PartitionName=gpu Nodes=n2")
     manual.clone(head, "/tmp/clone")
     head.run(f"chown -R {user} /tmp/clone")
     bystander = lab.bystander(lab.n1)
@@ -36,6 +35,7 @@ def test_readme_and_quick_start_work_as_written(build, user):
     assert (leftover.alive, lab.drained()) == (False, {})
 
     lab.refresh()
+    head.run("scontrol create PartitionName=gpu Nodes=n2")
     _, (leftover,) = lab.leave_behind(lab.n2)
     manual.write_site(head, "reaper", user)
     for block in manual.blocks("docs/quickstart.md"):

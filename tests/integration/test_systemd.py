@@ -89,13 +89,15 @@ def test_adopted_session_is_live_and_what_escaped_an_ended_jobs_session_is_kille
 def test_node_that_pam_slurm_adopt_closes_to_a_user_is_unconfirmed_and_the_run_spares_its_own_session(site):
     bystanders = [site.bystander(site.n1), site.bystander(site.n2, "bob")]
     near, far = (host.start("exec sleep 7904", SLURM_JOB_ID=900) for host in (site.n1, site.n2))
+    site.head.write("/etc/ssh/ssh_config.d/talk.conf", "Host n2\n  LogLevel INFO\n")  # ssh's default
 
     result = site.play("cleanup", user="alice", reaper_become=False)
 
     assert result.status != 0
     assert result.outcomes == {"n1": "cleaned", "n2": "unconfirmed", "cn3": "unconfirmed"}
     assert "adopted into job" in site.n1.syslog
-    assert "pam_slurm_adopt refused the login" in result.output
+    assert "n2  pam_slurm_adopt refused the login" in result.output
+    assert "cn3  ssh failed and gave no reason" in result.output
     assert (near.alive, far.alive) == (False, True)
     site.assert_untouched(*bystanders)
 

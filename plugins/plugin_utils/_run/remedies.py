@@ -10,6 +10,7 @@ _REMEDIES = {
         "sudo wants a password; allow it without one, or use -K with reaper_fanout=ansible"
     ),
     r"denied by pam_slurm_adopt": "pam_slurm_adopt refused the login; log in as root, or exempt admins from it",
+    r"reached over ssh:\s*$": "ssh failed and gave no reason; try it by hand, and see if pam_slurm_adopt refuses you",
 }
 
 
