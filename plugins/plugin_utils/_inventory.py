@@ -25,8 +25,9 @@ _CHECKS: dict[str, values.Parser] = {
     "hostlist": values.hostlist,
     "scheduler_host": values.host,
     "scheduler_path": values.words(values.absolute_path),
+    "domain": values.shaped(r"[\w.-]+", "a domain's name"),
     "timeout": values.timeout,
-    **dict.fromkeys(("ssh_user", "ssh_private_key_file", "ssh_args", "domain", "node_file"), values.text),
+    **dict.fromkeys(("ssh_user", "ssh_private_key_file", "ssh_args", "node_file"), values.text),
 }
 
 

@@ -46,6 +46,8 @@ def read(path: str) -> dict[str, list[str]]:
 def _names(pattern: str) -> list[str]:
     from ClusterShell.NodeSet import NodeSet
 
+    if pattern != pattern.strip("\"'"):  # ClusterShell would take the quotes for a part of the names
+        raise ReaperError(f"reaper_topology: remove the quotes from {pattern}")
     names = list(NodeSet(pattern.replace(" ", "")))
     if not names:
         raise ReaperError(

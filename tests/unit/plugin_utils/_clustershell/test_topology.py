@@ -21,6 +21,7 @@ def test_pools_share_their_nodes_over_any_number_of_levels(tmp_path):
         ("[routes]\na: b\nb: a", "circle"),
         ("[routes]\na: n[1", "bracket"),
         ("[routes]\ng!g: n1", "matches no host"),
+        ("[routes]\ng: 'n1'", "remove the quotes"),
         ("[routes]\ng:", "matches no host"),
         ("[routes]\n@none: n1", ""),
     ],
