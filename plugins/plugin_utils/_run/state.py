@@ -82,7 +82,6 @@ class Run:
         self.nodes: Cell[list[NodeRecord]] = Cell(directory / "nodes", [])  # all that the scheduler has
         self.is_cleanup = Cell(directory / "is_cleanup", False)
         self.has_drain_stage = Cell(directory / "has_drain_stage", False)  # as far as the scan can see
-        self.nodes: Cell[list[NodeRecord]] = Cell(directory / "nodes", [])  # none if they were not listed
         self.batch: Cell[list[str]] = Cell(directory / "batch", [])
         self.stages: Cell[tuple[str, ...]] = Cell(directory / "stages", ())  # those that this batch has begun
         self.stopped = Cell(directory / "stopped", "")  # why nothing more is signalled, drained or returned

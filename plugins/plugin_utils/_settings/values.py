@@ -139,7 +139,10 @@ def lines(item: Text) -> Words:
 
 
 def jmespath(value: object) -> str:
-    site_rules.check(text(value))
+    try:
+        site_rules.check(text(value))
+    except (ArithmeticError, RecursionError) as error:
+        raise _wrong(value, f"a usable expression: {error}") from None
     return text(value)
 
 
