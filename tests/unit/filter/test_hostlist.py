@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from ansible.errors import AnsibleFilterError
+from ansible.errors import AnsibleError
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +16,7 @@ names = st.from_regex(r"(n|gpu-|r1n|)[0-9]{0,3}(-ib|\.x|)", fullmatch=True).filt
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["input"][:30])
 def test_expands_as_scontrol_does(case):
     if "error" in case:
-        with pytest.raises(AnsibleFilterError):
+        with pytest.raises(AnsibleError):
             hostlist_expand(case["input"])
     else:
         assert hostlist_expand(case["input"]) == case["hosts"]
@@ -37,7 +37,7 @@ def test_run_of_numbers_folds_into_one_range(low, count, width):
 def test_any_text_expands_or_is_refused(text):
     try:
         hosts = hostlist_expand(text)
-    except AnsibleFilterError:
+    except AnsibleError:
         return
     assert not set("".join(hosts)) & set("[], \n")
 
@@ -49,7 +49,7 @@ def test_takes_text_after_a_bracket_crlf_and_lists():
 
 @pytest.mark.parametrize(("text", "fragment"), [("a,n[1", "'n[1'"), ("a,n1]", "'n1]'"), ("n[[1]]", "'n[[1]]'")])
 def test_unbalanced_bracket_is_shown(text, fragment):
-    with pytest.raises(AnsibleFilterError, match="unbalanced") as error:
+    with pytest.raises(AnsibleError, match="unbalanced") as error:
         hostlist_expand(text)
     assert fragment in str(error.value)
 
@@ -58,11 +58,11 @@ def test_unbalanced_bracket_is_shown(text, fragment):
     "text", ["n[0-1000000]", "n[1-99999999999999]", "r[1-1001]n[1-1000]", "a[1-600000],b[1-600000]"]
 )
 def test_refuses_more_than_a_million_names(text):
-    with pytest.raises(AnsibleFilterError, match="more than 1,000,000"):
+    with pytest.raises(AnsibleError, match="more than 1,000,000"):
         hostlist_expand(text)
 
 
 @pytest.mark.parametrize("value", [None, {"n1": 1}, [["n1"]], ["n[1"], ["a b"]])
 def test_refuses_what_is_no_list_of_names(value):
-    with pytest.raises(AnsibleFilterError):
+    with pytest.raises(AnsibleError):
         hostlist_compress(value)
