@@ -7,9 +7,9 @@ from ._errors import ReaperError
 
 # Patterns over a command line. Each takes linear time.
 SHARED_SERVERS = (
-    r"^(\S*/)?tmux\b",
-    r"^(\S*/)?(SCREEN|screen)\b",
-    r"^(\S*/)?(ssh|gpg)-agent\b",
+    r"^(\S*/)?tmux\b[^/\s]*(\s|$)",
+    r"^(\S*/)?(SCREEN|screen)\b[^/\s]*(\s|$)",
+    r"^(\S*/)?(ssh|gpg)-agent\b[^/\s]*(\s|$)",
     r"^ssh: .* \[mux\]",
     r"^(\S*/)?ssh (.* )?(-[A-Za-z]*M|(-o)?ControlMaster)",
     r"^(\S*/)?systemd --user\b",

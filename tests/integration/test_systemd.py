@@ -170,3 +170,16 @@ def test_admin_gets_past_pam_slurm_adopt_as_the_quick_start_says(site):
     assert not leftover.alive
     assert site.head.run("ssh n2 true", "alice", check=False).returncode != 0
     site.assert_untouched(bystander)
+
+
+def test_unit_that_a_job_left_condemns_none_of_its_owners_other_units(build):
+    site = build(SystemdCluster, adopt=False)
+    site.n1.run("loginctl enable-linger alice")
+    units = "systemd-run --user misfit witness unrelated; systemd-run --user -E SLURM_JOB_ID=900 sleep 7908"
+    site.head.run(f"ssh n1 '{units}'", "alice")
+    unrelated, leftover = site.n1.find("misfit witness unrelated"), site.n1.find("sleep 7908")
+
+    assert site.play("cleanup", **STRAYS_TOO).status == 0
+
+    site.assert_untouched(unrelated, site.n1.find("systemd --user"))
+    assert not leftover.alive

@@ -105,6 +105,50 @@ def test_what_a_live_job_is_connected_to_stays_until_that_job_has_gone(slurm, cl
     assert dead(*used)
 
 
+def test_forwarded_port_udp_and_a_terminal_count_as_use_too(site):
+    host = site.lab.n1
+    udp = "import os, socket; s = socket.socket(type=2); s.bind(('', 7001)); s.set_inheritable(True)"
+    pty = "import os; master, other = os.openpty(); os.symlink(os.ttyname(other), '/tmp/tty'); os.dup2(master, 9)"
+    witness = "os.execvp('misfit', ['misfit', 'witness', '%s'])"
+    a = site.start(
+        f"""
+        setsid -f plug accept 7000 misfit witness forwarded
+        setsid -f python3 -c "{udp}; {witness % "udp"}"
+        setsid -f python3 -c "{pty}; {witness % "terminal"}"
+        setsid -f sleep 7001
+        """
+    )
+    used = witnesses(host, "udp", "terminal")
+    site.start(
+        """
+        ssh -N -L /tmp/tunnel:127.0.0.1:7000 n1 &
+        plug connect /tmp/tunnel misfit witness b 3<>/dev/udp/127.0.0.1/7001 4<>/tmp/tty &
+        """
+    )
+    used += witnesses(host, "forwarded", "b")
+    other = host.find("sleep 7001")
+
+    site.finish_and_clean(a)
+
+    site.lab.assert_untouched(*used)
+    assert dead(other)
+
+
+def test_what_a_person_or_a_protected_process_uses_stays_on_a_node_with_no_job(slurm):
+    slurm.finished("tmux new -d sleep 7001", "-w", "n1")
+    slurm.head.start("sleep 600 | TERM=xterm ssh -tt n1 tmux new misfit witness pane")
+    slurm.n2.start("misfit witness producer | exec -a precious sleep 7002", SLURM_JOB_ID=900)
+    slurm.n3.start("mkfifo /tmp/fifo; exec misfit witness writer >/tmp/fifo", SLURM_JOB_ID=900)
+    slurm.n3.start("until [ -p /tmp/fifo ]; do sleep 0.1; done; exec -a precious sleep 7003 </tmp/fifo")
+    kept = witnesses(slurm.n1, "pane") + witnesses(slurm.n2, "producer") + witnesses(slurm.n3, "writer")
+    others = [host.start("exec sleep 7004", SLURM_JOB_ID=900) for host in slurm.nodes]
+
+    assert slurm.play("cleanup", reaper_spare="starts_with(command, 'precious')").status == 0
+
+    slurm.assert_untouched(*kept)
+    assert dead(*others)
+
+
 def test_client_that_holds_a_live_job_stays_whatever_its_variables_with_the_tee_after_it(site):
     lab = site.lab
     a = site.start(

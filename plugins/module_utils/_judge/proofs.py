@@ -127,8 +127,11 @@ def _sessions_of_one_ended_job(
     mixed = set()
     for process in view.tree.top_down:
         for key in _sessions_of(process):
-            # The session that this run is in is a person's, even without a terminal.
-            if process.terminal or view.is_system(process) or process.pid == view.snapshot.own_pid:
+            # All of a user's units share their manager's audit session. This run's session is a person's.
+            is_shared = (
+                view.is_system(process) or process.service.startswith("user@") or process.pid == view.snapshot.own_pid
+            )
+            if process.terminal or is_shared:
                 mixed.add(key)
             for claim in claims.get(process.pid, ()):
                 _, first = found.setdefault(key, (process, claim))

@@ -5,6 +5,7 @@ from typing import Collection, Dict, List, Mapping, NamedTuple, Optional, Sequen
 TICKS = 100  # /proc counts time in hundredths of a second, whatever the kernel's own rate
 # The far end of an ssh connection. A control master may carry the sessions of several jobs through one of them.
 SSHD = ("sshd", "sshd-session")
+TCP = "tcp:"  # how the name of a TCP connection begins
 
 Tags = Tuple[Tuple[str, str], ...]  # (variable, job)
 End = Tuple[str, str]  # a pipe, a connection or a container, and one of its sides

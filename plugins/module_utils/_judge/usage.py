@@ -2,7 +2,7 @@
 
 from typing import Callable, Dict, Iterable, List, Optional, Set, Tuple
 
-from .snapshot import End, Process
+from .snapshot import SSHD, TCP, End, Process
 from .view import NodeView
 
 
@@ -30,7 +30,9 @@ def used_by(
         ends_left[process.pid] = [end for end in ends if end[0] == came_by]
         reached: List[Tuple[Process, Optional[str]]] = []
         for end in ends:
-            if end[0] != came_by and end not in followed:
+            # sshd's pipes lead to the sessions of any job. Only a port that it forwards is in use.
+            is_open = process.name not in SSHD or end[0].startswith(TCP)
+            if is_open and end[0] != came_by and end not in followed:
                 followed.add(end)
                 holders = connections.holders.get(end, ())
                 reached += [(view.running[pid], end[0]) for pid in holders if pid in view.running]

@@ -10,7 +10,7 @@ from .claims import find_claims
 from .facts import LIVE, Facts
 from .proofs import LEFTOVER, STRAY, Proof, find_proofs, is_stuck_in_exit
 from .snapshot import Process, Snapshot
-from .vetoes import THIS_RUN, VETOES, has_live_work
+from .vetoes import THIS_RUN, VETOES, may_have_users
 from .view import NodeView, Rules, SavedVerdict
 
 __all__ = ["KILLABLE", "LEFTOVER", "SPARED", "STRAY", "TOO_YOUNG", "UNKNOWN", "ZOMBIE", "Judgement", "Verdict", "judge"]
@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
 
 class Judgement(NamedTuple):
     verdicts: Dict[int, Verdict]  # by pid; processes of system accounts get one only if they carry a job's evidence
-    has_live_work: bool  # without any, nothing can be in use, so the connections need not be read
+    may_have_users: bool  # if not, the connections need not be read
 
 
 def judge(
@@ -58,7 +58,7 @@ def judge(
     for process in snapshot.processes.values():
         if process.state == "Z" and not view.is_system(process) and snapshot.is_in_reach(process):
             verdicts[process.pid] = _zombie(view, process, verdicts.get(process.ppid))
-    return Judgement(verdicts, has_live_work(case))
+    return Judgement(verdicts, may_have_users(case))
 
 
 def name_of(veto: Veto) -> str:

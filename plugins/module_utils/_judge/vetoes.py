@@ -134,7 +134,8 @@ def shared_server(case: Case) -> Objections:
 
 def site_rule(case: Case) -> Objections:
     """A ``reaper_spare`` expression matches it or a process above it, or cannot be decided."""
-    rules = case.view.tree.downwards(case.view.snapshot.site_rules)
+    matches = case.view.snapshot.site_rules
+    rules = {**case.view.tree.downwards({pid: rule for pid, rule in matches.items() if pid in case.proofs}), **matches}
     return {pid: Objection(SPARED, rule) for pid, rule in rules.items()}
 
 
@@ -194,8 +195,13 @@ VETOES: Sequence[Veto] = (
 )
 
 
-def has_live_work(case: Case) -> bool:
-    return case.view.has_a_job() or bool(case.objections(_live_work))
+def may_have_users(case: Case) -> bool:
+    """Whether a live job or a person could be using a leftover. If not, its connections need not be read."""
+    view = case.view
+    own = {each.pid for each in view.this_run}
+    others = [sshd for pid, sshd in view.ssh_above.items() if pid == sshd.pid and pid not in own]
+    has_login = any(not view.is_system(sshd) and _is_from_outside(view, sshd) for sshd in others)
+    return view.has_a_job() or has_login or bool(case.objections(_live_work) or case.objections(login))
 
 
 def _spared_otherwise(case: Case) -> Objections:
@@ -312,9 +318,9 @@ def _is_from_outside(view: NodeView, sshd: Process) -> bool:
 
 
 def _passes(case: Case) -> Callable[[Process], bool]:
-    """System daemons and sshd serve everybody, so what they are connected to says nothing about one job."""
+    """System daemons serve everybody, so what they are connected to says nothing about one job."""
     view, work = case.view, case.objections(_live_work)
-    return lambda each: each.name not in SSHD and (each.pid in work or not (view.is_system(each) or each.service))
+    return lambda each: each.pid in work or not (view.is_system(each) or each.service)
 
 
 def _parts(case: Case) -> Callable[[Process], List[Process]]:
@@ -323,4 +329,8 @@ def _parts(case: Case) -> Callable[[Process], List[Process]]:
     sessions: Dict[int, List[Process]] = {}
     for process in view.tree.top_down if view.snapshot.connections.uses else ():
         sessions.setdefault(process.session, []).append(process)
-    return lambda each: [*view.tree.children(each), *sessions.get(each.pid, ())] if each.pid in case.proofs else []
+    return lambda each: (
+        [*view.tree.children(each), *sessions.get(each.pid, ())]
+        if each.pid in case.proofs and each.name not in SSHD
+        else []
+    )

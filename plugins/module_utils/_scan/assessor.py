@@ -2,10 +2,9 @@
 
 from typing import Dict, List, Mapping, Set, Tuple
 
-from .._judge.facts import Facts
+from .._judge.facts import LIVE, Facts
 from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Process, Snapshot
-from .._judge.tree import Tree
 from .._judge.verdicts import KILLABLE, Verdict, judge
 from .._judge.view import Rules, SavedVerdict
 from .._patterns import Patterns
@@ -32,17 +31,19 @@ class Assessor:
         logins = [each for each in snapshot.processes.values() if each.terminal or not each.tags]
         peers = {each.ssh_peer for each in logins if each.ssh_peer and not policy.is_system(each.uid)}
         snapshot = snapshot._replace(peer_names=names.of_hosts(peers if facts.nodes else (), policy.read_timeout))
-        verdicts, has_live_work = judge(snapshot, facts, self.rules, saved)
+        verdicts, may_have_users = judge(snapshot, facts, self.rules, saved)
         accused = [snapshot.processes[pid] for pid, each in verdicts.items() if each.proof and not each.dying]
         at_stake = [each for each in accused if verdicts[each.pid].verdict in KILLABLE]
         if not at_stake:
             return verdicts
         closer = snapshot._replace(servers=self.servers_among(accused))
-        if policy.spare:  # a rule protects children too, even of a process that something else has spared
-            above = Tree(snapshot.processes).above(at_stake)
-            tried = [each for each in accused if each.pid in above or verdicts[each.pid].verdict in KILLABLE]
-            closer = closer._replace(site_rules=self._try_rules(tried, verdicts))
-        if has_live_work:
+        if policy.spare:  # on more than those at stake: a rule protects a process's children, and what it uses
+            others = [snapshot.processes[pid] for pid, each in verdicts.items() if each.verdict != LIVE or each.proof]
+            tried = {
+                each.pid: each for each in (*at_stake, *others) if each.state != "Z" and not verdicts[each.pid].dying
+            }
+            closer = closer._replace(site_rules=self._try_rules(list(tried.values()), verdicts))
+        if may_have_users or closer.site_rules:
             closer = closer._replace(connections=connections.read(snapshot, policy.read_timeout, self._hung_paths))
         return judge(closer, facts, self.rules, saved).verdicts if closer != snapshot else verdicts
 

@@ -1,10 +1,10 @@
-"""Reads what is connected to what: pipes, FIFOs, sockets, containers and FUSE mounts."""
+"""Reads what is connected to what: pipes, FIFOs, sockets, terminals, containers and FUSE mounts."""
 
 import os
 import stat
 from typing import Dict, List, Mapping, Optional, Set, Tuple
 
-from .._judge.snapshot import Connections, End, Snapshot
+from .._judge.snapshot import TCP, Connections, End, Snapshot
 from . import guard, proc, sockets
 
 _FUSE = "/dev/fuse"
@@ -45,6 +45,7 @@ def read(snapshot: Snapshot, timeout: float, hung_paths: Set[str]) -> Connection
             graph.hold(pid, (each.pid_space, ""))
             graph.use(pid, (each.pid_space, ""))
     _add_fifos(graph, found, timeout, hung_paths)
+    _add_terminals(graph, found)
     _add_fuse(graph, found, snapshot)
     sees_all = snapshot.own_uid == 0 and len(found) == len(pids)
     unread = _add_sockets(graph, found, own.net_space, sees_all, timeout)
@@ -63,7 +64,8 @@ def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: b
     for client, servers in table.servers.items():
         for server in servers:
             # The two ends of a socket pair make one channel.
-            end = (f"socket:{min(client, server)}-{max(client, server)}", str(server))
+            kind = TCP if client in table.over_tcp else "socket:"
+            end = (f"{kind}{min(client, server)}-{max(client, server)}", str(server))
             graph.holders[end] = holders.get(server, [])
             for pid in holders.get(client, ()):
                 graph.use(pid, end)
@@ -100,6 +102,16 @@ def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float, hung_paths: S
     for index, fifo in fifos.items():
         for pid, number in by_path[paths[index]] if fifo else ():
             graph.add_pipe(pid, fifo, proc.access(pid, number))
+
+
+def _add_terminals(graph: _Graph, found: _Descriptors) -> None:
+    """A process that has a pseudo-terminal open uses the one that holds its master."""
+    for pid, each in found.items():
+        for number, path in each.files:
+            if path.endswith("/ptmx"):
+                graph.hold(pid, (f"/dev/pts/{proc.terminal_number(pid, number)}", "master"))
+            elif path.startswith("/dev/pts/"):
+                graph.use(pid, (path, "master"))
 
 
 def _add_fuse(graph: _Graph, found: _Descriptors, snapshot: Snapshot) -> None:

@@ -218,6 +218,16 @@ def access(pid: int, descriptor: int) -> int:
         return 0
 
 
+def terminal_number(pid: int, descriptor: int) -> str:
+    """Return the number of the pseudo-terminal whose master this is, or "" if the kernel does not say."""
+    try:
+        return (
+            _head(f"/proc/{pid}/fdinfo/{descriptor}").partition(b"tty-index:")[2].partition(b"\n")[0].strip().decode()
+        )
+    except (*_GONE, PermissionError):
+        return ""
+
+
 def _namespace(pid: int, kind: str) -> str:
     return os.readlink(f"/proc/{pid}/ns/{kind}")
 

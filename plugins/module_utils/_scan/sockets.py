@@ -1,9 +1,9 @@
-"""Finds which socket is a client of which, for Unix and TCP sockets, by their inode numbers."""
+"""Finds which socket is a client of which, for Unix, TCP and UDP sockets, by their inode numbers."""
 
 import os
 import socket
 import struct
-from typing import Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Collection, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from . import guard
 
@@ -23,15 +23,16 @@ class _Unix(NamedTuple):
     waiting: Sequence[int]  # clients that have connected, and are not yet accepted
 
 
-class _Tcp(NamedTuple):
+class _Inet(NamedTuple):
     inode: int  # 0 until it is accepted
-    listens: bool
+    listens: bool  # a UDP socket listens if it is not connected
     local: str
     remote: str
 
 
 class Sockets(NamedTuple):
     servers: Dict[int, List[int]]  # by client: the socket at the other end, and the listener that accepted it
+    over_tcp: Collection[int]  # those of the clients that use TCP
     unread: List[str]  # network namespaces
 
 
@@ -44,15 +45,18 @@ def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
         try:
             if spaces[index] != own:
                 _enter(pid)
-            return [tuple(each) for each in _unix_sockets()], [tuple(each) for each in _tcp_sockets()]
+            kinds = (_unix_sockets(), _inet_sockets("tcp"), _inet_sockets("udp"))
+            return tuple([tuple(each) for each in kind] for kind in kinds)
         except (OSError, ImportError):
             return None
 
     found, _ = guard.read_all(range(len(spaces)), tables, timeout)
     read = {spaces[index]: each for index, each in found.items() if each}
-    servers = _unix_servers([_Unix(*row) for unix, _ in read.values() for row in unix])
-    servers.update(_tcp_servers({space: [_Tcp(*row) for row in tcp] for space, (_, tcp) in read.items()}))
-    return Sockets(servers, [space for space in spaces if space not in read])
+    servers = _unix_servers([_Unix(*row) for unix, _, _ in read.values() for row in unix])
+    over_tcp = _tcp_servers({space: [_Inet(*row) for row in tcp] for space, (_, tcp, _) in read.items()})
+    for _, _, udp in read.values():
+        servers.update(_udp_servers([_Inet(*row) for row in udp]))
+    return Sockets({**servers, **over_tcp}, over_tcp, [space for space in spaces if space not in read])
 
 
 def _unix_servers(sockets: Sequence[_Unix]) -> Dict[int, List[int]]:
@@ -66,15 +70,14 @@ def _unix_servers(sockets: Sequence[_Unix]) -> Dict[int, List[int]]:
     return servers
 
 
-def _tcp_servers(by_space: Mapping[str, Sequence[_Tcp]]) -> Dict[int, List[int]]:
+def _tcp_servers(by_space: Mapping[str, Sequence[_Inet]]) -> Dict[int, List[int]]:
     """If the listener has been closed, nothing says which end is the server, so each counts as the other's."""
     listeners: Dict[Tuple[str, str], List[int]] = {}
     ends: Dict[Tuple[str, str, str], Tuple[str, int]] = {}
     for space, sockets in by_space.items():
         for each in sockets:
             if each.listens:
-                address, _, port = each.local.partition(":")
-                listeners.setdefault((space, each.local if address.strip("0") else port), []).append(each.inode)
+                listeners.setdefault((space, _as_bound(each.local)), []).append(each.inode)
             else:
                 ends[_scope(space, each.local), each.local, each.remote] = (space, each.inode)
 
@@ -87,6 +90,25 @@ def _tcp_servers(by_space: Mapping[str, Sequence[_Tcp]]) -> Dict[int, List[int]]
         if other and inode and not listening(space, local):
             servers[inode] = [each for each in (other[1], *listening(other[0], remote)) if each]
     return servers
+
+
+def _udp_servers(sockets: Sequence[_Inet]) -> Dict[int, List[int]]:
+    bound: Dict[str, List[int]] = {}
+    for each in sockets:
+        bound.setdefault(_as_bound(each.local), []).append(each.inode)
+    servers = {}
+    for each in sockets:
+        address, _, port = each.remote.partition(":")
+        # A socket that is connected to this very host sends from the address that it sends to.
+        if not each.listens and (address.endswith(_LOOPBACK) or each.local.startswith(address)):
+            servers[each.inode] = bound.get(each.remote) or bound.get(port, [])
+    return servers
+
+
+def _as_bound(endpoint: str) -> str:
+    """Return the port alone for a socket that is bound to every address."""
+    address, _, port = endpoint.partition(":")
+    return endpoint if address.strip("0") else port
 
 
 def _scope(space: str, endpoint: str) -> str:
@@ -130,9 +152,9 @@ def _parts(data: bytes, header: str) -> Iterator[Tuple[int, bytes]]:
         at += max(length + 3 & ~3, size)
 
 
-def _tcp_sockets() -> Iterator[_Tcp]:
-    for table in filter(os.path.exists, ("/proc/self/net/tcp", "/proc/self/net/tcp6")):
+def _inet_sockets(protocol: str) -> Iterator[_Inet]:
+    for table in filter(os.path.exists, (f"/proc/self/net/{protocol}", f"/proc/self/net/{protocol}6")):
         with open(table, encoding="ascii") as lines:
             for fields in (line.split() for line in list(lines)[1:]):
                 local, remote = (each[24:] if each.startswith(_IPV4_IN_IPV6) else each for each in fields[1:3])
-                yield _Tcp(int(fields[9]), int(fields[3], 16) == _LISTENING, local, remote)
+                yield _Inet(int(fields[9]), remote.endswith(":0000"), local, remote)

@@ -18,9 +18,9 @@ reaper_kill_strays: false
 reaper_stray_min_age: 300
 reaper_clock_margin: 60
 reaper_shared_servers:
-  - ^(\S*/)?tmux\b
-  - ^(\S*/)?(SCREEN|screen)\b
-  - ^(\S*/)?(ssh|gpg)-agent\b
+  - ^(\S*/)?tmux\b[^/\s]*(\s|$)
+  - ^(\S*/)?(SCREEN|screen)\b[^/\s]*(\s|$)
+  - ^(\S*/)?(ssh|gpg)-agent\b[^/\s]*(\s|$)
   - '^ssh: .* \[mux\]'
   - ^(\S*/)?ssh (.* )?(-[A-Za-z]*M|(-o)?ControlMaster)
   - ^(\S*/)?systemd --user\b

@@ -12,5 +12,8 @@ def test_one_users_slow_lines_are_undecided_and_leave_anothers_decided():
 
 
 def test_default_patterns_decide_the_longest_lines():
-    lines = [(uid, line[:4096]) for uid, line in enumerate((SLOW, "ssh" + " -a" * 2000, "/" * 5000, "ssh: " * 999))]
+    lines = [
+        (uid, line[:4096])
+        for uid, line in enumerate((SLOW, "ssh" + " -a" * 2000, "/" * 5000, "ssh: " * 999, "/screen/x"))
+    ]
     assert set(Patterns(SHARED_SERVERS).search(lines).values()) == {False}
