@@ -152,6 +152,7 @@ class ActionModule(_ansible.Action):
         raise ReaperError(f"{self.host}: {self._run.blamed.get().get(self.host)}")
 
     def step_hook_server(self) -> Result:
+        setup.check_settings(self._run)
         options = setup.server_options(self._run)
         return self._brief({self.host: self._call(HOOKS, options)} if options else {})
 
@@ -231,6 +232,9 @@ class ActionModule(_ansible.Action):
     def _brief(self, replies: Mapping[str, object]) -> Result:
         """Tell Ansible how it went. The data stays in the run's state."""
         result: Result = {"changed": any(isinstance(each, dict) and each.get("changed") for each in replies.values())}
+        diffs = [diff for each in replies.values() if isinstance(each, dict) for diff in each.get("diff", ())]
+        if diffs:
+            result["diff"] = diffs
         faults = {name: reply for name, reply in replies.items() if isinstance(reply, Fault)}
         if faults and self.runs_once and self.delegate is None:
             return {**result, "msg": f"no answer from {shorten(fold(faults), 200)}"}

@@ -10,6 +10,9 @@ description:
   - A file or hook that the collection did not install is never changed.
 author: The hpcops.reaper maintainers (!UNKNOWN)
 extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scheduler]
+attributes:
+  diff_mode:
+    support: full
 options:
   scheduler:
     description: Whose hooks they are.
@@ -22,8 +25,18 @@ options:
   program:
     description: The hooks' Python program, compressed with zlib and in base64.
     type: str
+  settings:
+    description: The settings that are built into O(program). They are written down on the node.
+    type: dict
+    default: {}
+  keep:
+    description: With V(ssh_tagging), O(ssh_variables) apply only to a node that has the drop-ins already.
+    type: list
+    elements: str
+    choices: [ssh_tagging]
+    default: []
   epilog_dir:
-    description: Where the epilog goes. By default, the scheduler's usual place.
+    description: Where the epilog goes. By default, where it is, or else the scheduler's usual place.
     type: path
   prolog_dir:
     description: Where the prolog check goes.
@@ -62,6 +75,10 @@ paths:
   returned: success
   type: list
   elements: str
+state:
+  description: The state that the hooks are in afterwards.
+  returned: success
+  type: str
 """
 
 from ..module_utils._entry import hooks, module
@@ -72,6 +89,8 @@ def main() -> None:
         **module.scheduler_options(),
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         "program": {"type": "str", "no_log": True},  # no secret, but too long for syslog
+        "settings": {"type": "dict", "default": {}},
+        "keep": {"type": "list", "elements": "str", "choices": ["ssh_tagging"], "default": []},
         "epilog_dir": {"type": "path"},
         "prolog_dir": {"type": "path"},
         "ssh_variables": {"type": "list", "elements": "str", "default": []},

@@ -7,6 +7,8 @@ short_description: Drain nodes, or return those that this collection drained
 version_added: 0.1.0
 description:
   - Drains nodes (on PBS, takes them offline) with a reason that starts with C(reaper:). Running jobs go on.
+  - No sweep lifts such a drain; use O(state=undrained). The exception is a reason in the words that a sweep itself
+    writes, such as V(unreachable). Your reason replaces a sweep's.
   - A node that somebody else drained or downed keeps its state and its reason. On PBS, an admin's note on a node in
     service is kept inside the reason, and is put back when the node returns.
   - Every change is read back. The task fails if one did not take effect, or if the cap stopped one.

@@ -115,7 +115,10 @@ def test_new_code_takes_over_the_hooks_memory_and_drains_and_keeps_the_report_an
         host.freeze(frozen[host])
         slurm.play("cleanup", "--limit", host.name, **collection)
         assert not parent.alive, "only the node's memory now ties the survivor to its job"
-    assert set(slurm.drained().values()) == {"reaper: job 900: 1 process survived SIGKILL [v1]"}
+    assert slurm.drained() == {
+        "n1": "reaper: job 900: 1 process survived SIGKILL [v1]",
+        "n2": "reaper: unkillable: job 900, 1 process [v1]",
+    }
     assert slurm.n2.run("/etc/slurm/prolog.d/50-reaper-prolog", check=False).returncode == 2
 
     before, now = slurm.play("cleanup", **old), slurm.play("cleanup")

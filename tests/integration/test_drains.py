@@ -1,10 +1,13 @@
 """Nodes that drain and come back by themselves."""
 
+import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.lab.hosts import wait_for
+from tests.lab.slurm import REBOOT_PROGRAM
 
 
 def survivor(host, job=900):
@@ -15,7 +18,7 @@ def survivor(host, job=900):
 
 
 def reason(job=900):
-    return f"reaper: job {job}: 1 process survived SIGKILL [v1]"
+    return f"reaper: unkillable: job {job}, 1 process [v1]"
 
 
 @pytest.mark.every_slurm
@@ -116,7 +119,7 @@ def test_kill_that_is_cut_off_drains_its_node(lab):
 
     assert result.status != 0
     assert result.outcomes["n1"] == "kill_failed"
-    assert lab.drained()["n1"].startswith("reaper: job 900: ")
+    assert lab.drained()["n1"].startswith("reaper: kill failed: job 900, ")
     lab.assert_untouched(bystander)
 
 
@@ -148,3 +151,57 @@ def test_nothing_changes_when_node_states_cannot_be_read(slurm):
     assert "sinfo's output is cut off" in result.output
     assert list(slurm.drained()) == ["n2"]
     slurm.assert_untouched(leftover)
+
+
+def test_drain_that_a_person_asked_for_outlives_sweeps_and_leaves_them_the_whole_cap(slurm):
+    bystander = slurm.bystander(slurm.n3)
+    slurm.update("n2", "drain", reason())
+    assert slurm.module(slurm.head, "node_state", name="n[1-2]", state="drained", reason="kernel patching")["changed"]
+    survivor(slurm.n3)
+
+    slurm.play("cleanup", reaper_max_drains=1)
+
+    patching = "reaper: kernel patching [v1]"
+    assert slurm.drained() == {"n1": patching, "n2": patching, "cn3": reason()}
+    slurm.module(slurm.head, "node_state", name="n[1-2]", state="undrained")
+    assert list(slurm.drained()) == ["cn3"]
+    slurm.assert_untouched(bystander)
+
+
+def test_node_that_reboots_between_the_judging_and_the_kill_is_not_drained(lab):
+    bystander = lab.bystander(lab.n3)
+    for host in (lab.n1, lab.n2):
+        host.start("exec sleep 7602", SLURM_JOB_ID=900)
+    roles = [
+        {"import_role": {"name": f"hpcops.reaper.{name}"}} for name in ("scan", "judge", "kill", "drain", "report")
+    ]
+    pause = {"shell": "touch /tmp/judged; until [ -e /tmp/go ]; do sleep 0.1; done", "delegate_to": "localhost"}
+    tasks = [*roles[:2], {**pause, "run_once": True}, *roles[2:]]
+    lab.head.write("/tmp/play.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(lab.play, "/tmp/play.yml")
+        wait_for(lab.head.path("/tmp/judged").exists, "the judging")
+        lab.reboot(lab.n1)
+        lab.n2.signal(lab.sshd(lab.n2), "KILL")  # it is still on its way down
+        for session in lab.n2.matching("sshd"):
+            lab.n2.run(f"kill -KILL {session.pid}", check=False)
+        lab.head.write("/tmp/go", "")
+
+    assert run.result().outcomes == {"n1": "unconfirmed", "n2": "unconfirmed", "cn3": "clean"}
+    assert "the node has rebooted" in run.result().output
+    assert lab.drained() == {}
+    lab.assert_untouched(bystander)
+
+
+@pytest.mark.every_slurm
+def test_node_returns_after_an_admins_scontrol_reboot(build):
+    lab = build(RebootProgram=REBOOT_PROGRAM)
+    lab.update("n1", "drain", "reaper: job 900: 1 process survived SIGKILL [v1]")
+    lab.head.run("scontrol reboot n1")
+    lab.obey_reboot(lab.n1)
+    assert lab.drained()["n1"].endswith(" [v1] : reboot issued")
+
+    assert lab.play("cleanup").status == 0
+
+    assert lab.drained() == {}

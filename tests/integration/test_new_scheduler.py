@@ -51,7 +51,7 @@ def test_toy_scheduler_is_detected_documented_and_swept_under_both_fanouts(build
 
     first = lab.play("cleanup")
     assert (first.report["scheduler"], first.outcomes, killed.alive) == ("toy", {"n1": "survivors"}, False)
-    assert lab.head.path("/tmp/reason").read_text().startswith("reaper: job t1: 1 process survived")
+    assert lab.head.path("/tmp/reason").read_text().startswith("reaper: unkillable: job t1, 1 process")
     lab.n1.thaw()
     assert lab.play("cleanup", reaper_scheduler="toy", reaper_fanout="clustershell").report["totals"]["returned"] == 1
 

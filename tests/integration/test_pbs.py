@@ -1,6 +1,7 @@
 """The playbooks on Torque and OpenPBS: real processes over real ssh, and the servers' recorded answers."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -35,6 +36,7 @@ DOUBTS = {
         "dead": (["13-server-down/down-qstat-json"], "exit status 255"),
     },
 }
+GRANT_CHECK = {"program": "eJwDAAAAAAE=", "settings": {"drain_on": ["survivors"]}}  # the program is empty
 OFFLINE = {
     "14-reaper/plain-offline": ["14-reaper/plain-offline-nodes"],
     "14-reaper/plain-return": ["14-reaper/plain-return-nodes"],
@@ -184,14 +186,14 @@ def test_survivor_takes_its_node_offline_and_an_admins_note_comes_back(pbs):
     pbs.n2.thaw()
     returned = pbs.play("cleanup").report["nodes"][1]["service"]
 
-    assert drained["reason"] == f"reaper: job 900.{SERVER}: 1 process survived SIGKILL (was: admin: bad DIMM) [v1]"
+    assert drained["reason"] == f"reaper: unkillable: job 900.{SERVER}, 1 process (was: admin: bad DIMM) [v1]"
     assert (returned["outcome"], returned["reason"]) == ("returned", "admin: bad DIMM")
     assert {*offline, "14-reaper/noted-return"} <= set(pbs.played)
     pbs.assert_untouched(bystander)
 
 
 def test_refusal_is_noticed_and_an_admins_offline_is_kept(pbs):
-    drain = {"name": "pb-n2", "state": "drained", "reason": f"job 900.{SERVER}: 1 process survived SIGKILL"}
+    drain = {"name": "pb-n2", "state": "drained", "reason": f"unkillable: job 900.{SERVER}, 1 process"}
     pbs.replay("14-reaper/refused-offline")
     refused = pbs.module(pbs.head, "node_state", **drain)
     assert (refused["changed"], refused["nodes"]["pb-n2"]["outcome"]) == (False, "failed")
@@ -232,6 +234,8 @@ def test_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(pbs):
         pbs.n2.write(f"{pbs.mom_priv}/epilogue", "#!/bin/sh\n", 0o500)
     result = pbs.play("setup", reaper_ssh_tagging=True, reaper_scheduler_path=f"{pbs.directory}/bin")
     assert result.status == 0
+    assert "pb-n2: its hooks cannot take it offline" in result.output
+    assert "operators += root@NODE.cluster.example" in result.output
     if torque:
         assert (
             f'pb-n2: {pbs.mom_priv}/epilogue is the site\'s own; add to it: {pbs.mom_priv}/epilogue.reaper "$@"'
@@ -258,9 +262,46 @@ def test_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(pbs):
     assert pbs.played.count("14-reaper/plain-offline") == 1
     pbs.assert_untouched(other_job)
 
+    pbs.replay("14-reaper/granted-server")
+    granted = pbs.module(pbs.n2, "node_hooks", "--check", **GRANT_CHECK, scheduler=pbs.scheduler)
+    assert not [line for line in granted["advice"] if "offline" in line]
+
     if not torque:
         removal = ["14-reaper/delete-epilog", "14-reaper/delete-prolog"]
         pbs.replay("14-reaper/hooks", "14-reaper/export-epilog", "14-reaper/export-prolog", *removal)
         assert pbs.play("setup", reaper_hooks="absent").status == 0
         assert [case for case in pbs.played if "delete" in case] == removal
         assert [path.name for path in pbs.n2.path(pbs.mom_priv).iterdir()] == ["jobs"]
+
+
+def test_node_that_torque_downed_for_a_refusal_on_a_sister_is_returned(build):
+    pbs = build(PbsCluster, scheduler="torque")
+    steps = ["20-faults/clear-message", "14-reaper/plain-return"]
+    shutil.copy(pbs.directory / "bin/qstat", pbs.directory / "bin/momctl")
+    pbs.replay("20-faults/refused-nodes", *steps, then=OFFLINE)
+
+    result = pbs.play("cleanup")
+
+    assert (result.status, result.report["totals"]["returned"]) == (0, 1)
+    assert [case for case in pbs.played if case in steps] == steps
+
+
+def test_each_vnode_keeps_its_own_comment_and_one_that_an_admin_took_offline_stays_so(build):
+    pbs = build(PbsCluster, scheduler="openpbs")
+    orders = ["comment-host", "comment-vnode", "offline", "return", "uncomment-host", "uncomment-vnode"]
+    orders = [f"20-faults/{each}" for each in orders]
+
+    def listings(name):  # one vnode is busy, and one is the admin's
+        return [f"20-faults/{name}-nodes", f"20-faults/{name}-vnodes"]
+
+    pbs.replay(*listings("before"), *orders, then={orders[2]: listings("drained"), orders[5]: listings("returned")})
+    bystander = pbs.n2.start("exec misfit witness login", user="bob")
+    pbs.of_job(f"900.{SERVER}")
+    pbs.n2.freeze(pbs.n2.find("sleep 7801"))
+
+    assert pbs.play("cleanup").report["totals"]["drained"] == 1
+    pbs.n2.thaw()
+    assert pbs.play("cleanup").report["totals"]["returned"] == 1
+
+    assert [case for case in pbs.played if case in orders] == orders
+    pbs.assert_untouched(bystander)

@@ -1,5 +1,8 @@
 """The hooks on a real Slurm cluster."""
 
+import shlex
+import time
+
 import pytest
 
 from tests.lab.hosts import wait_for
@@ -8,6 +11,12 @@ from tests.lab.roots import MACHINES_VERSION, VERSIONS
 HOOKED = {"Epilog": "/etc/slurm/epilog.d/*", "Prolog": "/etc/slurm/prolog.d/*"}
 EPILOG = "/etc/slurm/epilog.d/50-reaper-epilog"
 QUIETLY = ">/dev/null 2>&1 </dev/null"
+SLOW_SYSLOG = """import socket, time
+log = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+log.bind("/dev/log")
+while log.recv(9999):
+    time.sleep(0.3)
+"""
 
 
 def files_of(host):
@@ -70,7 +79,7 @@ def test_survivor_drains_its_node_and_turns_the_next_job_away_until_it_is_gone(b
     lab.n3.freeze(frozen)
     lab.head.run("touch finish", "alice")
     lab.wait_until(job, "COMPLETED")
-    ours = {"cn3": f"reaper: job {job}: 1 process survived SIGKILL [v1]"}
+    ours = {"cn3": f"reaper: unkillable: job {job}, 1 process [v1]"}
     assert lab.drained() == ours
 
     lab.update("cn3", "resume")
@@ -151,3 +160,67 @@ def test_sites_own_file_and_a_broken_sshd_config_fail_their_nodes_only(slurm):
     assert not slurm.n2.path("/etc/ssh/sshd_config.d/50-hpcops-reaper.conf").exists()
     assert slurm.head.run("SLURM_JOB_ID=5 ssh -o SendEnv=SLURM_JOB_ID n3 'echo $SLURM_JOB_ID'").stdout == "5\n"
     slurm.head.run("ssh n2 true")
+
+
+def test_advice_keeps_the_sites_values_and_removal_breaks_no_caller(build):
+    lab = build(PrologFlags="Serial", PrologEpilogTimeout=8)
+    for host in lab.nodes:
+        host.write("/etc/slurm/epilog", '#!/bin/sh\nd=/etc/slurm/epilog.d\nexec "$d"/50-reaper-epilog\n', 0o755)
+    lab.configure(Epilog="/etc/slurm/epilog")
+
+    advice = lab.play("setup", reaper_grace=600, reaper_settle=600).output
+    assert f"SchedulerParameters={lab.config['SchedulerParameters']},nohold_on_prolog_fail" in advice
+    assert "PrologFlags=Serial,Alloc" in advice
+    assert "PrologEpilogTimeout=8, so the epilog gets 6 s" in advice
+    bystander = lab.bystander(lab.n1, "bob")
+    lab.finished(f"setsid -f misfit deaf {QUIETLY}; sleep 0.3", "-w", "n1")
+    assert (lab.n1.matching("misfit deaf"), lab.drained()) == ([], {})
+
+    assert "delete it once nothing calls it" in lab.play("setup", reaper_hooks="absent").output
+    lab.finished("srun true", "-N3")
+    assert lab.drained() == {}
+    lab.assert_untouched(bystander)
+
+
+def test_setup_refuses_to_be_narrowed_shows_its_files_and_keeps_what_it_installed(slurm):
+    for variable, value in (("reaper_users", "alice"), ("reaper_mode", "audit")):
+        refused = slurm.play("setup", **{variable: value})
+        assert (refused.status != 0, f"{variable} is" in refused.output) == (True, True)
+    elsewhere = {"reaper_epilog_dir": "/etc/slurm/site.d", "reaper_ssh_tagging": True}
+    preview = slurm.play("setup", "--check", "--diff", "--limit", "n1", **elsewhere).output
+    assert "+++ after: /etc/slurm/site.d/50-reaper-epilog" in preview
+    assert "+AcceptEnv SLURM_JOB_ID" in preview
+    assert len(preview.splitlines()) < 300
+    assert not slurm.n1.path("/etc/hpcops-reaper").exists()
+
+    slurm.n1.run("printf 'Match LocalPort 2222\\n  X11Forwarding no\\n' >> /etc/ssh/sshd_config")
+    # As OpenSSH 10.4 prints it.
+    slurm.n1.run("cp /usr/bin/ssh /tmp/ssh")
+    slurm.n1.write("/tmp/mixed", '#!/bin/sh\n/tmp/ssh "$@" | sed s/^sendenv/SendEnv/\n', 0o755)
+    slurm.n1.run("mount --bind /tmp/mixed /usr/bin/ssh")
+    first = slurm.play("setup", "--limit", "n1", **elsewhere)
+    assert (first.status, "drop-ins" in first.output, "by hand" in first.output) == (0, False, False)
+    installed = files_of(slurm.n1)
+    assert slurm.play("setup", "--limit", "n1").status == 0
+    assert files_of(slurm.n1) == installed
+
+    last = slurm.play("setup", "--limit", "n1", reaper_ssh_tagging=False, reaper_grace=7)
+    assert "reaper_grace changes from 1.0 to 7.0" in last.output
+    assert not slurm.n1.path("/etc/ssh/ssh_config.d/50-hpcops-reaper.conf").exists()
+
+
+def test_slow_syslog_delays_neither_the_epilog_nor_a_sweep(slurm):
+    assert slurm.play("setup", "--limit", "n1", reaper_epilog_timeout=20).status == 0
+    bystander = slurm.bystander(slurm.n1, "bob")
+    slurm.n1.run("rm /dev/log; echo 10 > /proc/sys/net/unix/max_dgram_qlen")
+    slurm.n1.start(f"exec python3 -c {shlex.quote(SLOW_SYSLOG)}", "root")
+    wait_for(slurm.n1.path("/dev/log").exists, "the slow syslog")
+    for job in (900, 901):
+        slurm.n1.run(f"for n in $(seq 150); do setsid -f sleep 7{job} {QUIETLY}; done", "alice", {"SLURM_JOB_ID": job})
+
+    began = time.monotonic()
+    slurm.n1.run(f"env -i SLURM_JOB_ID=900 {EPILOG}")
+    assert (time.monotonic() - began < 15, slurm.n1.matching("sleep 7900")) == (True, [])
+    assert slurm.play("cleanup", "--limit", "n1", reaper_node_timeout=20).outcomes == {"n1": "cleaned"}
+    assert slurm.drained() == {}
+    slurm.assert_untouched(bystander)

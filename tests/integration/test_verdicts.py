@@ -232,8 +232,8 @@ def test_process_stuck_in_exit_is_a_survivor(lab, tarpit):
         assert record["outcome"] == "survived"
         assert re.match("state D, waiting in .*(fuse|request)", record["detail"])
     assert lab.drained() == {
-        "n1": "reaper: job 900: 1 process survived SIGKILL [v1]",
-        "n2": "reaper: no job: 1 process survived SIGKILL [v1]",
+        "n1": "reaper: unkillable: job 900, 1 process [v1]",
+        "n2": "reaper: unkillable: no job, 1 process [v1]",
     }
     lab.assert_untouched(bystander)
 

@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -110,7 +111,7 @@ class Cluster(Network):
                 path = host.directory / "etc" / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(content)
-                path.chmod(0o600 if name.endswith("key") else 0o644)
+                path.chmod(0o600 if name.endswith("key") else 0o755 if content.startswith("#!") else 0o644)
         self.boot(*self.hosts.values())
 
     def etc(self):
@@ -148,6 +149,9 @@ class Cluster(Network):
         def one(host):
             host.power_on()
             host.connect()
+            if host.boot_id:
+                host.write("/run/boot_id", host.boot_id + "\n")
+                host.run("mount --bind /run/boot_id /proc/sys/kernel/random/boot_id")
             host.write("/root/.ssh/id_ed25519", self.kit.key.read_text(), 0o600)
             self.start_sshd(host)
             wait_for(host.path("/run/sshd.pid").exists, "sshd")
@@ -155,6 +159,12 @@ class Cluster(Network):
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(one, hosts))
+
+    def reboot(self, host):
+        """End all of a host's processes and its /run, and start it again with a new boot id."""
+        host.crash()
+        host.boot_id = str(uuid.uuid4())
+        self.boot(host)
 
     def start_sshd(self, host):
         host.daemons("mkdir /run/sshd; /usr/sbin/sshd")

@@ -55,6 +55,7 @@ class Host:
         self.directory = network.directory / "hosts" / name
         self.root = network.root_of(name)
         self.pid = None
+        self.boot_id = ""  # the machine's, until the host is rebooted
         self._unshare = None
         self._boots = 0
         for part in ("etc", "work", "log", "changes", "changes-work"):

@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+import time
 
 from .cluster import Cluster
 from .hosts import wait_for
@@ -9,6 +10,7 @@ from .roots import MACHINES_VERSION, root_with
 
 NODES = {"n1": "n1", "n2": "n2", "n3": "cn3"}  # the third's NodeName is not its host name
 HOOKED = {"Epilog": "/etc/slurm/epilog.d/*", "Prolog": "/etc/slurm/prolog.d/*"}
+REBOOT_PROGRAM = "/etc/slurm/reboot"  # it only leaves a request, for ``obey_reboot``
 CONFIG = {
     "ClusterName": "lab",
     "SlurmUser": "root",
@@ -66,6 +68,7 @@ class SlurmCluster(Cluster):
             "slurm/slurm.conf": "\n".join(
                 [*(f"{key}={value}" for key, value in self.config.items()), *nodes, *partitions, ""]
             ),
+            "slurm/reboot": "#!/bin/sh\n/bin/touch /run/reboot-requested\n",
             "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\n",
             "munge/lab.key": secrets.token_hex(32),
             "cluster.slurm.yml": "plugin: hpcops.reaper.slurm\n",
@@ -84,8 +87,15 @@ class SlurmCluster(Cluster):
         if host is self.controller_host:
             commands.append("mkdir /var/spool/ctld; slurmctld")
         if host.node_name:
-            commands.append(f"mkdir /var/spool/d; slurmd -N {host.node_name}")
+            # The kernel's uptime is the machine's, so only -b tells Slurm of a reboot.
+            commands.append(f"mkdir /var/spool/d; slurmd -N {host.node_name}" + " -b" * bool(host.boot_id))
         host.daemons("; ".join(commands))
+
+    def obey_reboot(self, host):
+        wait_for(host.path("/run/reboot-requested").exists, f"Slurm to reboot {host}", 90)
+        time.sleep(1)  # Slurm wants a boot time that is later than its request, in whole seconds
+        self.reboot(host)
+        wait_for(lambda: "reboot" not in self.states()[host.node_name][0], f"{host} to register")
 
     def wait_until_responding(self):
         def ready():

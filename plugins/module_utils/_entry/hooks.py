@@ -3,12 +3,14 @@
 import base64
 import sys
 import zlib
-from typing import List, Optional
+from typing import Any, Dict, List, Optional
 
 from .._errors import ReaperError
-from .._hooks import ssh_tagging
-from .._hooks.site_files import MARK, SiteFiles
-from .._schedulers.base import HookOptions
+from .._hooks import installation, ssh_tagging
+from .._hooks.installation import Installation
+from .._hooks.site_files import IDLE, MARK, SiteFiles
+from .._schedulers.base import HookOptions, Scheduler
+from .._text import shorten
 from .._typing import TypedDict
 from .scheduler import SchedulerOptions, connect
 
@@ -16,37 +18,69 @@ from .scheduler import SchedulerOptions, connect
 class SetupOptions(SchedulerOptions):
     state: str
     program: Optional[str]
+    settings: Dict[str, Any]
     epilog_dir: Optional[str]
     prolog_dir: Optional[str]
     ssh_variables: List[str]
+    keep: List[str]
     server_hooks: bool
     budget: float
 
 
 class SetupReply(TypedDict):
     changed: bool
+    state: str
     paths: List[str]
+    diff: List[Dict[str, str]]
     advice: List[str]
 
 
 def node_hooks(options: SetupOptions, check_mode: bool) -> SetupReply:
-    scheduler, files, present = connect(options), SiteFiles(check_mode), options["state"] == "present"
-    wanted = HookOptions(present, {}, options["epilog_dir"] or "", options["prolog_dir"] or "", options["budget"])
+    scheduler, files, state = connect(options), SiteFiles(check_mode), options["state"]
     try:
         if options["server_hooks"]:
-            advice = scheduler.manage_server_hooks(files, wanted)
+            advice = scheduler.manage_server_hooks(files, _hook_options(options, state, None))
         else:
-            programs = {role: _hook(role, options["program"]) for role in ("epilog", "prolog") if present}
-            advice = scheduler.manage_hooks(files, wanted._replace(programs=programs))
-            advice += ssh_tagging.apply(files, options["ssh_variables"] if present else [])
+            before = installation.read(files)
+            advice = _manage_hooks(scheduler, files, options, state, before)
+            unwanted = state == "absent" or ("ssh_tagging" in options["keep"] and not ssh_tagging.is_installed(files))
+            advice += ssh_tagging.apply(files, [] if unwanted else options["ssh_variables"])
     except OSError as error:
         raise ReaperError(str(error)) from error
-    return {"changed": bool(files.changed), "paths": files.changed, "advice": advice}
+    changed = bool(files.changed)
+    return {"changed": changed, "state": state, "paths": files.changed, "diff": files.diffs, "advice": advice}
 
 
-def _hook(role: str, program: Optional[str]) -> str:
-    if not program:
-        raise ReaperError("state is present, so program is needed")
-    # A hook gets no PATH, and should not pay for the site's Python packages.
-    head = f"#!{sys.executable} -IS\n# {MARK}. Run its setup playbook to change or remove this file.\nROLE = {role!r}\n"
-    return head + zlib.decompress(base64.b64decode(program)).decode()
+def _manage_hooks(
+    scheduler: Scheduler, files: SiteFiles, options: SetupOptions, state: str, before: Optional[Installation]
+) -> List[str]:
+    wanted, settings = _hook_options(options, state, before), options["settings"]
+    advice = scheduler.manage_hooks(files, wanted)
+    for path in before.sizes if before else ():
+        if path not in files.installed and files.at(path) not in files.changed and files.disable(path):
+            advice.append(f"{path} is in the hooks' old place, and now does nothing; delete it once nothing calls it")
+    if not wanted.present:
+        files.remove(installation.PATH)
+        return advice
+    sizes = {path: len(content.encode()) for path, content in files.installed.items() if content != IDLE}
+    installation.write(files, Installation(state, settings, wanted.epilog_dir, wanted.prolog_dir, sizes))
+    for name, old in before.settings.items() if before else ():
+        if name != "build" and settings.get(name, old) != old:
+            advice.append(f"reaper_{name} changes from {shorten(repr(old), 80)} to {shorten(repr(settings[name]), 80)}")
+    if "survivors" in settings.get("drain_on", ()):
+        advice += scheduler.check_right_to_drain()
+    return advice
+
+
+def _hook_options(options: SetupOptions, state: str, before: Optional[Installation]) -> HookOptions:
+    def program(role: str, budget: float) -> str:
+        if not options["program"]:
+            raise ReaperError(f"state is {state}, so program is needed")
+        own = {"role": role, "epilog_timeout": budget}
+        # A hook gets no PATH, and should not pay for the site's Python packages.
+        head = f"#!{sys.executable} -IS\n# {MARK}. Run its setup playbook to change or remove this file.\n"
+        return f"{head}HOOK = {own!r}\n" + zlib.decompress(base64.b64decode(options["program"])).decode()
+
+    epilog_dir = options["epilog_dir"] or (before.epilog_dir if before else "")
+    prolog_dir = options["prolog_dir"] or (before.prolog_dir if before else "")
+    return HookOptions(state != "absent", program, epilog_dir, prolog_dir, options["budget"])

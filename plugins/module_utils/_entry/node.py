@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
 MAX_ANSWER_AGE = 1800
+ANSWER_TOO_OLD = f"the scan is more than {MAX_ANSWER_AGE} s old; raise forks, or sweep fewer nodes a run"
 NOT_THE_SAME_NODE = "the node has rebooted since it was scanned, or another node answers at its address"
 
 
@@ -167,7 +168,7 @@ def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
         if facts.boot_id != proc.boot_id():
             raise ReaperError(NOT_THE_SAME_NODE)
         if proc.uptime() - facts.as_of > MAX_ANSWER_AGE:
-            raise ReaperError(f"the scan is more than {MAX_ANSWER_AGE} s old; raise forks, or sweep fewer nodes a run")
+            raise ReaperError(ANSWER_TOO_OLD)
         return facts
     rows = summaries.jobs_seen(snapshot) if snapshot else []
     seen = [row["job"] for row in rows] + list(snapshot.job_files if snapshot else ())

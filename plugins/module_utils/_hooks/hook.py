@@ -136,7 +136,7 @@ class _Hook:
         from .._schedulers import reasons
         from .._schedulers.drains import Drains
 
-        reason = reasons.about((result.verdict.job for result in survivors), len(survivors), "survived SIGKILL")
+        reason = reasons.about(reasons.SURVIVORS, (result.verdict.job for result in survivors), len(survivors))
         try:
             timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
             scheduler = registry.connect(self._policy.scheduler, self._config["scheduler_path"], timeout)

@@ -10,6 +10,9 @@ from .site_files import MARK, SiteFiles
 
 _CLIENT = "/etc/ssh/ssh_config.d/50-hpcops-reaper.conf"
 _SERVER = "/etc/ssh/sshd_config.d/50-hpcops-reaper.conf"
+_CLIENT_REMEDY = "/etc/ssh/ssh_config includes no drop-ins; add at its top: Include /etc/ssh/ssh_config.d/*.conf"
+_SERVER_REMEDY = "/etc/ssh/sshd_config includes no drop-ins; add, and reload sshd: AcceptEnv"
+_CONNECTION = "user=root,host=localhost,addr=127.0.0.1,laddr=127.0.0.1,lport=22"  # a Match block may test any of them
 
 
 def apply(files: SiteFiles, variables: Sequence[str]) -> List[str]:
@@ -33,19 +36,28 @@ def apply(files: SiteFiles, variables: Sequence[str]) -> List[str]:
                 f"sshd rejects its configuration, so the drop-ins were put back and it was not reloaded: {error}"
             ) from None
     advice = _reload(commands) if _SERVER in changed else []
-    if variables:
-        # Ask the programs: an Include may be missing, or stand where it has no effect.
-        if f"sendenv {variables[0]}" not in commands.run("ssh", "-G", "localhost").splitlines():
-            advice.append(
-                f"/etc/ssh/ssh_config includes no drop-ins; add at its top: Include {os.path.dirname(_CLIENT)}/*.conf"
-            )
-        if (
-            f"acceptenv {variables[0]}"
-            not in commands.run("sshd", "-T", "-C", "user=root,host=localhost,addr=127.0.0.1").splitlines()
-        ):
-            advice.append(
-                f"/etc/ssh/sshd_config includes no drop-ins; add, and reload sshd: AcceptEnv {' '.join(variables)}"
-            )
+    return advice + (_check(commands, variables) if variables else [])
+
+
+def is_installed(files: SiteFiles) -> bool:
+    return any(files.ours(path) for path in (_CLIENT, _SERVER))
+
+
+def _check(commands: Commands, variables: Sequence[str]) -> List[str]:
+    """Ask the programs: an Include may be missing, or stand where it has no effect."""
+    advice = []
+    for keyword, argv, remedy in (
+        ("sendenv", ("ssh", "-G", "localhost"), _CLIENT_REMEDY),
+        ("acceptenv", ("sshd", "-T", "-C", _CONNECTION), f"{_SERVER_REMEDY} {' '.join(variables)}"),
+    ):
+        try:
+            lines = [line.split() for line in commands.run(*argv).splitlines()]
+        except ReaperError as error:
+            advice.append(f"check by hand that ssh passes {variables[0]} along: {error}")
+            continue
+        # From OpenSSH 10.4 the keywords are in mixed case.
+        if not any(variables[0] in words[1:] and words[0].lower() == keyword for words in lines):
+            advice.append(remedy)
     return advice
 
 

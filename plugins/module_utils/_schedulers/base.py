@@ -3,7 +3,7 @@
 import abc
 import os
 import pwd
-from typing import List, Mapping, NamedTuple, Optional, Sequence
+from typing import Callable, List, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
 from .._hooks.site_files import SiteFiles
@@ -53,7 +53,7 @@ class Node(NamedTuple):
 
 class HookOptions(NamedTuple):
     present: bool
-    programs: Mapping[str, str]  # the content of the "epilog" and the "prolog"
+    program: Callable[[str, float], str]  # gives the content of the "epilog" or the "prolog", with this budget
     epilog_dir: str
     prolog_dir: str
     budget: float  # seconds
@@ -105,6 +105,10 @@ class Scheduler(abc.ABC):
     def manage_server_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         """The same on the server, for a scheduler that ``has_server_hooks``."""
         raise ReaperError(f"{self.name} has no hooks on its server")
+
+    def check_right_to_drain(self) -> List[str]:
+        """On a node, return what the admin must do before a hook can take it out of service."""
+        return []
 
     def local_node(self) -> str:
         """Inside a hook, return the scheduler's name for this node."""

@@ -12,7 +12,10 @@ from typing import Dict, List, Sequence
 from .._errors import ReaperError
 from .._text import printable, shorten
 
-_USUAL_PLACES = ("/usr/bin", "/usr/local/bin", "/opt/slurm/bin", "/opt/pbs/bin", "/opt/torque/bin")
+_USUAL_PLACES = (
+    *("/usr/bin", "/usr/local/bin", "/opt/slurm/bin", "/opt/pbs/bin", "/opt/torque/bin"),
+    *("/usr/sbin", "/usr/local/sbin", "/opt/torque/sbin"),  # for Torque's momctl
+)
 # With any of these set, a client may exit 0 and leave jobs or nodes out.
 _FILTERS = ("SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_BITSTR_LEN", "PBS_QSTAT_")
 # Up to 24.05, Slurm's clients print these about slurm.conf, and then answer in full.

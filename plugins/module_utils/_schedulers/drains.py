@@ -5,7 +5,7 @@ import fcntl
 import os
 import re
 import time
-from typing import Callable, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence
+from typing import Callable, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
 from .._text import shorten
@@ -48,24 +48,43 @@ class Drains:
         with _one_run_at_a_time(self._lock_wait):
             nodes = self._read(list(reasons))
             cap = len(nodes) if max_drains is None else cap_of(max_drains, len(nodes))
-            room = cap - _count_ours(nodes) + freed
+            causes = {name: _reasons.cause_of(_reasons.compose(text)) for name, text in reasons.items()}
+            # Drains that a person asked for do not use up the room of the sweeps and the hooks.
+            count = count_with_cause if all(causes.values()) else _count_ours
+            room = cap - count(nodes) + freed
             changes: Dict[str, Change] = {}
             wanted: Dict[str, str] = {}
+            reworded: Dict[str, str] = {}
             for name, text in reasons.items():
                 node = nodes[name]
-                if node.drained and _reasons.is_ours(node.reason):
-                    changes[name] = Change(UNCHANGED, node.reason)
-                elif node.drained or node.down:
-                    changes[name] = Change(HELD, node.reason, "somebody else took it out of service")
-                elif _SPOILT.search(self._note(node)):
-                    changes[name] = Change(FAILED, node.reason, "its note could not be kept as it is")
+                refusal = self._refusal(node, causes[name])
+                if refusal:
+                    changes[name] = refusal
+                elif node.drained:
+                    reworded[name] = _reasons.compose(text, self._note(node))
                 elif len(wanted) >= room:
                     changes[name] = Change(OVER_CAP, node.reason, f"the cap is {cap}")
                 else:
                     wanted[name] = _reasons.compose(text, self._note(node))
             changes.update(self._apply(self._scheduler.drain, wanted, DRAINED))
-            changes.update(self._undo_excess(changes, cap))
+            changes.update(self._undo_excess(changes, cap, count(self._nodes) - cap))
+            changes.update(self._apply(self._scheduler.drain, reworded, DRAINED))
             return changes
+
+    def _refusal(self, node: Node, cause: str) -> Optional[Change]:
+        """Return why a node does not get a reason with this cause. With no cause, a person has asked for the drain."""
+        if node.drained and _reasons.is_ours(node.reason):
+            earlier = _reasons.cause_of(node.reason)
+            if cause and not earlier:
+                return Change(HELD, node.reason, "somebody took it out of service with node_state")
+            # A person's reason replaces a sweep's, or the next sweep would lift the drain. Survivors outrank the rest.
+            if cause == earlier or cause not in ("", _reasons.SURVIVORS):
+                return Change(UNCHANGED, node.reason)
+        elif node.drained or node.down:
+            return Change(HELD, node.reason, "somebody else took it out of service")
+        if _SPOILT.search(self._note(node)):
+            return Change(FAILED, node.reason, "its note could not be kept as it is")
+        return None
 
     def undrain(self, expected: Mapping[str, Optional[str]], also: Sequence[str] = ()) -> Dict[str, Change]:
         """Return nodes whose reason is ours or starts with one of ``also``, and is still the expected one, if any."""
@@ -115,17 +134,19 @@ class Drains:
                     command(names[at : at + _BATCH], text)
                 except ReaperError as error:
                     errors.update(dict.fromkeys(names[at : at + _BATCH], str(error)))
+        before = self._nodes
         nodes = self._read(list(texts))
         return {
             name: Change(goal, nodes[name].reason)
-            if nodes[name].drained == (goal == DRAINED)
+            if nodes[name].drained == (goal == DRAINED) and _standing(nodes[name]) != _standing(before[name])
             else Change(FAILED, nodes[name].reason, errors.get(name, "the scheduler did not make the change"))
             for name in texts
         }
 
-    def _undo_excess(self, changes: Mapping[str, Change], cap: int) -> Dict[str, Change]:
+    def _undo_excess(self, changes: Mapping[str, Change], cap: int, excess: int) -> Dict[str, Change]:
         """A run on another host may have drained at the same moment. Each takes back its own, so the cap holds."""
-        excess = 0 if self._check_mode else _count_ours(self._nodes) - cap
+        if self._check_mode:
+            return {}
         own = [
             name for name, change in changes.items() if change.outcome == DRAINED and _reasons.is_ours(change.reason)
         ]
@@ -136,6 +157,15 @@ class Drains:
             for name, change in undone.items()
             if change.outcome == RETURNED
         }
+
+
+def count_with_cause(nodes: Mapping[str, Node]) -> int:
+    """Count the drains that fill the cap: those that a sweep lifts."""
+    return sum(node.drained and bool(_reasons.cause_of(node.reason)) for node in nodes.values())
+
+
+def _standing(node: Node) -> Tuple[bool, str]:
+    return node.drained, node.reason
 
 
 def _count_ours(nodes: Mapping[str, Node]) -> int:

@@ -9,13 +9,14 @@ import json
 import os
 import re
 import time
-from typing import Dict, List, Optional, Sequence, Tuple
+from typing import Dict, List, Mapping, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
 from .._hooks.site_files import MARK, SiteFiles
-from . import pbs
+from . import pbs, vnodes
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands
+from .vnodes import Vnode
 
 _FINAL_STATES = ("F", "X")
 # A value's newline is printed raw only after a backslash, and no line of the structure ends in one.
@@ -23,6 +24,8 @@ _LINE_END = re.compile(r"(?<!\\)\n")
 _MEMBER = re.compile(r'(\t+|(?:    )+)"([^"]*)":\s*(.*?),?', re.DOTALL)
 _CLOCK_SLACK = 2  # seconds
 _AMBIGUOUS = "?"
+_VARIOUS = "<various>"
+_HOST = "resources_available.host"
 _PBSNODES_MAX_COMMENT = 79  # bytes; it cuts the rest off without a word
 
 # It runs inside pbs_mom's own Python, and leaves the work to the node's.
@@ -64,6 +67,7 @@ class OpenPBS(Scheduler):
     )
     notes_outlive_drains = True
     has_server_hooks = True
+    _vnodes: Mapping[str, List[Vnode]] = {}  # as ``nodes`` last read them
 
     @classmethod
     def is_installed(cls, commands: Commands) -> bool:
@@ -83,7 +87,11 @@ class OpenPBS(Scheduler):
         return listing._replace(sees_own=listing.sees_all or settings.get("flatuid", "").lower() == "true")
 
     def nodes(self) -> List[Node]:
-        return parse_nodes(self._commands.run("pbsnodes", "-a", "-F", "json"))
+        hosts = self._commands.run("pbsnodes", "-a", "-F", "json")
+        # That listing sums a host's vnodes up, and so hides which of them is offline, and why.
+        has_vnodes = f'"{_VARIOUS}"' in hosts
+        self._vnodes = parse_vnodes(hosts, self._commands.run("pbsnodes", "-av", "-F", "json")) if has_vnodes else {}
+        return parse_nodes(hosts, self._vnodes)
 
     def why_cannot_drain(self) -> str:
         if caller_is_root():
@@ -91,31 +99,42 @@ class OpenPBS(Scheduler):
         return pbs.why_cannot_drain(*parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json")))
 
     def drain(self, names: Sequence[str], reason: str) -> None:
-        self._mark("-o", names, reason)
+        self._mark("-o", [name for name in names if name not in self._vnodes], reason)
+        for name in filter(self._vnodes.__contains__, names):
+            comments = vnodes.to_drain(self._vnodes[name], reason)
+            self._qmgr(*_comment_orders(comments), f"set node {','.join(comments)} state += offline")
 
     def undrain(self, names: Sequence[str], note: str) -> None:
-        self._mark("-r", names, note)
+        self._mark("-r", [name for name in names if name not in self._vnodes], note)
+        for name in filter(self._vnodes.__contains__, names):
+            comments = vnodes.to_return(self._vnodes[name])
+            self._qmgr(f"set node {','.join(comments)} state -= offline", *_comment_orders(comments))
 
     def _mark(self, flag: str, names: Sequence[str], comment: str) -> None:
+        if not names:
+            return
         if len(comment.encode()) <= _PBSNODES_MAX_COMMENT:
             self._commands.run("pbsnodes", flag, "-C", comment, *names)
             return
-        quote = next((each for each in "\"'" if each not in comment), None)
-        if quote is None:
-            raise ReaperError("its comment is too long for pbsnodes, and qmgr cannot write both kinds of quote")
-        orders = [
-            ("qmgr", "-c", f"set node {','.join(names)} comment = {quote}{comment}{quote}"),
-            ("pbsnodes", flag, *names),
-        ]
+        (comment_order,) = _comment_orders(dict.fromkeys(names, comment))
+        orders = [("qmgr", "-c", comment_order), ("pbsnodes", flag, *names)]
         # In this order, a run that is cut off between the two never leaves a node offline without our reason.
         for order in orders if flag == "-o" else reversed(orders):
             self._commands.run(*order)
 
+    def _qmgr(self, *orders: str) -> None:
+        for order in orders:
+            self._commands.run("qmgr", "-c", order)
+
+    def check_right_to_drain(self) -> List[str]:
+        return pbs.check_grant(lambda: parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json")))
+
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         for role in _EVENTS:
-            path = os.path.join(pbs.hook_directory(options, role, f"{_mom_home()}/mom_priv"), f"reaper-{role}")
+            directory = pbs.hook_directory(files, options, role, f"{_mom_home()}/mom_priv")
+            path = os.path.join(directory, f"reaper-{role}")
             if options.present:
-                files.install(path, options.programs[role], 0o700)
+                files.install(path, options.program(role, options.budget), 0o700)
             else:
                 files.remove(path)
         return []
@@ -125,7 +144,7 @@ class OpenPBS(Scheduler):
         listing = self._commands.run("qmgr", "-c", "list hook")
         for role, event in _EVENTS.items():
             name = f"hpcops_reaper_{role}"
-            script = _HOOK.format(mark=MARK, role=role, directory=pbs.hook_directory(options, role, ""))
+            script = _HOOK.format(mark=MARK, role=role, directory=pbs.hook_directory(files, options, role, ""))
             settings = {"event": event, "alarm": str(int(options.budget) + 10), "enabled": "true"}
             found = re.search(rf"^Hook {name}\n((?:[ \t]+.*\n)*)", listing, re.MULTILINE)
             current = (
@@ -180,11 +199,19 @@ def parse_jobs(document: str, asked: float = 0, on_the_server: bool = True) -> L
     return jobs
 
 
-def parse_nodes(document: str) -> List[Node]:
+def parse_vnodes(hosts: str, document: str) -> Dict[str, List[Vnode]]:
+    """Return the vnodes of the hosts that have several, by the host's name in the listing ``hosts``."""
+    by_host: Dict[str, List[Vnode]] = {}
+    for name, attributes in _nodes(document).items():
+        vnode = Vnode(name, attributes["state"].replace(" ", "").split(","), attributes.get("comment", ""))
+        by_host.setdefault(attributes.get(_HOST, name), []).append(vnode)
+    groups = {name: by_host.get(attributes.get(_HOST, name), []) for name, attributes in _nodes(hosts).items()}
+    return {name: group for name, group in groups.items() if len(group) > 1}
+
+
+def parse_nodes(document: str, parts: Optional[Mapping[str, List[Vnode]]] = None) -> List[Node]:
     nodes = []
-    for name, attributes in _read(document, "pbsnodes")[1].items():
-        if "state" not in attributes:
-            raise ReaperError(f"pbsnodes gives no state for {name[:60]!r}")
+    for name, attributes in _nodes(document).items():
         queues = [attributes.get("queue", ""), *attributes.get("resources_available.Qlist", "").split(",")]
         features = [
             key.partition(".")[2]
@@ -192,9 +219,34 @@ def parse_nodes(document: str) -> List[Node]:
             if key.startswith("resources_available.") and value.lower() == "true"
         ]
         host = attributes.get("Mom", name).split(",")[0]
-        note = attributes.get("comment", "")
-        nodes.append(pbs.node(name, host, attributes["state"], note, list(filter(None, queues)), features))
+        state, note = attributes["state"], attributes.get("comment", "")
+        if parts and name in parts:
+            whole = vnodes.summed_up(parts[name])
+            state, note = ",".join(whole.states), whole.comment
+        nodes.append(pbs.node(name, host, state, note, [q for q in queues if q not in ("", _VARIOUS)], features))
     return nodes
+
+
+def _nodes(document: str) -> Objects:
+    nodes = _read(document, "pbsnodes")[1]
+    for name, attributes in nodes.items():
+        if "state" not in attributes:
+            raise ReaperError(f"pbsnodes gives no state for {name[:60]!r}")
+    return nodes
+
+
+def _comment_orders(comments: Mapping[str, str]) -> List[str]:
+    """Return what qmgr must be told to give each vnode its comment."""
+    orders = []
+    for comment in dict.fromkeys(comments.values()):
+        names = ",".join(name for name in comments if comments[name] == comment)
+        quote = next((each for each in "\"'" if each not in comment), None)
+        if quote is None or re.search(r"[^ -~]|&", comment):
+            raise ReaperError("qmgr cannot write a comment with &, non-ASCII text or both kinds of quote; change it")
+        orders.append(
+            f"set node {names} comment = {quote}{comment}{quote}" if comment else f"unset node {names} comment"
+        )
+    return orders
 
 
 def _age(header: Dict[str, str], attributes: Dict[str, str], on_the_server: bool) -> Optional[float]:

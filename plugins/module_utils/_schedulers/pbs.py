@@ -3,9 +3,10 @@
 import fnmatch
 import os
 import re
-from typing import Iterable, List, Mapping, Optional, Sequence, Set
+from typing import Callable, Iterable, List, Mapping, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
+from .._hooks.site_files import SiteFiles
 from .._judge.traces import Traces
 from .._text import printable
 from .base import HookOptions, Job, JobList, Node, caller_is_root, caller_name
@@ -48,10 +49,22 @@ def job_files(home: str) -> List[str]:
     return [job for job in jobs if re.fullmatch(TRACES.id_form, job)]
 
 
-def hook_directory(options: HookOptions, role: str, usual: str) -> str:
-    if usual and not options.epilog_dir and not os.path.isdir(usual) and options.present:
-        raise ReaperError(f"this node has no {usual}; set reaper_epilog_dir to pbs_mom's mom_priv")
+def hook_directory(files: SiteFiles, options: HookOptions, role: str, usual: str) -> str:
+    if usual and not options.epilog_dir and not os.path.isdir(files.at(usual + "/")) and options.present:
+        raise ReaperError(f"there is no {files.at(usual)}; set reaper_epilog_dir to pbs_mom's mom_priv")
     return (options.prolog_dir if role == "prolog" else "") or options.epilog_dir or usual
+
+
+def check_grant(ask_server: Callable[[], Tuple[str, Mapping[str, str]]]) -> List[str]:
+    """The text names no node, so that all nodes that lack the grant share one line of the advice."""
+    cannot = "its hooks cannot take it offline"
+    try:
+        if _is_privileged(*ask_server()):
+            return []
+    except ReaperError as error:
+        return [f"{cannot}: {error}"]
+    host = "".join(("NODE", *max(_own_names(), key=len).partition(".")[1:]))
+    return [f"{cannot}; on the server, run for each NODE: qmgr -c 'set server operators += root@{host}'"]
 
 
 def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age: Optional[float]) -> Job:

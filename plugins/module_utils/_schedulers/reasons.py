@@ -1,6 +1,7 @@
-"""The format of a drain reason: ``reaper: job 12: 2 processes survived SIGKILL (was: an admin's note) [v1]``.
+"""The format of a drain reason: ``reaper: unkillable: job 12, 2 processes (was: an admin's note) [v1]``.
 
-The closing mark gives the format's version, and shows whether anybody has appended to the reason since.
+The cause comes first, because ``sinfo -R`` shows 20 characters. The closing mark gives the format's version, and shows
+whether anybody has appended to the reason since.
 """
 
 import re
@@ -9,9 +10,37 @@ from typing import Iterable
 from .._text import counted, printable, shorten
 
 PREFIX = "reaper:"
+SURVIVORS = "survivors"
+KILL_TASK_FAILED = "Kill task failed"
+TORQUE_REFUSAL = r"ERROR: prolog/epilog failed, file: \S+/prologue\.parallel, exit: 2, nonzero p/e exit status"
+
 _MARK = " [v1]"
 _KEPT = " (was: "
 _MAX_JOBS = 3
+_WORDS = {SURVIVORS: "unkillable", "kill_failed": "kill failed"}
+_JOBS, _PROCESSES = r"(?:job \S+|no job)", r"[0-9]+ process(?:es)?"
+_RELEASED = rf"{_JOBS}: {_PROCESSES} "  # as release 0.1.0 begins its text
+_CAUSES = {
+    SURVIVORS: rf"unkillable: {_JOBS}, {_PROCESSES}|{_RELEASED}survived SIGKILL",
+    "kill_failed": rf"kill failed: {_JOBS}, {_PROCESSES}|{_RELEASED}left, kill failed",
+    "unreachable": "unreachable",
+    "scan_failed": "scan failed",
+}
+# What a scheduler appends by itself. It leaves the reason ours.
+_APPENDED = (
+    r"(?: : (?:reboot (?:issued|complete|timed out)|Not responding|ResumeTimeout reached)"
+    rf"| - {TORQUE_REFUSAL})+$"
+)
+# How the reasons begin that Slurm gives by itself, with no person behind them.
+_AUTOMATIC = (
+    KILL_TASK_FAILED,
+    "Epilog error",
+    "Prolog error",
+    "Job env setup error",
+    "batch job complete failure",
+    "Not responding",
+    "Node unexpectedly rebooted",
+)
 
 
 def compose(text: str, kept_note: str = "") -> str:
@@ -20,17 +49,46 @@ def compose(text: str, kept_note: str = "") -> str:
     return f"{PREFIX} {text}{_KEPT + kept_note + ')' if kept_note else ''}{_MARK}"
 
 
-def about(jobs: Iterable[str], processes: int, what: str) -> str:
+def about(cause: str, jobs: Iterable[str], processes: int) -> str:
+    """Return the text for a word of reaper_drain_on."""
+    if cause not in _WORDS:
+        return cause.replace("_", " ")
     named = sorted(set(filter(None, jobs)))
-    listed = ",".join(named[:_MAX_JOBS]) + ("..." if len(named) > _MAX_JOBS else "")
-    return f"{'job ' + listed if named else 'no job'}: {counted(processes, 'process')} {what}"
+    listed = shorten(",".join(named[:_MAX_JOBS]) + ("..." if len(named) > _MAX_JOBS else ""), 150)
+    return f"{_WORDS[cause]}: {'job ' + listed if named else 'no job'}, {counted(processes, 'process')}"
 
 
 def is_ours(reason: str) -> bool:
-    """False for a reason that somebody appended to, or that a newer release wrote."""
+    """False for a reason that a person appended to, or that a newer release wrote."""
+    reason = _as_written(reason)
     return reason.startswith(PREFIX) and (reason.endswith(_MARK) or not re.search(r" \[v[0-9]+\]", reason))
 
 
+def cause_of(reason: str) -> str:
+    """Return the word of reaper_drain_on for a sweep's or a hook's reason. Any other reason has none."""
+    text = text_of(reason) if is_ours(reason) else ""
+    return next((cause for cause, form in _CAUSES.items() if re.fullmatch(form, text)), "")
+
+
+def is_a_persons(reason: str) -> bool:
+    """For a node that is out of service. A reason that was given to node_state is a person's too."""
+    return not (cause_of(reason) or reason.startswith(_AUTOMATIC))
+
+
+def has_released_text(reason: str) -> bool:
+    return bool(re.match(_RELEASED, text_of(reason)))
+
+
+def text_of(reason: str) -> str:
+    """Return what ``compose`` was given."""
+    reason = _as_written(reason)
+    return reason[len(PREFIX) : -len(_MARK) if reason.endswith(_MARK) else None].partition(_KEPT)[0].strip()
+
+
 def kept_note(reason: str) -> str:
-    _, found, rest = reason.partition(_KEPT)
-    return rest[: -len(")" + _MARK)] if found and reason.endswith(")" + _MARK) else ""
+    _, found, rest = _as_written(reason).partition(_KEPT)
+    return rest[: -len(")" + _MARK)] if found and rest.endswith(")" + _MARK) else ""
+
+
+def _as_written(reason: str) -> str:
+    return re.sub(_APPENDED, "", reason)

@@ -1,16 +1,15 @@
 """Slurm, through squeue, sinfo and scontrol. Not their --json forms: those exit 0 when the controller is down."""
 
-import fnmatch
-import glob
 import os
 import re
 import time
 from typing import Dict, List, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
-from .._hooks.site_files import MARK, SiteFiles
+from .._hooks.site_files import SiteFiles
 from .._judge.traces import Traces
 from .._text import printable, shorten
+from . import slurm_hooks
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name
 from .commands import Commands
 
@@ -56,9 +55,6 @@ _SUFFIXES = {
 }
 _SYNONYMS = {"drained": "drain", "draining": "drain", "failing": "fail"}
 _SILENT = frozenset(("not_responding", "powered_down", "powering_down", "powering_up", "reboot_issued", "future"))
-_IDLE = (
-    f"#!/bin/sh\n# {MARK}. It does nothing: Slurm drains a node on which the pattern in slurm.conf matches no file.\n"
-)
 
 
 class Slurm(Scheduler):
@@ -175,41 +171,7 @@ class Slurm(Scheduler):
         return os.environ.get("SLURMD_NODENAME") or super().local_node()
 
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
-        config = self.config()
-        epilog_dir = options.epilog_dir or "/etc/slurm/epilog.d"
-        prolog_dir = options.prolog_dir or os.path.join(os.path.dirname(epilog_dir.rstrip("/")), "prolog.d")
-        advice = []
-        for role, key, directory in (("epilog", "Epilog", epilog_dir), ("prolog", "Prolog", prolog_dir)):
-            path = os.path.join(directory, f"50-reaper-{role}")
-            # From 24.11 there may be several, shown as Epilog[0] and so on.
-            patterns = [
-                value for name, value in config.items() if re.fullmatch(rf"{key}(\[\d+\])?", name) and value != "(null)"
-            ]
-            ours = [pattern for pattern in patterns if _matches(path, pattern)]
-            if options.present:
-                files.install(path, options.programs[role], 0o700)
-                if not patterns:
-                    advice.append(
-                        f"add to slurm.conf, and run scontrol reconfigure: {key}={os.path.join(directory, '*')}"
-                    )
-                elif not ours:
-                    advice.append(f"slurm.conf has {key}={patterns[0]}; make that run {path} too")
-            elif files.ours(path) and any(set(glob.glob(pattern)) <= {path} for pattern in ours):
-                files.install(path, _IDLE, 0o700)
-                advice.append(f"remove {key}={ours[0]} from slurm.conf, run scontrol reconfigure, and run this again")
-            else:
-                files.remove(path)
-        if options.present:
-            if "alloc" not in config.get("PrologFlags", "").lower():
-                advice.append(
-                    "add to slurm.conf, so that the hooks run on nodes that a job reaches only over ssh: "
-                    "PrologFlags=Alloc"
-                )
-            if "nohold_on_prolog_fail" not in config.get("SchedulerParameters", ""):
-                advice.append(
-                    "add to slurm.conf, so that a refused job is not held: SchedulerParameters=nohold_on_prolog_fail"
-                )
-        return advice
+        return slurm_hooks.manage(self.config(), files, options)
 
 
 def parse_jobs(listing: str, now: Optional[float]) -> List[Job]:
@@ -332,8 +294,3 @@ def _since(timestamp: str, now: Optional[float]) -> Optional[float]:
     if now is None or not timestamp.isdigit() or int(timestamp) > now + _CLOCK_SLACK:
         return None
     return max(now - int(timestamp), 0)
-
-
-def _matches(path: str, pattern: str) -> bool:
-    parts, wanted = os.path.normpath(path).split("/"), os.path.normpath(pattern).split("/")
-    return len(parts) == len(wanted) and all(map(fnmatch.fnmatchcase, parts, wanted))

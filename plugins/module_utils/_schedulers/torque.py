@@ -11,8 +11,8 @@ import time
 from typing import Dict, List, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
-from .._hooks.site_files import MARK, SiteFiles
-from . import pbs
+from .._hooks.site_files import SiteFiles
+from . import pbs, reasons
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands
 
@@ -24,6 +24,7 @@ class Torque(Scheduler):
     name = "torque"
     traces = pbs.TRACES._replace(cgroups=(r"^/torque/([0-9][^/]*)",))
     notes_outlive_drains = True
+    _refused: Sequence[str] = ()  # as ``nodes`` last read them
 
     @classmethod
     def is_installed(cls, commands: Commands) -> bool:
@@ -43,7 +44,9 @@ class Torque(Scheduler):
         return pbs.job_list(jobs, server, settings)
 
     def nodes(self) -> List[Node]:
-        return parse_nodes(self._commands.run("pbsnodes", "-x"))
+        nodes = parse_nodes(self._commands.run("pbsnodes", "-x"))
+        self._refused = [node.name for node in nodes if _is_down_for_our_refusal(node)]
+        return [node._replace(down=False, responding=True) if node.name in self._refused else node for node in nodes]
 
     def why_cannot_drain(self) -> str:
         if caller_is_root():
@@ -54,30 +57,33 @@ class Torque(Scheduler):
         self._commands.run("pbsnodes", "-o", "-N", reason, *names)
 
     def undrain(self, names: Sequence[str], note: str) -> None:
+        for name in filter(self._refused.__contains__, names):
+            self._commands.run("momctl", "-h", name, "-q", "clearmsg")
         # -r would mark the node down until its next report.
         self._commands.run("pbsnodes", "-c", "-N", note, *names)
+
+    def check_right_to_drain(self) -> List[str]:
+        return pbs.check_grant(lambda: parse_server(self._commands.run("qstat", "-B", "-f")))
 
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         advice = []
         for role, script in (("epilog", "epilogue"), ("prolog", "prologue")):
             for name in (script, f"{script}.parallel"):  # on a job's first node, and on the others
-                path = os.path.join(pbs.hook_directory(options, role, f"{_HOME}/mom_priv"), name)
+                path = os.path.join(pbs.hook_directory(files, options, role, f"{_HOME}/mom_priv"), name)
                 beside = path + ".reaper"
-                if not options.present:
-                    files.remove(path)
-                    if _is_called_by(beside, path) and files.ours(beside):
-                        files.install(beside, f"#!/bin/sh\n# {MARK}. It does nothing.\n", 0o700)
-                        advice.append(f"remove the call of {beside} from {path}, and run this again")
+                if not files.is_the_sites(path):
+                    if options.present:
+                        files.install(path, options.program(role, options.budget), 0o700)
                     else:
-                        files.remove(beside)
-                elif not files.is_the_sites(path):
-                    files.install(path, options.programs[role], 0o700)
+                        files.remove(path)
                     files.remove(beside)
-                else:
-                    files.install(beside, options.programs[role], 0o700)
-                    if not _is_called_by(beside, path):
+                elif options.present:
+                    files.install(beside, options.program(role, options.budget), 0o700)
+                    if not files.mentions(path, os.path.basename(beside)):
                         call = f'{beside} "$@"' + (" || exit" if role == "prolog" else "")
                         advice.append(f"{path} is the site's own; add to it: {call}")
+                elif files.disable(beside):
+                    advice.append(f"{beside} now does nothing. {path} may run it; delete it once nothing calls it")
         return advice
 
 
@@ -112,6 +118,15 @@ def parse_nodes(document: str) -> List[Node]:
             node = node._replace(states=[*node.states, "powered_down"], responding=False)
         nodes.append(node)
     return nodes
+
+
+def _is_down_for_our_refusal(node: Node) -> bool:
+    """When a sister's prologue refuses a job, pbs_mom keeps the error, and its node is down until that is cleared."""
+    return (
+        sorted(node.states) == ["down", "offline"]
+        and reasons.is_ours(node.reason)
+        and bool(re.search(f"{reasons.TORQUE_REFUSAL}$", node.reason))
+    )
 
 
 def _age(attributes: Dict[str, str], now: float, on_the_server: bool) -> Optional[float]:
@@ -152,11 +167,3 @@ def _elements(document: str, name: str, program: str) -> List[Dict[str, str]]:
     if not closed:
         raise ReaperError(f"{program}'s output is cut off")
     return elements
-
-
-def _is_called_by(program: str, script: str) -> bool:
-    try:
-        with open(script, "rb") as file:
-            return os.path.basename(program).encode() in file.read()
-    except OSError:
-        return False

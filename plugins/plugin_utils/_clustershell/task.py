@@ -102,7 +102,8 @@ class Task:
             escalate = f"exec {login.sudo} {python}" if login.sudo else f"echo {_ONLY_SUDO} >&2; exit 1"
             script = f'if [ "$(id -u)" = 0 ]; then {script}; else {escalate}; fi'
         # Python imports from its directory, so leave the login's home. sh, because the login shell may be csh.
-        return "sh -c " + shlex.quote(f"cd /; {script}")
+        # sh outlives Python, or ssh would give a killed Python the status of a lost connection.
+        return "sh -c " + shlex.quote(f"cd /; ({script}); exit $?")
 
     def _on_read(self, worker: Any, node: Any, sname: str, msg: bytes) -> None:
         if sname == "stderr":

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ...module_utils._entry.node import KillReply
+from ...module_utils._entry.node import ANSWER_TOO_OLD, NOT_THE_SAME_NODE, KillReply
 from ...module_utils._judge.record import KillRecord
 from ...module_utils._judge.vetoes import NEWER
 from ...module_utils._text import counted, printable, shorten
@@ -36,15 +36,17 @@ def outcomes(run: Run) -> dict[str, Outcome]:
     stopped = run.stopped.get()
     found = {}
     for name, host in run.hosts.all().items():
-        summary, verdicts = summaries.get(name), judged.get(name)
+        summary, verdicts, kill = summaries.get(name), judged.get(name), killed.get(name)
         if host.node and host.is_skipped:
             found[name] = Outcome("skipped", detail="+".join(host.node["states"]))
         elif isinstance(summary, Fault):
             found[name] = _unconfirmed(summary)
         elif isinstance(verdicts, Fault):
             found[name] = _unconfirmed(verdicts)
+        elif verdicts and isinstance(kill, Fault) and _never_reached_them(kill):
+            found[name] = _unconfirmed(kill)._replace(records=_records(verdicts, None))
         elif verdicts:
-            found[name] = _judged(verdicts, killed.get(name))
+            found[name] = _judged(verdicts, kill)
         elif name in triage and triage[name] is None:
             found[name] = Outcome("clean")
         elif stopped:
@@ -55,7 +57,18 @@ def outcomes(run: Run) -> dict[str, Outcome]:
     return found
 
 
+def _never_reached_them(kill: Fault) -> bool:
+    """A node that has rebooted, or may be rebooting, is not known to have its leftovers still."""
+    return kill.kind == UNREACHABLE or _is_no_fault_of_the_node(kill)
+
+
+def _is_no_fault_of_the_node(fault: Fault) -> bool:
+    return fault.message.startswith((NOT_THE_SAME_NODE, ANSWER_TOO_OLD))
+
+
 def _unconfirmed(fault: Fault) -> Outcome:
+    if _is_no_fault_of_the_node(fault):
+        return Outcome("unconfirmed", "", _message(fault))
     return Outcome("unconfirmed", "unreachable" if fault.kind == UNREACHABLE else "scan_failed", _message(fault))
 
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, StateOptions
 from ...module_utils._schedulers import reasons
 from ...module_utils._schedulers.drains import DRAINED, FAILED, RETURNED
+from ...module_utils._schedulers.reasons import KILL_TASK_FAILED
 from ...module_utils._schedulers.registry import NONE
 from .._settings.table import Settings
 from .calls import NODE_STATE, Ask, Fault
 from .outcomes import Outcome, outcomes
 from .state import Run
-
-KILL_TASK_FAILED = "Kill task failed"
 
 
 def candidates(run: Run) -> list[str]:
@@ -33,7 +32,7 @@ def drain_and_return(run: Run, names: list[str], ask: Ask) -> bool:
     # Under the cap, survivors come before nodes that merely did not answer.
     for name in sorted(nodes, key=lambda n: (found[n].outcome != "survivors", found[n].outcome != "kill_failed", n)):
         node, outcome, settings = nodes[name], found[name], hosts[name].settings
-        may_return = node["drained_by_reaper"] or (also and has_kill_task_failed(node))
+        may_return = (node["drained"] and reasons.cause_of(node["reason"])) or (also and has_kill_task_failed(node))
         if outcome.cause in settings.drain_on:
             to_drain[node["name"]] = _reason(outcome)
         elif may_return and is_proved_clean(settings, outcome):
@@ -76,8 +75,6 @@ def _change(ask: Ask, options: StateOptions) -> dict[str, ChangeRecord]:
 
 
 def _reason(outcome: Outcome) -> str:
-    if outcome.cause in ("unreachable", "scan_failed"):
-        return outcome.cause.replace("_", " ")
-    wanted, what = ("survived", "survived SIGKILL") if outcome.cause == "survivors" else ("failed", "left, kill failed")
+    wanted = "survived" if outcome.cause == reasons.SURVIVORS else "failed"
     records = [record for record in outcome.records if record["outcome"] == wanted]
-    return reasons.about((record["job"] for record in records), len(records), what)
+    return reasons.about(outcome.cause, (record["job"] for record in records), len(records))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import functools
 import pprint
 import zlib
+from collections.abc import Mapping
 
 from ...module_utils._entry.hooks import SetupOptions
 from ...module_utils._errors import ReaperError
@@ -26,15 +28,30 @@ except Exception as error:
     import syslog
 
     syslog.openlog("hpcops.reaper")
-    syslog.syslog(syslog.LOG_ERR, "the %s cannot start: %r" % (ROLE, error))
+    syslog.syslog(syslog.LOG_ERR, "the %s cannot start: %r" % (HOOK["role"], error))
 else:
-    sys.exit(main(dict(CONFIG, role=ROLE)))"""
+    sys.exit(main(dict(CONFIG, **HOOK)))"""
+
+
+@functools.cache
+def build() -> str:
+    """Return a checksum of the hooks' code."""
+    return f"{zlib.crc32(_bundle.program(_core(), _MAIN).encode()):08x}"
+
+
+@functools.cache
+def _core() -> Mapping[str, str]:
+    return _bundle.core("_hooks.hook")
+
+
+def _config(settings: Settings, scheduler: str) -> dict[str, object]:
+    return {**{name: getattr(settings, name) for name in _HOOK_SETTINGS}, "scheduler": scheduler, "build": build()}
 
 
 def program(settings: Settings, scheduler: str) -> str:
-    config = {**{name: getattr(settings, name) for name in _HOOK_SETTINGS}, "scheduler": scheduler}
+    config = _config(settings, scheduler)
     # reaper_spare must hold in the epilog too, and nodes have only the standard library.
-    sources = {**_bundle.core("_hooks.hook"), **(_bundle.library("jmespath") if settings.spare else {})}
+    sources = {**_core(), **(_bundle.library("jmespath") if settings.spare else {})}
     return f"CONFIG = {pprint.pformat(config, width=120)}\n" + _bundle.program(
         sources, _MAIN.format(package=_bundle.PACKAGE)
     )
@@ -48,8 +65,26 @@ def node_options(run: Run, name: str) -> SetupOptions | None:
     return {
         **_options(run, host.settings),
         "program": base64.b64encode(zlib.compress(program(host.settings, scheduler.name).encode())).decode(),
-        "ssh_variables": list(scheduler.traces.ssh_variables) if host.settings.ssh_tagging else [],
+        "settings": _config(host.settings, scheduler.name),
+        "ssh_variables": [] if host.settings.ssh_tagging is False else list(scheduler.traces.ssh_variables),
+        "keep": ["ssh_tagging"] * (host.settings.ssh_tagging is None),
     }
+
+
+def check_settings(run: Run) -> None:
+    """Refuse what would have the hooks kill more than the admin expects."""
+    for name, host in run.hosts.all().items():
+        settings = host.settings
+        if settings.hooks == "absent":
+            continue
+        for field in ("job_ids", "users", "match", "only_approved"):
+            if getattr(settings, field):
+                raise ReaperError(
+                    f"reaper_{field} is set for {name}, but the epilog kills the leftovers of every job; "
+                    "unset it for setup, and protect processes with reaper_spare"
+                )
+        if not settings.may_change_nodes:
+            raise ReaperError(f"reaper_mode is audit for {name}, but the hooks kill and drain; unset it for setup")
 
 
 def server_options(run: Run) -> SetupOptions | None:
@@ -78,7 +113,7 @@ def advice(run: Run) -> list[str]:
             texts = [f"FAILED: {reply.message}"]
         else:
             done.append(name)
-            texts = reply["advice"]
+            texts = [f"would change {path}" for path in reply["paths"] if run.plan.check_mode] + reply["advice"]
         for text in texts:
             todo.setdefault(printable(text), []).append(name)
     run.problems.set([f"setup failed on {fold(failed)}"] if failed else [])
@@ -102,7 +137,9 @@ def _options(run: Run, settings: Settings) -> SetupOptions:
         "prolog_dir": settings.prolog_dir or None,
         "state": settings.hooks,
         "program": None,
+        "settings": {},
         "ssh_variables": [],
+        "keep": [],
         "server_hooks": False,
         "budget": settings.epilog_timeout,
     }

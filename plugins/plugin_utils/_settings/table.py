@@ -201,7 +201,7 @@ class Settings(NamedTuple):
         str,
         About(
             v.cap,
-            "How many nodes may have a `reaper:` drain in all: "
+            "How many nodes the sweeps and the hooks may have drained in all: "
             "a number, or a share of the cluster, which comes to at least 2.",
             until="drain",
         ),
@@ -250,7 +250,13 @@ class Settings(NamedTuple):
         ),
     ] = "present"
     epilog_dir: Annotated[
-        str, About(v.absolute_path, "Where the epilog goes.", "the scheduler's usual place", per_host=True)
+        str,
+        About(
+            v.absolute_path,
+            "Where the epilog goes. Unless this is set, it stays where it is.",
+            "the scheduler's usual place",
+            per_host=True,
+        ),
     ] = ""
     prolog_dir: Annotated[
         str,
@@ -261,8 +267,18 @@ class Settings(NamedTuple):
             per_host=True,
         ),
     ] = ""
-    epilog_timeout: Annotated[float, About(v.timeout, "The time budget of each hook.", per_host=True)] = 180
-    ssh_tagging: Annotated[bool, About(v.boolean, "Make ssh pass the job's id along.", per_host=True)] = False
+    epilog_timeout: Annotated[
+        float, About(v.timeout, "The time budget of each hook. It is cut to fit Slurm's own timeouts.", per_host=True)
+    ] = 180
+    ssh_tagging: Annotated[
+        Optional[bool],
+        About(
+            v.boolean,
+            "Make ssh pass the job's id along. Unless this is set, a node that has ssh tagging keeps it.",
+            "`false`",
+            per_host=True,
+        ),
+    ] = None
 
     @property
     def may_change_nodes(self) -> bool:

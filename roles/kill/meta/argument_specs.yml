@@ -55,8 +55,8 @@ argument_specs:
       reaper_max_drains:
         type: raw
         description:
-          - 'How many nodes may have a V(reaper:) drain in all: a number, or a share of the cluster, which comes
-            to at least 2.'
+          - 'How many nodes the sweeps and the hooks may have drained in all: a number, or a share of the cluster,
+            which comes to at least 2.'
           - 'Default: V(10%).'
       reaper_return_kill_task_failed:
         type: raw

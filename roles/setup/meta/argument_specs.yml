@@ -126,8 +126,8 @@ argument_specs:
       reaper_max_drains:
         type: raw
         description:
-          - 'How many nodes may have a V(reaper:) drain in all: a number, or a share of the cluster, which comes
-            to at least 2.'
+          - 'How many nodes the sweeps and the hooks may have drained in all: a number, or a share of the cluster,
+            which comes to at least 2.'
           - 'Default: V(10%).'
       reaper_return_kill_task_failed:
         type: raw
@@ -177,7 +177,7 @@ argument_specs:
       reaper_epilog_dir:
         type: raw
         description:
-          - Where the epilog goes.
+          - Where the epilog goes. Unless this is set, it stays where it is.
           - 'Default: the scheduler''s usual place.'
       reaper_prolog_dir:
         type: raw
@@ -187,10 +187,10 @@ argument_specs:
       reaper_epilog_timeout:
         type: raw
         description:
-          - The time budget of each hook.
+          - The time budget of each hook. It is cut to fit Slurm's own timeouts.
           - 'Default: 180 s.'
       reaper_ssh_tagging:
         type: raw
         description:
-          - Make ssh pass the job's id along.
+          - Make ssh pass the job's id along. Unless this is set, a node that has ssh tagging keeps it.
           - 'Default: V(false).'

@@ -1,1 +1,1 @@
-pbsnodes -o -C 'reaper: job 900.pb-head.cluster.example: 1 process survived SIGKILL [v1]' pb-n2
+pbsnodes -o -C 'reaper: unkillable: job 900.pb-head.cluster.example, 1 process [v1]' pb-n2

@@ -1,1 +1,1 @@
-pbsnodes -o -N 'reaper: job 900.pb-head.cluster.example: 1 process survived SIGKILL (was: admin: bad DIMM) [v1]' pb-n2
+pbsnodes -o -N 'reaper: unkillable: job 900.pb-head.cluster.example, 1 process (was: admin: bad DIMM) [v1]' pb-n2

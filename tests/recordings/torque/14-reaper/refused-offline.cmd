@@ -1,1 +1,1 @@
-pbsnodes -o -N 'reaper: job 900.pb-head.cluster.example: 1 process survived SIGKILL [v1]' pb-n2
+pbsnodes -o -N 'reaper: unkillable: job 900.pb-head.cluster.example, 1 process [v1]' pb-n2

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from plugins.module_utils._schedulers import reasons
 from plugins.module_utils._schedulers.base import Node
 from plugins.module_utils._schedulers.drains import Drains, cap_of
+from plugins.plugin_utils._settings import table
 
 
 class FakeScheduler:
@@ -32,8 +33,8 @@ class FakeScheduler:
 
 def test_run_takes_back_its_drain_when_another_host_filled_the_cap_meanwhile():
     scheduler = FakeScheduler()
-    scheduler.meanwhile = lambda: scheduler.set(["n4"], "reaper: theirs [v1]")
-    changes = Drains(scheduler).drain({"n1": "x", "n2": "x"}, "2")
+    scheduler.meanwhile = lambda: scheduler.set(["n4"], "reaper: scan failed [v1]")
+    changes = Drains(scheduler).drain({"n1": "unreachable", "n2": "unreachable"}, "2")
     assert {name: change.outcome for name, change in changes.items()} == {"n1": "drained", "n2": "over_cap"}
     assert [node.name for node in scheduler.nodes() if node.drained] == ["n1", "n4"]
 
@@ -67,3 +68,27 @@ def test_admins_note_comes_back_whole(text, note):
 @pytest.mark.parametrize(("limit", "size", "cap"), [("10%", 3, 2), ("10 %", 1000, 100), ("0", 9, 0), (" 7", 3, 7)])
 def test_cap(limit, size, cap):
     assert cap_of(limit, size) == cap
+
+
+@pytest.mark.parametrize(
+    ("reason", "cause"),
+    [
+        ("reaper: unkillable: job 5,6, 2 processes (was: a note) [v1]", "survivors"),
+        ("reaper: no job: 1 process survived SIGKILL [v1] : Not responding : reboot issued", "survivors"),
+        ("reaper: job 5: 2 processes left, kill failed [v1]", "kill_failed"),
+        ("reaper: scan failed [v1] : reboot issued : reboot timed out", "scan_failed"),
+        ("reaper: unreachable [v1] : bad cable", ""),
+        ("reaper: unreachable since Monday [v1]", ""),
+        ("reaper: kernel patching [v1] : reboot issued", ""),
+    ],
+)
+def test_only_a_sweeps_own_words_have_a_cause(reason, cause):
+    assert reasons.cause_of(reason) == cause
+
+
+def test_sinfos_twenty_characters_tell_the_causes_apart():
+    texts = [reasons.about(cause, ["1" * 80, "2" * 80, "3" * 80], 2) for cause in table.DRAIN_CAUSES]
+    assert [reasons.cause_of(reasons.compose(text)) for text in texts] == list(table.DRAIN_CAUSES)
+    assert [reasons.compose(text)[:20].strip(" :") for text in texts] == [
+        f"reaper: {words}" for words in ("unkillable", "kill failed", "unreachable", "scan failed")
+    ]

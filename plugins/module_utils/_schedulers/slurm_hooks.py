@@ -1,0 +1,74 @@
+"""Where Slurm's hooks go, and what slurm.conf needs for them."""
+
+import fnmatch
+import glob
+import os
+import re
+from typing import List, Mapping
+
+from .._hooks.site_files import SiteFiles
+from .base import HookOptions
+
+EPILOG_DIR = "/etc/slurm/epilog.d"
+_NO_TIMEOUT = 65534
+_SHARE_OF_TIMEOUT = 0.75  # the rest is for Python's start, and for a script of the site's that calls ours
+_FLAGS = (
+    ("PrologFlags", "Alloc", "the hooks run on nodes that a job reaches only over ssh"),
+    ("SchedulerParameters", "nohold_on_prolog_fail", "a refused job is not held"),
+)
+
+Config = Mapping[str, str]
+
+
+def manage(config: Config, files: SiteFiles, options: HookOptions) -> List[str]:
+    epilog_dir = options.epilog_dir or EPILOG_DIR
+    prolog_dir = options.prolog_dir or os.path.join(os.path.dirname(epilog_dir.rstrip("/")), "prolog.d")
+    advice = []
+    for key, directory in (("Epilog", epilog_dir), ("Prolog", prolog_dir)):
+        path = os.path.join(directory, f"50-reaper-{key.lower()}")
+        advice += _install(config, files, options, key, path) if options.present else _remove(config, files, key, path)
+    for key, flag, purpose in _FLAGS if options.present else ():
+        # A repeated key replaces the earlier one, so the line must hold the site's own values too.
+        values = [each for value in _values(config, key) for each in value.split(",")]
+        if flag.lower() not in map(str.lower, values):
+            verb = f"replace the {key} line of" if values else "add to"
+            advice.append(f"{verb} slurm.conf, so that {purpose}: {key}={','.join([*values, flag])}")
+    return advice
+
+
+def _install(config: Config, files: SiteFiles, options: HookOptions, key: str, path: str) -> List[str]:
+    advice, budget, patterns = [], options.budget, _values(config, key)
+    for name in (f"{key}Timeout", "PrologEpilogTimeout"):  # Slurm drains a node whose hook reaches it
+        limit = int((re.findall("[0-9]+", config.get(name, "")) or [0])[0])
+        if 0 < limit < _NO_TIMEOUT and limit * _SHARE_OF_TIMEOUT < budget:
+            budget = limit * _SHARE_OF_TIMEOUT
+            advice.append(f"slurm.conf has {name}={limit}, so the {key.lower()} gets {budget:g} s of its budget")
+    files.install(path, options.program(key.lower(), budget), 0o700)
+    if not patterns:
+        advice.append(f"add to slurm.conf, and run scontrol reconfigure: {key}={os.path.dirname(path)}/*")
+    elif not any(_matches(path, each) or files.mentions(each, path) for each in patterns):
+        advice.append(f"slurm.conf has {key}={patterns[0]}; make that run {path} too")
+    return advice
+
+
+def _remove(config: Config, files: SiteFiles, key: str, path: str) -> List[str]:
+    """Any script of the site's may call ours, and Slurm may have listed it already. A failed call drains the node."""
+    patterns = _values(config, key)
+    if not patterns:
+        files.remove(path)
+    if not patterns or not files.disable(path):
+        return []
+    if all(set(glob.glob(files.at(each))) == {files.at(path)} for each in patterns):
+        return [f"remove {key}={patterns[0]} from slurm.conf, run scontrol reconfigure, and run this again"]
+    return [f"{path} now does nothing. {key}={patterns[0]} may run it; delete it once nothing calls it"]
+
+
+def _values(config: Config, key: str) -> List[str]:
+    """From 24.11 there may be several, shown as Epilog[0] and so on."""
+    found = (value for name, value in config.items() if re.fullmatch(rf"{key}(\[\d+\])?", name))
+    return [value for value in found if value not in ("", "(null)")]
+
+
+def _matches(path: str, pattern: str) -> bool:
+    parts, wanted = os.path.normpath(path).split("/"), os.path.normpath(pattern).split("/")
+    return len(parts) == len(wanted) and all(map(fnmatch.fnmatchcase, parts, wanted))

@@ -1,0 +1,1 @@
+qmgr -c 'set node pb-n2,pb-n2[0] state -= offline'

@@ -1,0 +1,1 @@
+qmgr -c 'unset node pb-n2 comment'

@@ -1,0 +1,1 @@
+momctl -h pb-n2 -q clearmsg
