@@ -77,6 +77,7 @@ def test_cap_holds_over_concurrent_slices_and_a_second_run(lab):
     assert len(drained) == 2
 
     again = lab.play("cleanup")
+    assert [len(list(host.path("/run/hpcops-reaper").iterdir())) for host in (lab.n1, lab.n3)] == [1, 1]
     (left_out,) = {"n1", "n2", "cn3"} - set(drained)
     assert again.status != 0
     assert f"common cause; not drained: {left_out}" in again.output

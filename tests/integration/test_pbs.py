@@ -249,17 +249,29 @@ def test_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(pbs):
     def hook(name, job):
         return pbs.n2.run(f"env -i {pbs.mom_priv}/{name} {job}.{SERVER} alice alice", check=False).returncode
 
+    def is_finishing():
+        return bool(pbs.n2.matching(f"python3 -IS {pbs.mom_priv}"))
+
     pbs.replay(*OFFLINE, then=OFFLINE)
     for job in (900, 901):
         pbs.n2.write(f"{pbs.mom_priv}/jobs/{job}.{SERVER}.JB", "")
     pbs.head.run("ssh pb-n2 'nohup sleep 7803 >/dev/null 2>&1 &'", "alice", {"PBS_JOBID": f"900.{SERVER}"})
     over_ssh, other_job = pbs.n2.find("sleep 7803"), pbs.witness(f"901.{SERVER}")
-    assert (hook(prolog, 901), hook(epilog, 900), over_ssh.alive, pbs.played) == (0, 0, False, [])
+    assert (hook(prolog, 901), hook(epilog, 900)) == (0, 0)
+    wait_for(lambda: not (over_ssh.alive or is_finishing()), "the epilog's kill")
+    assert pbs.played == []
 
     pbs.of_job(f"900.{SERVER}")
     pbs.n2.freeze(pbs.n2.find("sleep 7801"))
-    assert (hook(epilog, 900), hook(prolog, 902)) == (0, 2)
+    assert (hook(epilog, 900), is_finishing(), pbs.played) == (0, True, []), "it returns at once"
+    wait_for(lambda: not is_finishing(), "the epilog's drain")
+    assert hook(prolog, 902) == 2
     assert pbs.played.count("14-reaper/plain-offline") == 1
+    if torque:
+        assert hook("prologue.parallel", 902) == 0, "a refusal on a sister would mark the node down"
+        wait_for(lambda: not is_finishing(), "the sister's prolog")
+    pbs.replay("14-reaper/refused-offline")
+    assert hook(prolog, 902) == 0, "a node that stays in service must take jobs"
     pbs.assert_untouched(other_job)
 
     pbs.replay("14-reaper/granted-server")

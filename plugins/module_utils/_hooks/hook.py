@@ -39,12 +39,16 @@ def main(config: Config) -> int:
 class _Hook:
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._scheduler = registry.SCHEDULERS[config["scheduler"]]
         budget = config["epilog_timeout"]
+        self._may_wait = self._scheduler.hooks_may_wait
+        if config["role"] == "prolog" and not self._may_wait:
+            budget = min(budget, _RESERVE)
         self._end = time.monotonic() + budget
         self._deadline = self._end - min(_RESERVE, budget / 4)
         policy = policy_from(config)
         self._policy: Policy = policy._replace(read_timeout=min(policy.read_timeout, budget / 10))
-        self._traces = registry.SCHEDULERS[policy.scheduler].traces
+        self._traces = self._scheduler.traces
         self._scanner = Scanner(self._policy)
 
     def epilog(self) -> int:
@@ -57,7 +61,11 @@ class _Hook:
             return 0
         from .._kill.targets import KillOrder
 
-        survivors = self._kill(self._facts(snapshot, job_ids), KillOrder(jobs=job_ids[:1], judged_at=snapshot.uptime))
+        facts = self._facts(snapshot, job_ids)
+        # The facts come first: whatever starts once the hook has returned is newer than they are.
+        if not (self._may_wait or self._detach()):
+            return 0
+        survivors = self._kill(facts, KillOrder(jobs=job_ids[:1], judged_at=snapshot.uptime))
         self._drain(survivors, self._config["max_drains"])
         return 0  # anything else would have Slurm drain the node with a reason that no sweep lifts
 
@@ -81,9 +89,19 @@ class _Hook:
             return 0
         from .._kill.targets import KillOrder
 
+        if not (self._scheduler.may_refuse(sys.argv[0]) or self._detach()):
+            return 0
+        if not self._may_wait:
+            self._deadline = time.monotonic()
         survivors = self._kill(Facts({}, proc.uptime()), KillOrder(killed, judged_at=proc.uptime()))
         # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
         return _PROLOG_REFUSES if self._drain(survivors, None) else 0
+
+    @staticmethod
+    def _detach() -> bool:
+        from .detach import detach
+
+        return detach()
 
     def _has_traces(self, snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
         users = [process for process in snapshot.processes.values() if not self._policy.is_system(process.uid)]
@@ -128,13 +146,13 @@ class _Hook:
         return [result for result in results if result.outcome == SURVIVED]
 
     def _drain(self, survivors: "Sequence[KillResult]", max_drains: Any) -> bool:
-        """Return whether the node ought to be out of service, whether or not it could be taken out."""
+        """Return whether to refuse a job. A node that stays in service would refuse it again, until it is held."""
         if not survivors or "survivors" not in self._config["drain_on"]:
             return False
         from .. import _syslog
         from .._errors import ReaperError
         from .._schedulers import reasons
-        from .._schedulers.drains import Drains
+        from .._schedulers.drains import FAILED, OVER_CAP, Drains
 
         reason = reasons.about(reasons.SURVIVORS, (result.verdict.job for result in survivors), len(survivors))
         try:
@@ -143,9 +161,11 @@ class _Hook:
             name = scheduler.local_node()
             change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
             _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)
+            is_out = change.outcome not in (FAILED, OVER_CAP)
         except ReaperError as error:
             _log_error(f"the node could not be drained ({reason}): {error}")
-        return True
+            is_out = False
+        return is_out or self._scheduler.refusal_drains
 
 
 def _log_error(message: str) -> None:

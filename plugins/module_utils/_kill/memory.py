@@ -39,7 +39,9 @@ def remember(saved_verdicts: Mapping[str, SavedVerdict]) -> None:
     if not _is_ours():
         raise PermissionError(f"{directory()} is not a private directory of this user")
     path = os.path.join(directory(), f"{_own_name()}.json")
-    processes = {process_id: dict(saved._asdict()) for process_id, saved in saved_verdicts.items()}
+    # What an ended run wrote stays while its process does. Writing it again would add a file with every sweep.
+    written = {each for other in _files() if not _may_change(other) for each in _read(other).items()}
+    processes = {key: dict(saved._asdict()) for key, saved in saved_verdicts.items() if (key, saved) not in written}
     with open(path + ".new", "w", encoding="utf-8") as file:
         file.write(json.dumps({"version": VERSION, "boot_id": proc.boot_id(), "processes": processes}))
     os.replace(path + ".new", path)
@@ -48,12 +50,19 @@ def remember(saved_verdicts: Mapping[str, SavedVerdict]) -> None:
 def prune() -> None:
     """Remove the files that name no running process, unless their writer may yet add to them."""
     for path in _files():
-        writer = os.path.basename(path)[: -len(".json")]
-        if (writer == _own_name() or not proc.is_running(*parse_id(writer))) and not _read(path):
+        if (_writer(path) == _own_name() or not _may_change(path)) and not _read(path):
             try:
                 os.unlink(path)
             except FileNotFoundError:
                 continue
+
+
+def _writer(path: str) -> str:
+    return os.path.basename(path)[: -len(".json")]
+
+
+def _may_change(path: str) -> bool:
+    return proc.is_running(*parse_id(_writer(path)))
 
 
 def _own_name() -> str:

@@ -63,6 +63,8 @@ class Scheduler(abc.ABC):
     name = ""  # the value of reaper_scheduler
     traces: Traces
     has_server_hooks = False
+    hooks_may_wait = False  # otherwise the epilog returns at once, and finishes in the background
+    refusal_drains = False  # the scheduler itself drains a node whose prolog refuses a job
     notes_outlive_drains = False  # a node in service may hold an admin's note, which a drain would overwrite
 
     def __init__(self, commands: Commands) -> None:
@@ -105,6 +107,11 @@ class Scheduler(abc.ABC):
     def manage_server_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         """The same on the server, for a scheduler that ``has_server_hooks``."""
         raise ReaperError(f"{self.name} has no hooks on its server")
+
+    @classmethod
+    def may_refuse(cls, prolog: str) -> bool:
+        """Whether the prolog at this path can refuse a job without harm to its node."""
+        return True
 
     def check_right_to_drain(self) -> List[str]:
         """On a node, return what the admin must do before a hook can take it out of service."""

@@ -82,6 +82,9 @@ class Slurm(Scheduler):
         ssh_variables=("SLURM_JOB_ID", "SLURM_CLUSTER_NAME", "SLURM_JOB_UID", "SLURM_RESTART_COUNT"),
     )
 
+    hooks_may_wait = True
+    refusal_drains = True
+
     @classmethod
     def is_installed(cls, commands: Commands) -> bool:
         return commands.has("squeue")

@@ -62,6 +62,11 @@ class Torque(Scheduler):
         # -r would mark the node down until its next report.
         self._commands.run("pbsnodes", "-c", "-N", note, *names)
 
+    @classmethod
+    def may_refuse(cls, prolog: str) -> bool:
+        """A refusal on a sister marks the node down, and pbs_mom answers nobody while that prologue runs."""
+        return ".parallel" not in os.path.basename(prolog)
+
     def check_right_to_drain(self) -> List[str]:
         return pbs.check_grant(lambda: parse_server(self._commands.run("qstat", "-B", "-f")))
 
