@@ -19,7 +19,7 @@ from ..module_utils._text import counted, printable, shorten
 from ..plugin_utils import _ansible
 from ..plugin_utils._clustershell.fanout import ClusterShellFanout
 from ..plugin_utils._report import files, report, terminal
-from ..plugin_utils._run import service, setup, stages, sweep
+from ..plugin_utils._run import reboots, service, setup, stages, sweep
 from ..plugin_utils._run.calls import HOOKS, JOBS, NODES, Fanout, Fault, Given, Module, Reply
 from ..plugin_utils._run.state import Run
 
@@ -74,6 +74,7 @@ class ActionModule(_ansible.Action):
 
     def step_list_nodes(self) -> Result:
         sweep.list_nodes(self._run, self._query)
+        reboots.check_settings(self._run, self._run.batch.get())
         return {}
 
     def step_scan(self) -> Result:
@@ -96,8 +97,12 @@ class ActionModule(_ansible.Action):
         # This host is read even if it has no work, so that a mistake shows on a clean cluster too.
         chosen = self.hosts_that_run_this(list(dict.fromkeys([*at_stake, self.host])))
         self._begin(stage, [self.host] if chosen is None else chosen, keep=chosen is not None)
-        shared = stage == "drain" or self._run.settings.fanout == "clustershell"
-        return {"once": not at_stake or (shared and chosen is not None)}
+        at_once = not at_stake or (self._run.settings.fanout == "clustershell" and chosen is not None)
+        if stage != "drain":
+            return {"once": at_once}
+        reboots.check_settings(self._run, chosen or [])
+        no_checks = chosen is not None and not service.checks_due(self._run, chosen)
+        return {"once": not at_stake or chosen is not None, "check_once": at_once or no_checks}
 
     def step_judge(self) -> Result:
         return self._brief(sweep.judge(self._run, self._hosts_for("judge"), self._fanout()))
@@ -114,8 +119,13 @@ class ActionModule(_ansible.Action):
             )
         return self._brief(sweep.kill(self._run, orders, self._fanout()))
 
+    def step_check(self) -> Result:
+        return self._brief(service.check(self._run, self._hosts_for("drain"), self._fanout()))
+
     def step_drain(self) -> Result:
-        return {"changed": service.drain_and_return(self._run, self._hosts_for("drain"), self._call)}
+        names = self._hosts_for("drain")
+        changed = service.drain_and_return(self._run, names, self._call)
+        return {"changed": reboots.request(self._run, names, self._call) or changed}
 
     def step_report(self) -> Result:
         run, failure = self._run, self.rescued_failure()

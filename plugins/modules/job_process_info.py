@@ -78,6 +78,10 @@ blocked:
   returned: success
   type: list
   elements: str
+survivors:
+  description: For each process that has had SIGKILL and is still there, by its id, the seconds since then.
+  returned: success
+  type: dict
 users:
   description: Names by uid.
   returned: success

@@ -317,3 +317,19 @@ def test_each_vnode_keeps_its_own_comment_and_one_that_an_admin_took_offline_sta
 
     assert [case for case in pbs.played if case in orders] == orders
     pbs.assert_untouched(bystander)
+
+
+def test_idle_node_with_a_survivor_is_rebooted_by_the_sites_command(pbs):
+    steps = {"20-faults/rebooting": ["20-faults/rebooting-nodes"]}
+    pbs.replay(*OFFLINE, *steps, *(["14-reaper/noted-offline"] * (pbs.scheduler == "openpbs")), then=OFFLINE | steps)
+    pbs.reboot(pbs.n2, boot_id="0123abcd-as-recorded")
+    pbs.of_job(f"900.{SERVER}")
+    pbs.n2.freeze(pbs.n2.find("sleep 7801"))
+    bystander = pbs.head.start("exec misfit witness login", user="bob")
+    pbs.variables.update(reaper_reboot=True, reaper_reboot_after=0)
+    assert "with {node} in it" in pbs.play("cleanup", reaper_reboot_command="touch /tmp/cycled").output
+
+    result = pbs.play("cleanup", reaper_reboot_command="touch /tmp/cycled-{node}")
+
+    assert (result.status, [path.name for path in pbs.head.path("/tmp").glob("cycled*")]) == (0, ["cycled-pb-n2"])
+    pbs.assert_untouched(bystander)

@@ -160,10 +160,10 @@ class Cluster(Network):
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(one, hosts))
 
-    def reboot(self, host):
+    def reboot(self, host, boot_id=""):
         """End all of a host's processes and its /run, and start it again with a new boot id."""
         host.crash()
-        host.boot_id = str(uuid.uuid4())
+        host.boot_id = boot_id or str(uuid.uuid4())
         self.boot(host)
 
     def start_sshd(self, host):

@@ -21,7 +21,17 @@ def test_generated_files_are_up_to_date():
 
 
 @pytest.mark.parametrize(
-    "name", ["job_process_info", "job_process_kill", "job_info", "node_info", "node_state", "node_hooks"]
+    "name",
+    [
+        "job_process_info",
+        "job_process_kill",
+        "job_info",
+        "node_info",
+        "node_state",
+        "node_hooks",
+        "node_check",
+        "node_reboot",
+    ],
 )
 def test_modules_documentation_matches_its_options(name, monkeypatch):
     specs = []

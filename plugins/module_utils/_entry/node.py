@@ -72,6 +72,11 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         "users": {str(uid): name for uid, name in users.items()},
         "uids": names.uids_of(options.get("user_names") or (), policy.read_timeout),
         "blocked": snapshot.blocked(),
+        "survivors": {
+            key: round(snapshot.uptime - saved.killed_at, 2)
+            for key, saved in saved_verdicts.items()
+            if saved.killed_at is not None
+        },
     }
     result = cast(ScanReply, whole)
     if not summary_only:

@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from typing import Any
 
 from .._errors import ReaperError
 from .._scan import proc
@@ -16,14 +17,21 @@ def identity(boot_id: str, hostname: str) -> str:
 
 
 def answer(module: str, options_by_node: str, check_mode: bool, mark: str) -> None:
-    run = {"job_process_info": node.info, "job_process_kill": node.kill}[module]
     by_node = json.loads(options_by_node)
     options = by_node.get(identity(proc.boot_id(), proc.hostname())) or by_node.get(ANY_NODE)
     try:
         if options is None:
             raise ReaperError(node.NOT_THE_SAME_NODE)
-        result: object = run(options, check_mode)
+        result: object = _run(module, options, check_mode)
     except ReaperError as error:
         result = {"failed": True, "msg": str(error)}
     # zlib's checksum shows a garbled line. The mark sets it apart from what login scripts print.
     print("\n" + mark + base64.b64encode(zlib.compress(json.dumps(result).encode())).decode())
+
+
+def _run(module: str, options: Any, check_mode: bool) -> object:
+    if module == "node_check":
+        from .check import node_check  # imported late: a clean node is never checked
+
+        return node_check(options, check_mode)
+    return {"job_process_info": node.info, "job_process_kill": node.kill}[module](options, check_mode)

@@ -4,7 +4,7 @@ from typing import Dict, List, Optional, Sequence, cast
 
 from .. import _hostlist
 from .._errors import ReaperError
-from .._schedulers import drains, reasons, registry
+from .._schedulers import drains, reasons, reboots, registry
 from .._schedulers.base import Job, JobList, Scheduler
 from .._typing import TypedDict
 
@@ -31,6 +31,12 @@ class StateOptions(SchedulerOptions):
     max_drains: Optional[str]
     freed: int
     also_undrain: List[str]
+
+
+class RebootOptions(SchedulerOptions):
+    boot_ids: Dict[str, str]
+    command: List[str]
+    max_drains: str
 
 
 class JobsReply(TypedDict):
@@ -71,6 +77,16 @@ class StateReply(TypedDict, total=False):
     nodes: Dict[str, ChangeRecord]
     failed: bool
     msg: str
+
+
+class RebootRecord(TypedDict):
+    outcome: str
+    detail: str
+
+
+class RebootReply(TypedDict):
+    changed: bool
+    nodes: Dict[str, RebootRecord]
 
 
 def connect(options: SchedulerOptions) -> Scheduler:
@@ -129,3 +145,12 @@ def node_state(options: StateOptions, check_mode: bool) -> StateReply:
         details = "; ".join(sorted({change.detail for change in faults.values()}))
         reply["failed"], reply["msg"] = True, f"{_hostlist.fold(faults)} not {options['state']}: {details}"
     return reply
+
+
+def node_reboot(options: RebootOptions, check_mode: bool) -> RebootReply:
+    rebooter = reboots.Reboots(connect(options), options["command"], check_mode)
+    results = rebooter.request(options["boot_ids"], options["max_drains"])
+    return {
+        "changed": any(each.outcome == reboots.REQUESTED for each in results.values()),
+        "nodes": {name: {"outcome": each.outcome, "detail": each.detail} for name, each in results.items()},
+    }

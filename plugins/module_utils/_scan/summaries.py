@@ -41,6 +41,7 @@ class Summary(ProcessSummary):
     users: Dict[str, str]  # by uid
     uids: Dict[str, int]  # by name, for those that were asked for
     blocked: List[str]
+    survivors: Dict[str, float]  # by process id, the seconds since its first SIGKILL
 
 
 def jobs_seen(snapshot: Snapshot) -> List[JobRow]:

@@ -100,6 +100,22 @@ class Scheduler(abc.ABC):
         """Return why the scheduler is sure to refuse this caller's drains, or "". It changes nothing."""
         return ""
 
+    @classmethod
+    def check_reboot_command(cls, command: Sequence[str]) -> None:
+        if not any("{node}" in word for word in command):
+            raise ReaperError(
+                f"on {cls.name}, reaper_reboot needs a reaper_reboot_command with {{node}} in it, which runs on the "
+                "scheduler's host"
+            )
+
+    def check_reboot(self, command: Sequence[str]) -> None:
+        """Raise ReaperError if no node can be rebooted."""
+        self.check_reboot_command(command)
+
+    def reboot(self, name: str, command: Sequence[str]) -> None:
+        """Begin the reboot of a drained, idle node. It stays drained."""
+        self._commands.run(*(word.replace("{node}", name) for word in command))
+
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         """Install or remove a node's hooks, and return what the admin must still do."""
         raise ReaperError(f"there are no hooks for {self.name}")

@@ -45,7 +45,7 @@ class Drains:
 
     def drain(self, reasons: Mapping[str, str], max_drains: Optional[str], freed: int = 0) -> Dict[str, Change]:
         """``freed`` is, in check mode, how many nodes would have been returned by now."""
-        with _one_run_at_a_time(self._lock_wait):
+        with one_run_at_a_time(self._lock_wait):
             nodes = self._read(list(reasons))
             cap = len(nodes) if max_drains is None else cap_of(max_drains, len(nodes))
             causes = {name: _reasons.cause_of(_reasons.compose(text)) for name, text in reasons.items()}
@@ -88,7 +88,7 @@ class Drains:
 
     def undrain(self, expected: Mapping[str, Optional[str]], also: Sequence[str] = ()) -> Dict[str, Change]:
         """Return nodes whose reason is ours or starts with one of ``also``, and is still the expected one, if any."""
-        with _one_run_at_a_time(self._lock_wait):
+        with one_run_at_a_time(self._lock_wait):
             nodes = self._read(list(expected))
             changes: Dict[str, Change] = {}
             notes: Dict[str, str] = {}
@@ -173,7 +173,7 @@ def _count_ours(nodes: Mapping[str, Node]) -> int:
 
 
 @contextlib.contextmanager
-def _one_run_at_a_time(wait: float) -> Iterator[None]:
+def one_run_at_a_time(wait: float) -> Iterator[None]:
     """Runs on one host take turns. Any user could hold this lock, so after a while the run goes on without it."""
     handle = os.open("/proc/sys", os.O_RDONLY)  # every user can open it, and nobody else locks it
     try:

@@ -20,8 +20,9 @@ _MAX_JOBS = 3
 _WORDS = {SURVIVORS: "unkillable", "kill_failed": "kill failed"}
 _JOBS, _PROCESSES = r"(?:job \S+|no job)", r"[0-9]+ process(?:es)?"
 _RELEASED = rf"{_JOBS}: {_PROCESSES} "  # as release 0.1.0 begins its text
+_REBOOTING = rf"rebooting: {_JOBS}, {_PROCESSES}, boot (\S+)"
 _CAUSES = {
-    SURVIVORS: rf"unkillable: {_JOBS}, {_PROCESSES}|{_RELEASED}survived SIGKILL",
+    SURVIVORS: rf"unkillable: {_JOBS}, {_PROCESSES}|{_REBOOTING}|{_RELEASED}survived SIGKILL",
     "kill_failed": rf"kill failed: {_JOBS}, {_PROCESSES}|{_RELEASED}left, kill failed",
     "unreachable": "unreachable",
     "scan_failed": "scan failed",
@@ -39,6 +40,7 @@ _AUTOMATIC = (
     "Job env setup error",
     "batch job complete failure",
     "Not responding",
+    "Low ",
     "Node unexpectedly rebooted",
 )
 
@@ -54,8 +56,20 @@ def about(cause: str, jobs: Iterable[str], processes: int) -> str:
     if cause not in _WORDS:
         return cause.replace("_", " ")
     named = sorted(set(filter(None, jobs)))
-    listed = shorten(",".join(named[:_MAX_JOBS]) + ("..." if len(named) > _MAX_JOBS else ""), 150)
+    listed = shorten(",".join(named[:_MAX_JOBS]) + ("..." if len(named) > _MAX_JOBS else ""), 140)
     return f"{_WORDS[cause]}: {'job ' + listed if named else 'no job'}, {counted(processes, 'process')}"
+
+
+def rebooting(reason: str, boot_id: str) -> str:
+    """Reword a reason for survivors. It names the boot, so that the node is not returned before that has ended."""
+    subject = ", ".join(re.findall(f"{_JOBS}(?=[,:] )|{_PROCESSES}", text_of(reason))[:2])
+    return compose(f"rebooting: {subject}, boot {boot_id[:8]}", kept_note(reason))
+
+
+def boot_to_end(reason: str) -> str:
+    """Return how the id of the boot begins that a reason of ``rebooting`` names."""
+    match = re.fullmatch(_REBOOTING, text_of(reason)) if is_ours(reason) else None
+    return match.group(1) if match else ""
 
 
 def is_ours(reason: str) -> bool:

@@ -9,7 +9,7 @@ from .._errors import ReaperError
 from .._hooks.site_files import SiteFiles
 from .._judge.traces import Traces
 from .._text import printable, shorten
-from . import slurm_hooks
+from . import reasons, slurm_hooks
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name
 from .commands import Commands
 
@@ -59,6 +59,7 @@ _SILENT = frozenset(("not_responding", "powered_down", "powering_down", "powerin
 
 class Slurm(Scheduler):
     name = "slurm"
+    _slow_to_boot: Sequence[str] = ()  # as ``nodes`` last read them
     traces = Traces(
         variables=("SLURM_JOB_ID", "SLURM_JOBID"),
         id_form=r"[1-9][0-9]{0,9}",
@@ -139,7 +140,10 @@ class Slurm(Scheduler):
         nodes = self._nodes_in_partitions()
         listed = {node.name for node in nodes}
         others = parse_nodes_in_no_partition(self._commands.run("scontrol", "--all", "--local", "show", "nodes"))
-        return nodes + [node for node in others if node.name not in listed]
+        nodes += [node for node in others if node.name not in listed]
+        self._slow_to_boot = [node.name for node in nodes if _is_down_for_a_slow_boot(node)]
+        # Slurm 22.05 drops the drain of such a node. It is still we who keep it out.
+        return [node._replace(drained=True) if node.name in self._slow_to_boot else node for node in nodes]
 
     def _nodes_in_partitions(self) -> List[Node]:
         try:
@@ -157,8 +161,25 @@ class Slurm(Scheduler):
         self._commands.run("scontrol", "update", "NodeName=" + ",".join(names), "State=DRAIN", f"Reason={reason}")
 
     def undrain(self, names: Sequence[str], note: str) -> None:
-        # RESUME would also clear DOWN and cancel a pending reboot.
-        self._commands.run("scontrol", "update", "NodeName=" + ",".join(names), "State=UNDRAIN")
+        # RESUME also clears DOWN and cancels a pending reboot. It is only for a node that was slow to boot.
+        for state, slow in (("UNDRAIN", False), ("RESUME", True)):
+            chosen = [name for name in names if (name in self._slow_to_boot) == slow]
+            if chosen:
+                self._commands.run("scontrol", "update", "NodeName=" + ",".join(chosen), f"State={state}")
+
+    @classmethod
+    def check_reboot_command(cls, command: Sequence[str]) -> None:
+        if command:
+            raise ReaperError("reaper_reboot_command is for PBS; Slurm runs the RebootProgram of slurm.conf")
+
+    def check_reboot(self, command: Sequence[str]) -> None:
+        super().check_reboot(command)
+        if self.config().get("RebootProgram") == "(null)":
+            raise ReaperError("slurm.conf has no RebootProgram; add one, or unset reaper_reboot")
+
+    def reboot(self, name: str, command: Sequence[str]) -> None:
+        # With ASAP or a nextstate, Slurm would lift the drain before anything has checked the node.
+        self._commands.run("scontrol", "reboot", name)
 
     def why_cannot_drain(self) -> str:
         if caller_is_root():
@@ -265,6 +286,13 @@ def _node(name: str, hostname: str, address: str, state: str, features: str, rea
         responding=not _SILENT.intersection(states),
         features=[] if features in ("", "(null)") else features.split(","),
     )
+
+
+def _is_down_for_a_slow_boot(node: Node) -> bool:
+    """A reboot that outlasts ResumeTimeout leaves its node DOWN. A person's DOWN would have replaced the reason."""
+    if "down" not in node.states or {"reboot_requested", "reboot_issued"}.intersection(node.states):
+        return False
+    return bool(reasons.cause_of(node.reason) and re.search(" : reboot timed out( : Not responding)?$", node.reason))
 
 
 def _states(text: str) -> List[str]:

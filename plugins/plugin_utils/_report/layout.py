@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from ...module_utils._entry.scheduler import ChangeRecord
+from ...module_utils._entry.check import CheckReply
+from ...module_utils._entry.scheduler import ChangeRecord, RebootRecord
 from ...module_utils._judge.record import Details
 from .._run.state import StuckJob
 
@@ -64,6 +65,9 @@ class NodeEntry(TypedDict):
     reason: str
     service: ChangeRecord | None
     kill_task_failed_but_clean: bool
+    held: bool
+    return_check: CheckReply | None
+    reboot: RebootRecord | None
 
 
 class Resources(TypedDict):

@@ -10,9 +10,10 @@ from typing import cast
 from ...module_utils._hostlist import fold
 from ...module_utils._judge.record import KillRecord
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
+from ...module_utils._schedulers.reboots import REQUESTED, WAITING
 from ...module_utils._text import printable, shorten
 from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES, Outcome, outcomes
-from .._run.service import has_kill_task_failed, is_proved_clean
+from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
 from .layout import TIME_FORMAT, VERSION, Artifact, Finding, NodeEntry, ProcessEntry, Report, Resources, Totals
 
@@ -25,6 +26,7 @@ _Held = tuple[str, ProcessEntry]  # with its host
 def build(run: Run) -> Report:
     plan, hosts, service = run.plan, run.hosts.all(), run.service.all()
     nodes_were_listed = bool(run.nodes.get())
+    checks, reboots = run.checks.all(), run.reboots.all()
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
     for name, outcome in sorted(outcomes(run).items()):
@@ -42,6 +44,9 @@ def build(run: Run) -> Report:
                 "kill_task_failed_but_clean": bool(
                     node and has_kill_task_failed(node) and is_proved_clean(hosts[name].settings, outcome)
                 ),
+                "held": bool(node and is_held(node, service.get(name))),
+                "return_check": checks.get(name),
+                "reboot": reboots.get(name),
             }
         )
         findings += _findings(name, outcome)
@@ -89,8 +94,13 @@ def blamed(report: Report) -> dict[str, str]:
     """Return the hosts that need a person, worst first, each with its cause."""
     causes = {}
     for node in sorted(report["nodes"], key=lambda each: NODE_OUTCOMES.index(each["outcome"])):
-        service = node["service"]
-        texts = [node["detail"]] if node["outcome"] in ("survivors", "kill_failed", "unconfirmed") else []
+        service, check, reboot = node["service"], node["return_check"], node["reboot"]
+        texts = []
+        if _is_unattended(node):
+            texts += [node["detail"]] if node["outcome"] in ("survivors", "kill_failed", "unconfirmed") else []
+            texts += [f"a reboot cannot mend it: {reboot['detail']}"] if reboot else []
+        if check and not check["passed"]:
+            texts.append(f"reaper_return_check failed: {check['detail']}")
         if service and service["outcome"] in ("over_cap", "failed"):
             texts.append(f"its state was not changed: {service['detail']}")
         if texts:
@@ -187,12 +197,22 @@ def _totals(nodes: list[NodeEntry], findings: list[Finding]) -> Totals:
     }
 
 
+def _is_unattended(node: NodeEntry) -> bool:
+    """A person has the held nodes in hand already, and a reboot will see to some others."""
+    return not node["held"] and not (node["reboot"] and node["reboot"]["outcome"] in (REQUESTED, WAITING))
+
+
 def _problems(nodes: list[NodeEntry]) -> list[str]:
     """Return what needs a person."""
+    unattended = list(filter(_is_unattended, nodes))
     kinds = {
-        "processes survived SIGKILL on": hosts_with(nodes, outcome="survivors"),
-        "the kill failed on": hosts_with(nodes, outcome="kill_failed"),
-        "unconfirmed:": hosts_with(nodes, outcome="unconfirmed"),
+        "processes survived SIGKILL on": hosts_with(unattended, outcome="survivors"),
+        "the kill failed on": hosts_with(unattended, outcome="kill_failed"),
+        "unconfirmed:": hosts_with(unattended, outcome="unconfirmed"),
+        "reaper_return_check failed on": [
+            node["host"] for node in nodes if node["return_check"] and not node["return_check"]["passed"]
+        ],
+        "a reboot cannot mend": [node["host"] for node in unattended if node["reboot"]],
         "reaper_max_drains is reached, which points to a common cause; not drained:": hosts_with(
             nodes, service="over_cap"
         ),

@@ -21,7 +21,7 @@ _SERVICE = {
     "over_cap": ("OVER THE CAP", "OVER THE CAP"),
     "drained": ("drained", "would drain"),
     "unchanged": ("as before", "as before"),
-    "held": ("left as it is", "left as it is"),
+    "held": ("held", "held"),
     "returned": ("returned", "would return"),
 }
 
@@ -142,6 +142,7 @@ def _node_notes(report: Report) -> list[str]:
             (host, each["detail"] if change in ("failed", "over_cap") else each["reason"]) for host, each in changed
         )
         lines += _notes(labels[report["mode"] == "check"], texts)
+    lines += _cycle_notes(report)
     returned = set(hosts_with(nodes, service="returned"))
     ready = (node["host"] for node in nodes if node["kill_task_failed_but_clean"] and node["host"] not in returned)
     lines += _notes(
@@ -154,6 +155,21 @@ def _node_notes(report: Report) -> list[str]:
         jobs = ", ".join(f"{job['job']} ({duration(job['seconds'])} on {job['nodes'] or '?'})" for job in stuck[:10])
         lines.append(f"{'stuck':<14}{counted(len(stuck), 'job')} completing: {jobs}")
     return lines
+
+
+def _cycle_notes(report: Report) -> list[str]:
+    held, checks, reboots = [], [], []
+    for node in report["nodes"]:
+        host, check, reboot = node["host"], node["return_check"], node["reboot"]
+        if node["held"] and not node["service"]:
+            held.append((host, node["reason"]))
+        if check and not check["passed"]:
+            checks.append((host, ": ".join([check["detail"], *check["output"].splitlines()[-1:]])))
+        if reboot:
+            is_preview = report["mode"] == "check" and reboot["outcome"] == "requested"
+            words = ("would be requested" if is_preview else reboot["outcome"], reboot["detail"])
+            reboots.append((host, ": ".join(filter(None, words))))
+    return _notes("held", held) + _notes("CHECK FAILED", checks) + _notes("reboot", reboots)
 
 
 def _notes(label: str, texts: Iterable[tuple[str, str]]) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar, cast
 
+from ...module_utils._entry.check import CheckOptions, CheckReply
 from ...module_utils._entry.hooks import SetupOptions, SetupReply
 from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import (
@@ -14,6 +15,8 @@ from ...module_utils._entry.scheduler import (
     JobsReply,
     NodeOptions,
     NodesReply,
+    RebootOptions,
+    RebootReply,
     StateOptions,
     StateReply,
 )
@@ -54,6 +57,8 @@ KILL: Module[Options, KillReply] = Module("job_process_kill", "survivors")
 JOBS: Module[JobOptions, JobsReply] = Module("job_info")
 NODES: Module[NodeOptions, NodesReply] = Module("node_info")
 NODE_STATE: Module[StateOptions, StateReply] = Module("node_state", "nodes")
+CHECK: Module[CheckOptions, CheckReply] = Module("node_check")
+REBOOT: Module[RebootOptions, RebootReply] = Module("node_reboot")
 HOOKS: Module[SetupOptions, SetupReply] = Module("node_hooks")
 
 

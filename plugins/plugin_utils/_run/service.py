@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from ...module_utils._entry.check import CheckOptions, CheckReply
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, StateOptions
 from ...module_utils._schedulers import reasons
-from ...module_utils._schedulers.drains import DRAINED, FAILED, RETURNED
+from ...module_utils._schedulers.drains import DRAINED, FAILED, HELD, RETURNED
 from ...module_utils._schedulers.reasons import KILL_TASK_FAILED
 from ...module_utils._schedulers.registry import NONE
+from ...module_utils._text import printable, shorten
 from .._settings.table import Settings
-from .calls import NODE_STATE, Ask, Fault
+from .calls import CHECK, NODE_STATE, Ask, Fanout, Fault
 from .outcomes import Outcome, outcomes
-from .state import Run
+from .state import Host, Run
 
 
 def candidates(run: Run) -> list[str]:
@@ -20,23 +24,78 @@ def candidates(run: Run) -> list[str]:
     return [name for name, host in hosts.items() if host.node and (found[name].cause or host.node["drained"])]
 
 
+def checks_due(run: Run, names: list[str]) -> dict[str, CheckOptions]:
+    """Return the return checks of the hosts that nothing else keeps out of service."""
+    hosts = {name: host for name, host in changeable(run, names).items() if host.settings.return_check}
+    drained = [name for name, host in hosts.items() if host.node and host.node["drained"]]
+    return {
+        name: {"command": hosts[name].settings.return_check, "timeout": hosts[name].settings.return_check_timeout}
+        for name in (_ready_to_return(run, drained, outcomes(run)) if drained else ())
+    }
+
+
+def check(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, CheckReply | Fault]:
+    options = checks_due(run, names)
+    wait = max((each["timeout"] for each in options.values()), default=0)
+    replies = fanout(CHECK, options, wait + run.settings.node_timeout)
+    run.checks.put(
+        {
+            name: {"passed": False, "detail": shorten(printable(reply.message), 300), "output": ""}
+            if isinstance(reply, Fault)
+            else {"passed": reply["passed"], "detail": reply["detail"], "output": reply["output"]}
+            for name, reply in replies.items()
+        }
+    )
+    return replies
+
+
+def changeable(run: Run, names: list[str]) -> dict[str, Host]:
+    if run.scheduler.get() == NONE or not run.settings.become or run.stopped.get():
+        return {}
+    return {name: host for name, host in run.hosts.some(names).items() if host.settings.may_change_nodes}
+
+
+def _ready_to_return(run: Run, names: list[str], found: Mapping[str, Outcome]) -> list[str]:
+    """Return the hosts whose drain is a sweep's to lift, and whose cause this run has seen to be gone."""
+    ready, summaries = [], run.summaries.some(names)
+    for name, host in run.hosts.some(names).items():
+        node, summary = host.node, summaries.get(name)
+        if not (node and node["drained"] and summary) or isinstance(summary, Fault):
+            continue
+        may_return = reasons.cause_of(node["reason"]) or (
+            run.settings.return_kill_task_failed and has_kill_task_failed(node)
+        )
+        old_boot = reasons.boot_to_end(node["reason"])
+        awaits_reboot = old_boot and summary["boot_id"].startswith(old_boot)
+        # A survivor that something now spares is still there.
+        lingers = any(
+            each["outcome"] == "reported" and each["id"] in summary["survivors"] for each in found[name].records
+        )
+        if may_return and is_proved_clean(host.settings, found[name]) and not (awaits_reboot or lingers):
+            ready.append(name)
+    return ready
+
+
 def drain_and_return(run: Run, names: list[str], ask: Ask) -> bool:
     """Return whether anything changed."""
-    plan = run.plan
-    if not names or run.scheduler.get() == NONE or not plan.settings.become or run.stopped.get():
+    plan, hosts = run.plan, changeable(run, names)
+    if not hosts:
         return False
-    hosts, found = run.hosts.some(names), outcomes(run)
-    nodes = {name: host.node for name, host in hosts.items() if host.node and host.settings.may_change_nodes}
+    found, checks = outcomes(run), run.checks.some(names)
+    nodes = {name: host.node for name, host in hosts.items() if host.node}
     also = [KILL_TASK_FAILED] if plan.settings.return_kill_task_failed else []
-    to_return, to_drain = {}, {}
+    to_return = {
+        nodes[name]["name"]: nodes[name]["reason"]
+        for name in _ready_to_return(run, list(nodes), found)
+        if not hosts[name].settings.return_check or (name in checks and checks[name]["passed"])
+    }
     # Under the cap, survivors come before nodes that merely did not answer.
-    for name in sorted(nodes, key=lambda n: (found[n].outcome != "survivors", found[n].outcome != "kill_failed", n)):
-        node, outcome, settings = nodes[name], found[name], hosts[name].settings
-        may_return = (node["drained"] and reasons.cause_of(node["reason"])) or (also and has_kill_task_failed(node))
-        if outcome.cause in settings.drain_on:
-            to_drain[node["name"]] = _reason(outcome)
-        elif may_return and is_proved_clean(settings, outcome):
-            to_return[node["name"]] = node["reason"]
+    by_need = sorted(nodes, key=lambda n: (found[n].outcome != "survivors", found[n].outcome != "kill_failed", n))
+    to_drain = {
+        nodes[name]["name"]: _reason(found[name])
+        for name in by_need
+        if found[name].cause in hosts[name].settings.drain_on
+    }
 
     options: StateOptions = {
         **run.scheduler_options(),
@@ -59,6 +118,15 @@ def drain_and_return(run: Run, names: list[str], ask: Ask) -> bool:
 def is_proved_clean(settings: Settings, outcome: Outcome) -> bool:
     """A run that looked at some processes proves nothing about the rest."""
     return outcome.is_verified_clean() and settings.become and not settings.is_narrowed
+
+
+def is_held(node: NodeRecord, change: ChangeRecord | None) -> bool:
+    """Whether a person has taken the node out of service, before the run or during it."""
+    if change and change["outcome"] == HELD:
+        return reasons.is_a_persons(change["reason"])
+    if change and change["outcome"] == DRAINED:
+        return False
+    return (node["drained"] or (node["down"] and node["responding"])) and reasons.is_a_persons(node["reason"])
 
 
 def has_kill_task_failed(node: NodeRecord) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from ...module_utils._entry.check import CheckReply
 from ...module_utils._entry.hooks import SetupReply
 from ...module_utils._entry.node import KillReply
-from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, SchedulerOptions
+from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, RebootRecord, SchedulerOptions
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.facts import Facts
 from ...module_utils._judge.selection import Choice
@@ -94,6 +95,8 @@ class Run:
         self.judged: Table[Judged | Fault] = Table(directory / "judged")
         self.killed: Table[KillReply | Fault] = Table(directory / "killed")
         self.service: Table[ChangeRecord] = Table(directory / "service")
+        self.checks: Table[CheckReply] = Table(directory / "checks")
+        self.reboots: Table[RebootRecord] = Table(directory / "reboots")
         self.hooked: Table[SetupReply | Fault] = Table(directory / "hooked")
 
     def forget(self) -> None:

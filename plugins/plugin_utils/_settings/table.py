@@ -209,6 +209,42 @@ class Settings(NamedTuple):
     return_kill_task_failed: Annotated[
         bool, About(v.boolean, 'Also return clean nodes that Slurm drained with "Kill task failed".', until="drain")
     ] = False
+    return_check: Annotated[
+        str,
+        About(
+            v.text,
+            "A shell command that must pass on a node, as root, before the node is returned.",
+            per_host=True,
+            until="drain",
+        ),
+    ] = ""
+    return_check_timeout: Annotated[
+        float, About(v.timeout, "A return check that takes longer is killed, and fails.", per_host=True, until="drain")
+    ] = 120
+    reboot: Annotated[
+        bool,
+        About(
+            v.boolean,
+            "Reboot a node that was drained for survivors, once its jobs have ended. At most once a day.",
+            per_host=True,
+            until="drain",
+        ),
+    ] = False
+    reboot_after: Annotated[
+        float,
+        About(
+            v.seconds, "How long after their first SIGKILL survivors lead to a reboot.", per_host=True, until="drain"
+        ),
+    ] = 1800
+    reboot_command: Annotated[
+        str,
+        About(
+            v.command,
+            "On PBS, the command that reboots a node. It runs on the scheduler's host, with no shell, "
+            "and with the node's name in place of `{node}`.",
+            until="drain",
+        ),
+    ] = ""
     become: Annotated[
         bool,
         About(

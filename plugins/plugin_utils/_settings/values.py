@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 
 from ...module_utils._errors import ReaperError
@@ -65,6 +66,16 @@ def timeout(value: object) -> float:
 
 def cap(value: object) -> str:
     cap_of(text(value), 0)
+    return text(value)
+
+
+def command(value: object) -> str:
+    try:
+        words = shlex.split(text(value))
+    except ValueError as error:
+        raise _wrong(value, f"a command line: {error}") from None
+    if {"|", "||", "&&", ";", "&", ">", "<"}.intersection(words):
+        raise _wrong(value, "one command; put the steps in a script")
     return text(value)
 
 

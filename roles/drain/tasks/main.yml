@@ -10,7 +10,16 @@
       become: false
       register: reaper_step
 
-    - name: Return the clean nodes, and drain those that could not be cleaned
+    - name: Run the return check on the nodes that are ready to return  # noqa: ignore-errors
+      hpcops.reaper.step:
+        name: check
+      run_once: "{{ reaper_step.check_once | default(false) }}"
+      become: "{{ reaper_run.become | default(false) }}"
+      timeout: 0  # the step has its own deadline
+      ignore_errors: true
+      ignore_unreachable: true
+
+    - name: Return the clean nodes, and drain or reboot those that could not be cleaned
       hpcops.reaper.step:
         name: drain
       # If a `when` has skipped the task above on the first host, each host takes this one for itself.

@@ -63,6 +63,32 @@ argument_specs:
         description:
           - Also return clean nodes that Slurm drained with "Kill task failed".
           - 'Default: V(false).'
+      reaper_return_check:
+        type: raw
+        description:
+          - A shell command that must pass on a node, as root, before the node is returned.
+          - 'Default: none.'
+      reaper_return_check_timeout:
+        type: raw
+        description:
+          - A return check that takes longer is killed, and fails.
+          - 'Default: 120 s.'
+      reaper_reboot:
+        type: raw
+        description:
+          - Reboot a node that was drained for survivors, once its jobs have ended. At most once a day.
+          - 'Default: V(false).'
+      reaper_reboot_after:
+        type: raw
+        description:
+          - How long after their first SIGKILL survivors lead to a reboot.
+          - 'Default: 1800 s.'
+      reaper_reboot_command:
+        type: raw
+        description:
+          - On PBS, the command that reboots a node. It runs on the scheduler's host, with no shell, and with the
+            node's name in place of V({node}).
+          - 'Default: none.'
       reaper_node_timeout:
         type: raw
         description:

@@ -36,6 +36,11 @@ reaper_drain_on:
   - kill_failed
 reaper_max_drains: 10%
 reaper_return_kill_task_failed: false
+reaper_return_check: ''
+reaper_return_check_timeout: 120
+reaper_reboot: false
+reaper_reboot_after: 1800
+reaper_reboot_command: ''
 reaper_become: true
 reaper_fanout: ansible
 reaper_topology: ''
