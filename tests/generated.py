@@ -50,7 +50,17 @@ def _node(module, name, options):
     if number % 333 == 332:
         return Fault("ssh: No route to host", "unreachable")
     users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
-    reply = {"uptime": NOW, "boot_id": "", "uid": 0, "hostname": name, "blocked": [], "uids": {}, "users": users}
+    reply = {
+        "uptime": NOW,
+        "boot_id": "",
+        "uid": 0,
+        "hostname": name,
+        "blocked": [],
+        "hooks": None,
+        "survivors": {},
+        "uids": {},
+        "users": users,
+    }
     if options.get("summary_only"):
         return {**reply, **summaries.summarize(snapshot, POLICY)}
     verdicts = judge(snapshot, facts_from(options["facts"]), rules(POLICY), {}).verdicts

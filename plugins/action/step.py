@@ -163,8 +163,12 @@ class ActionModule(_ansible.Action):
 
     def step_hook_server(self) -> Result:
         setup.check_settings(self._run)
-        options = setup.server_options(self._run)
-        return self._brief({self.host: self._call(HOOKS, options)} if options else {})
+        options, images = setup.server_options(self._run), setup.image_options(self._run)
+        replies = {self.host: self._call(HOOKS, options)} if options else {}
+        for names, each in images:
+            reply = replies[str(each["root"])] = self._call(HOOKS, each)
+            self._run.hooked.put(dict.fromkeys(names, reply))
+        return self._brief(replies)
 
     def step_hook_nodes(self) -> Result:
         options = setup.node_options(self._run, self.host)

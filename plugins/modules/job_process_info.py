@@ -78,6 +78,10 @@ blocked:
   returned: success
   type: list
   elements: str
+hooks:
+  description: The C(state), C(build) and C(spare) rules of the node's hooks. Null if it has none, or without root.
+  returned: success
+  type: dict
 survivors:
   description: For each process that has had SIGKILL and is still there, by its id, the seconds since then.
   returned: success

@@ -18,9 +18,9 @@ options:
     description: Whose hooks they are.
     required: true
   state:
-    description: Whether the hooks should be there.
+    description: Whether the hooks should be there. With V(report) they only log what they would do.
     type: str
-    choices: [present, absent]
+    choices: [present, report, absent]
     default: present
   program:
     description: The hooks' Python program, compressed with zlib and in base64.
@@ -30,11 +30,16 @@ options:
     type: dict
     default: {}
   keep:
-    description: With V(ssh_tagging), O(ssh_variables) apply only to a node that has the drop-ins already.
+    description:
+      - With V(ssh_tagging), O(ssh_variables) apply only to a node that has the drop-ins already.
+      - With V(report), O(state=present) leaves hooks that only report in that state.
     type: list
     elements: str
-    choices: [ssh_tagging]
+    choices: [ssh_tagging, report]
     default: []
+  root:
+    description: The top directory of an image to write into, instead of this host's own files.
+    type: path
   epilog_dir:
     description: Where the epilog goes. By default, where it is, or else the scheduler's usual place.
     type: path
@@ -87,10 +92,11 @@ from ..module_utils._entry import hooks, module
 def main() -> None:
     spec = {
         **module.scheduler_options(),
-        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "state": {"type": "str", "choices": ["present", "report", "absent"], "default": "present"},
         "program": {"type": "str", "no_log": True},  # no secret, but too long for syslog
         "settings": {"type": "dict", "default": {}},
-        "keep": {"type": "list", "elements": "str", "choices": ["ssh_tagging"], "default": []},
+        "keep": {"type": "list", "elements": "str", "choices": ["ssh_tagging", "report"], "default": []},
+        "root": {"type": "path"},
         "epilog_dir": {"type": "path"},
         "prolog_dir": {"type": "path"},
         "ssh_variables": {"type": "list", "elements": "str", "default": []},

@@ -1,7 +1,5 @@
 """Held nodes, the return check and reboots."""
 
-import pytest
-
 from tests.integration.test_drains import reason, survivor
 from tests.lab.hosts import wait_for
 from tests.lab.slurm import REBOOT_PROGRAM
@@ -76,7 +74,6 @@ def test_nothing_is_rebooted_past_the_cap_for_a_person_or_under_a_job(build):
     assert bystander.alive
 
 
-@pytest.mark.every_slurm
 def test_node_awaits_its_reboot_and_returns_though_it_booted_too_slowly_for_slurm(build):
     lab = build(RebootProgram=REBOOT_PROGRAM, ResumeTimeout=1)
     lab.variables.update(AT_ONCE)

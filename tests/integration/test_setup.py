@@ -224,3 +224,17 @@ def test_slow_syslog_delays_neither_the_epilog_nor_a_sweep(slurm):
     assert slurm.play("cleanup", "--limit", "n1", reaper_node_timeout=20).outcomes == {"n1": "cleaned"}
     assert slurm.drained() == {}
     slurm.assert_untouched(bystander)
+
+
+def test_shrinking_a_job_cleans_the_node_that_it_gave_up_and_no_other(build):
+    lab = build(PrologFlags="Alloc")
+    assert lab.play("setup", reaper_ssh_tagging=True).status == 0
+    lab.configure(**HOOKED)
+    job = lab.running(f"ssh n2 'nohup sleep 7707 {QUIETLY} &'; exec misfit witness kept", "-w", "n1,n2", "-N2")
+    freed, kept = lab.n2.find("sleep 7707"), lab.n1.find("misfit witness kept")
+
+    lab.head.run(f"scontrol update JobId={job} NodeList=n1", "alice")
+
+    wait_for(lambda: not freed.alive, "the epilog")
+    assert (lab.job_state(job), lab.drained()) == ("RUNNING", {})
+    lab.assert_untouched(kept)

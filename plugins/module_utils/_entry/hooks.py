@@ -1,6 +1,7 @@
 """Installs and removes the hooks, for the module node_hooks."""
 
 import base64
+import os
 import sys
 import zlib
 from typing import Any, Dict, List, Optional
@@ -14,6 +15,8 @@ from .._text import shorten
 from .._typing import TypedDict
 from .scheduler import SchedulerOptions, connect
 
+_PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python")
+
 
 class SetupOptions(SchedulerOptions):
     state: str
@@ -23,6 +26,7 @@ class SetupOptions(SchedulerOptions):
     prolog_dir: Optional[str]
     ssh_variables: List[str]
     keep: List[str]
+    root: Optional[str]
     server_hooks: bool
     budget: float
 
@@ -36,12 +40,14 @@ class SetupReply(TypedDict):
 
 
 def node_hooks(options: SetupOptions, check_mode: bool) -> SetupReply:
-    scheduler, files, state = connect(options), SiteFiles(check_mode), options["state"]
+    scheduler, files, state = connect(options), _files(options["root"], check_mode), options["state"]
     try:
         if options["server_hooks"]:
-            advice = scheduler.manage_server_hooks(files, _hook_options(options, state, None))
+            advice = scheduler.manage_server_hooks(files, _hook_options(files, options, state, None))
         else:
             before = installation.read(files)
+            if state == "present" and "report" in options["keep"] and before and before.state == "report":
+                state = "report"
             advice = _manage_hooks(scheduler, files, options, state, before)
             unwanted = state == "absent" or ("ssh_tagging" in options["keep"] and not ssh_tagging.is_installed(files))
             advice += ssh_tagging.apply(files, [] if unwanted else options["ssh_variables"])
@@ -51,10 +57,27 @@ def node_hooks(options: SetupOptions, check_mode: bool) -> SetupReply:
     return {"changed": changed, "state": state, "paths": files.changed, "diff": files.diffs, "advice": advice}
 
 
+def _files(root: Optional[str], check_mode: bool) -> SiteFiles:
+    if root and (os.path.realpath(root) == "/" or not os.path.isdir(os.path.join(root, "etc"))):
+        raise ReaperError(f"{root} on {os.uname().nodename} is not an image's top directory, with its own etc")
+    if root and os.geteuid() != 0:
+        raise ReaperError("the files in an image must be root's; set reaper_scheduler_become=true")
+    return SiteFiles(check_mode, root or "")
+
+
+def _python(files: SiteFiles) -> str:
+    if not files.root:
+        return sys.executable
+    for path in _PYTHONS:
+        if os.path.lexists(files.at(path)):
+            return path
+    raise ReaperError(f"the image {files.root} has neither {' nor '.join(_PYTHONS)}; install Python in it")
+
+
 def _manage_hooks(
     scheduler: Scheduler, files: SiteFiles, options: SetupOptions, state: str, before: Optional[Installation]
 ) -> List[str]:
-    wanted, settings = _hook_options(options, state, before), options["settings"]
+    wanted, settings = _hook_options(files, options, state, before), options["settings"]
     advice = scheduler.manage_hooks(files, wanted)
     for path in before.sizes if before else ():
         if path not in files.installed and files.at(path) not in files.changed and files.disable(path):
@@ -68,17 +91,17 @@ def _manage_hooks(
         if name != "build" and settings.get(name, old) != old:
             advice.append(f"reaper_{name} changes from {shorten(repr(old), 80)} to {shorten(repr(settings[name]), 80)}")
     if "survivors" in settings.get("drain_on", ()):
-        advice += scheduler.check_right_to_drain()
+        advice += scheduler.check_right_to_drain(for_image=bool(files.root))
     return advice
 
 
-def _hook_options(options: SetupOptions, state: str, before: Optional[Installation]) -> HookOptions:
+def _hook_options(files: SiteFiles, options: SetupOptions, state: str, before: Optional[Installation]) -> HookOptions:
     def program(role: str, budget: float) -> str:
         if not options["program"]:
             raise ReaperError(f"state is {state}, so program is needed")
-        own = {"role": role, "epilog_timeout": budget}
+        own = {"role": role, "epilog_timeout": budget, "report_only": state == "report"}
         # A hook gets no PATH, and should not pay for the site's Python packages.
-        head = f"#!{sys.executable} -IS\n# {MARK}. Run its setup playbook to change or remove this file.\n"
+        head = f"#!{_python(files)} -IS\n# {MARK}. Run its setup playbook to change or remove this file.\n"
         return f"{head}HOOK = {own!r}\n" + zlib.decompress(base64.b64decode(options["program"])).decode()
 
     epilog_dir = options["epilog_dir"] or (before.epilog_dir if before else "")

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Dict, Iterable, List, Mapping, Optional, Sequence, cast
 
 from .._errors import ReaperError
+from .._hooks import installation
 from .._judge.facts import LIVE, Facts, facts_from, taken_as_ended
 from .._judge.snapshot import Snapshot
 from .._judge.tree import Tree
@@ -11,6 +12,7 @@ from .._kill import memory
 from .._policy import Policy, policy_from
 from .._scan import names, proc, resources, summaries
 from .._scan.scanner import Scanner, parse_id
+from .._schedulers import registry
 from .._text import counted
 from .._typing import TypedDict
 
@@ -62,6 +64,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
     users = names.of_users((each.uid for each in in_reach.values()), policy.read_timeout)
+    epilogs = [path for scheduler in registry.in_use(policy) for path in scheduler.usual_epilogs]
     whole: summaries.Summary = {
         **summary,
         "oddities": summary["oddities"] + len(saved_verdicts) + len(gpu_holders),
@@ -72,6 +75,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         "users": {str(uid): name for uid, name in users.items()},
         "uids": names.uids_of(options.get("user_names") or (), policy.read_timeout),
         "blocked": snapshot.blocked(),
+        "hooks": installation.status(epilogs) if snapshot.own_uid == 0 else None,
         "survivors": {
             key: round(snapshot.uptime - saved.killed_at, 2)
             for key, saved in saved_verdicts.items()

@@ -137,12 +137,17 @@ class _Hook:
 
     def _kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
         """Return the survivors. A process that has not had its settle time within the budget is not one yet."""
-        from .._kill.killer import Kill
-        from .._kill.targets import SURVIVED
+        from .. import _syslog
+        from .._kill.killer import Kill, log_line
+        from .._kill.targets import SURVIVED, WOULD_KILL
         from .._scan.assessor import Assessor
 
         kill = Kill(Assessor(self._policy), facts, order, self._scanner)
-        results = kill.run(max(self._deadline - time.monotonic(), 0))
+        if self._config["report_only"]:
+            results = kill.preview()
+            _syslog.log(log_line("would kill", result) for result in results if result.outcome == WOULD_KILL)
+        else:
+            results = kill.run(max(self._deadline - time.monotonic(), 0))
         return [result for result in results if result.outcome == SURVIVED]
 
     def _drain(self, survivors: "Sequence[KillResult]", max_drains: Any) -> bool:
@@ -155,6 +160,9 @@ class _Hook:
         from .._schedulers.drains import FAILED, OVER_CAP, Drains
 
         reason = reasons.about(reasons.SURVIVORS, (result.verdict.job for result in survivors), len(survivors))
+        if self._config["report_only"]:
+            _syslog.log([f"would drain this node: {reason}"])
+            return False
         try:
             timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
             scheduler = registry.connect(self._policy.scheduler, self._config["scheduler_path"], timeout)

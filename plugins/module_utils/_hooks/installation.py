@@ -1,9 +1,11 @@
 """What ``setup`` installed on a node, written down there for the next ``setup`` and for the sweeps."""
 
-from typing import Any, Dict, NamedTuple, Optional
+import os
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
-from .site_files import MARK, SiteFiles
+from .._typing import TypedDict
+from .site_files import IDLE, MARK, SiteFiles
 
 PATH = "/etc/hpcops-reaper/hooks"
 VERSION = 1
@@ -15,6 +17,27 @@ class Installation(NamedTuple):
     epilog_dir: str
     prolog_dir: str
     sizes: Dict[str, int]  # of the hooks, by path
+
+
+class HookStatus(TypedDict):
+    state: str
+    build: str  # empty if the files are not as setup left them, or if it left no record
+    spare: List[str]
+
+
+def status(usual_epilogs: Sequence[str]) -> Optional[HookStatus]:
+    """Return None for a node without hooks. No fault here may fail a scan."""
+    files = SiteFiles(check_mode=True)
+    doubtful: HookStatus = {"state": "present", "build": "", "spare": []}
+    try:
+        found = read(files)
+        if found is None:  # release 0.1.0 writes no record
+            return doubtful if any(files.ours(path) not in (None, IDLE) for path in usual_epilogs) else None
+        if not all(os.access(path, os.X_OK) and os.path.getsize(path) == size for path, size in found.sizes.items()):
+            return doubtful if any(map(os.path.exists, found.sizes)) else None
+        return {"state": found.state, "build": found.settings["build"], "spare": found.settings["spare"]}
+    except (ReaperError, OSError, LookupError, TypeError, AttributeError):
+        return doubtful
 
 
 def read(files: SiteFiles) -> Optional[Installation]:

@@ -24,6 +24,13 @@ def apply(files: SiteFiles, variables: Sequence[str]) -> List[str]:
         for path, keyword in ((_CLIENT, "SendEnv"), (_SERVER, "AcceptEnv"))
     }
     changed = [path for path in wanted if _set(files, path, wanted[path] if variables else None)]
+    if files.root:  # its sshd is not running, and this host's would read the wrong files
+        remedies = {"ssh_config": _CLIENT_REMEDY, "sshd_config": f"{_SERVER_REMEDY} {' '.join(variables)}"}
+        return [
+            text
+            for name, text in remedies.items()
+            if variables and not files.mentions(f"/etc/ssh/{name}", f"{name}.d/")
+        ]
     if files.check_mode:
         return []
     if _SERVER in changed:

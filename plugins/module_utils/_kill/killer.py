@@ -152,7 +152,7 @@ class Kill:
                 continue
             if sent and name and name != result.signal:
                 results[key] = result._replace(signal=name)
-                lines.append(_log_line(name, result))
+                lines.append(log_line(name, result))
         _syslog.log(lines)
 
     def _record(self) -> None:
@@ -174,7 +174,7 @@ class Kill:
             else:
                 results.append(result._replace(outcome=KILLED) if result.outcome == GONE and result.signal else result)
         survivors = [result for result in results if result.outcome == SURVIVED]
-        _syslog.log([f"{_log_line('survivor', result)}; {result.detail}" for result in survivors], _syslog.ERROR)
+        _syslog.log([f"{log_line('survivor', result)}; {result.detail}" for result in survivors], _syslog.ERROR)
         return results
 
     def _unfinished(self, key: str, otherwise: str) -> KillResult:
@@ -187,7 +187,7 @@ class Kill:
         return result._replace(outcome=SURVIVED if settled else otherwise, detail=detail)
 
 
-def _log_line(event: str, result: KillResult) -> str:
+def log_line(event: str, result: KillResult) -> str:
     process, verdict = result.process, result.verdict
     return (
         f"{event} pid={process.pid} uid={process.uid} job={verdict.job or '-'} verdict={verdict.verdict} "

@@ -1,7 +1,8 @@
 """Sums a snapshot up by job and by user, so that what a clean node sends back does not grow with its processes."""
 
-from typing import Any, Dict, List, Set, Tuple
+from typing import Any, Dict, List, Optional, Set, Tuple
 
+from .._hooks.installation import HookStatus
 from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
 from .._judge.tree import Tree
 from .._policy import Policy
@@ -41,6 +42,7 @@ class Summary(ProcessSummary):
     users: Dict[str, str]  # by uid
     uids: Dict[str, int]  # by name, for those that were asked for
     blocked: List[str]
+    hooks: Optional[HookStatus]
     survivors: Dict[str, float]  # by process id, the seconds since its first SIGKILL
 
 

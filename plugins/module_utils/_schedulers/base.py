@@ -65,6 +65,7 @@ class Scheduler(abc.ABC):
     has_server_hooks = False
     hooks_may_wait = False  # otherwise the epilog returns at once, and finishes in the background
     refusal_drains = False  # the scheduler itself drains a node whose prolog refuses a job
+    usual_epilogs: Sequence[str] = ()  # where ``manage_hooks`` puts an epilog by default
     notes_outlive_drains = False  # a node in service may hold an admin's note, which a drain would overwrite
 
     def __init__(self, commands: Commands) -> None:
@@ -129,7 +130,7 @@ class Scheduler(abc.ABC):
         """Whether the prolog at this path can refuse a job without harm to its node."""
         return True
 
-    def check_right_to_drain(self) -> List[str]:
+    def check_right_to_drain(self, for_image: bool) -> List[str]:
         """On a node, return what the admin must do before a hook can take it out of service."""
         return []
 

@@ -66,6 +66,7 @@ class OpenPBS(Scheduler):
         ),
     )
     notes_outlive_drains = True
+    usual_epilogs = ("/var/spool/pbs/mom_priv/reaper-epilog",)
     has_server_hooks = True
     _vnodes: Mapping[str, List[Vnode]] = {}  # as ``nodes`` last read them
 
@@ -126,12 +127,12 @@ class OpenPBS(Scheduler):
         for order in orders:
             self._commands.run("qmgr", "-c", order)
 
-    def check_right_to_drain(self) -> List[str]:
-        return pbs.check_grant(lambda: parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json")))
+    def check_right_to_drain(self, for_image: bool) -> List[str]:
+        return pbs.check_grant(for_image, lambda: parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json")))
 
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         for role in _EVENTS:
-            directory = pbs.hook_directory(files, options, role, f"{_mom_home()}/mom_priv")
+            directory = pbs.hook_directory(files, options, role, f"{_mom_home(files)}/mom_priv")
             path = os.path.join(directory, f"reaper-{role}")
             if options.present:
                 files.install(path, options.program(role, options.budget), 0o700)
@@ -295,9 +296,10 @@ def _text(value: str) -> str:
         return value.strip('"')
 
 
-def _mom_home() -> str:
+def _mom_home(files: Optional[SiteFiles] = None) -> str:
+    path = os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf")
     try:
-        with open(os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf"), encoding="utf-8", errors="replace") as file:
+        with open(files.at(path) if files else path, encoding="utf-8", errors="replace") as file:
             conf: Dict[str, str] = dict(re.findall(r"^(\w+)=(\S+)", file.read(), re.MULTILINE))
     except OSError:
         conf = {}

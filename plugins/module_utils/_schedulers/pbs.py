@@ -55,16 +55,16 @@ def hook_directory(files: SiteFiles, options: HookOptions, role: str, usual: str
     return (options.prolog_dir if role == "prolog" else "") or options.epilog_dir or usual
 
 
-def check_grant(ask_server: Callable[[], Tuple[str, Mapping[str, str]]]) -> List[str]:
+def check_grant(for_image: bool, ask_server: Callable[[], Tuple[str, Mapping[str, str]]]) -> List[str]:
     """The text names no node, so that all nodes that lack the grant share one line of the advice."""
-    cannot = "its hooks cannot take it offline"
-    try:
-        if _is_privileged(*ask_server()):
-            return []
-    except ReaperError as error:
-        return [f"{cannot}: {error}"]
     host = "".join(("NODE", *max(_own_names(), key=len).partition(".")[1:]))
-    return [f"{cannot}; on the server, run for each NODE: qmgr -c 'set server operators += root@{host}'"]
+    remedy = f"on the server, run for each NODE: qmgr -c 'set server operators += root@{host}'"
+    if for_image:
+        return [f"an image cannot show whether its hooks may take a node offline; if need be, {remedy}"]
+    try:
+        return [] if _is_privileged(*ask_server()) else [f"its hooks cannot take it offline; {remedy}"]
+    except ReaperError as error:
+        return [f"its hooks cannot take it offline: {error}"]
 
 
 def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age: Optional[float]) -> Job:

@@ -59,6 +59,7 @@ _SILENT = frozenset(("not_responding", "powered_down", "powering_down", "powerin
 
 class Slurm(Scheduler):
     name = "slurm"
+    usual_epilogs = (f"{slurm_hooks.EPILOG_DIR}/50-reaper-epilog",)
     _slow_to_boot: Sequence[str] = ()  # as ``nodes`` last read them
     traces = Traces(
         variables=("SLURM_JOB_ID", "SLURM_JOBID"),

@@ -24,6 +24,7 @@ class Torque(Scheduler):
     name = "torque"
     traces = pbs.TRACES._replace(cgroups=(r"^/torque/([0-9][^/]*)",))
     notes_outlive_drains = True
+    usual_epilogs = (f"{_HOME}/mom_priv/epilogue", f"{_HOME}/mom_priv/epilogue.reaper")
     _refused: Sequence[str] = ()  # as ``nodes`` last read them
 
     @classmethod
@@ -67,8 +68,8 @@ class Torque(Scheduler):
         """A refusal on a sister marks the node down, and pbs_mom answers nobody while that prologue runs."""
         return ".parallel" not in os.path.basename(prolog)
 
-    def check_right_to_drain(self) -> List[str]:
-        return pbs.check_grant(lambda: parse_server(self._commands.run("qstat", "-B", "-f")))
+    def check_right_to_drain(self, for_image: bool) -> List[str]:
+        return pbs.check_grant(for_image, lambda: parse_server(self._commands.run("qstat", "-B", "-f")))
 
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         advice = []

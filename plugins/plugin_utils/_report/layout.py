@@ -66,6 +66,7 @@ class NodeEntry(TypedDict):
     service: ChangeRecord | None
     kill_task_failed_but_clean: bool
     held: bool
+    hooks: str
     return_check: CheckReply | None
     reboot: RebootRecord | None
 

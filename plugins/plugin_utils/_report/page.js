@@ -63,6 +63,7 @@ function drawHeader() {
 function describeNode(node) {
   const service = node.service && [words(node.service.outcome), node.service.reason, node.service.detail].filter(Boolean).join(": ");
   const parts = [words(node.outcome), node.detail, service || node.reason, node.kill_task_failed_but_clean && "clean now"];
+  if (node.hooks && node.hooks !== "present") parts.push(`hooks: ${node.hooks}`);
   if (node.held) parts.push("held by a person");
   if (node.return_check) parts.push(`return check: ${node.return_check.detail}`, node.return_check.output);
   if (node.reboot) parts.push(`reboot ${node.reboot.outcome}`, node.reboot.detail);

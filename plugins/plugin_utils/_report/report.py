@@ -12,6 +12,7 @@ from ...module_utils._judge.record import KillRecord
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
 from ...module_utils._schedulers.reboots import REQUESTED, WAITING
 from ...module_utils._text import printable, shorten
+from .._run.hook_status import hook_status
 from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES, Outcome, outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
@@ -26,7 +27,7 @@ _Held = tuple[str, ProcessEntry]  # with its host
 def build(run: Run) -> Report:
     plan, hosts, service = run.plan, run.hosts.all(), run.service.all()
     nodes_were_listed = bool(run.nodes.get())
-    checks, reboots = run.checks.all(), run.reboots.all()
+    checks, reboots, hooks = run.checks.all(), run.reboots.all(), hook_status(run)
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
     for name, outcome in sorted(outcomes(run).items()):
@@ -45,6 +46,7 @@ def build(run: Run) -> Report:
                     node and has_kill_task_failed(node) and is_proved_clean(hosts[name].settings, outcome)
                 ),
                 "held": bool(node and is_held(node, service.get(name))),
+                "hooks": hooks.get(name, ""),
                 "return_check": checks.get(name),
                 "reboot": reboots.get(name),
             }

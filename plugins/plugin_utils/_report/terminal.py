@@ -158,18 +158,20 @@ def _node_notes(report: Report) -> list[str]:
 
 
 def _cycle_notes(report: Report) -> list[str]:
-    held, checks, reboots = [], [], []
+    held, checks, reboots, hooks = [], [], [], []
     for node in report["nodes"]:
         host, check, reboot = node["host"], node["return_check"], node["reboot"]
         if node["held"] and not node["service"]:
             held.append((host, node["reason"]))
+        if node["hooks"] in ("missing", "stale"):
+            hooks.append((host, f"{node['hooks']}; run the playbook setup"))
         if check and not check["passed"]:
             checks.append((host, ": ".join([check["detail"], *check["output"].splitlines()[-1:]])))
         if reboot:
             is_preview = report["mode"] == "check" and reboot["outcome"] == "requested"
             words = ("would be requested" if is_preview else reboot["outcome"], reboot["detail"])
             reboots.append((host, ": ".join(filter(None, words))))
-    return _notes("held", held) + _notes("CHECK FAILED", checks) + _notes("reboot", reboots)
+    return _notes("held", held) + _notes("CHECK FAILED", checks) + _notes("reboot", reboots) + _notes("hooks", hooks)
 
 
 def _notes(label: str, texts: Iterable[tuple[str, str]]) -> list[str]:

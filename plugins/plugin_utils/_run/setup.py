@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import functools
+import os
 import pprint
 import zlib
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ from .calls import Fault
 from .state import Run
 
 _HOOK_SETTINGS = (*Policy._fields, "drain_on", "max_drains", "epilog_timeout", "scheduler_path")
+_STATES = {"present": "present", "absent": "absent", "report": "only reporting"}
 # Even a hook that cannot be imported must exit 0: Slurm drains a node whose hook does not.
 _MAIN = """try:
     from {package}._hooks.hook import main
@@ -59,15 +61,36 @@ def program(settings: Settings, scheduler: str) -> str:
 
 def node_options(run: Run, name: str) -> SetupOptions | None:
     host = run.hosts.get(name)
-    if host is None or host.node is None or host.is_skipped:
+    if host is None or host.node is None or host.is_skipped or host.settings.image_root:
         return None
+    return _file_options(run, host.settings)
+
+
+def image_options(run: Run) -> list[tuple[list[str], SetupOptions]]:
+    """Return, for each image, the hosts that boot from it and its options."""
+    images: dict[str, dict[Settings, list[str]]] = {}
+    for name, host in run.hosts.some(run.batch.get()).items():
+        if host.settings.image_root:
+            images.setdefault(os.path.normpath(host.settings.image_root), {}).setdefault(host.settings, []).append(name)
+    calls = []
+    for root, groups in images.items():
+        first, *others = (_file_options(run, settings) for settings in groups)
+        names = [name for group in groups.values() for name in group]
+        if any({**each, "root": root} != {**first, "root": root} for each in others):
+            raise ReaperError(f"{fold(names)} share the image {root}, so their hooks must have the same variables")
+        calls.append((names, first))
+    return calls
+
+
+def _file_options(run: Run, settings: Settings) -> SetupOptions:
     scheduler = _scheduler(run)
     return {
-        **_options(run, host.settings),
-        "program": base64.b64encode(zlib.compress(program(host.settings, scheduler.name).encode())).decode(),
-        "settings": _config(host.settings, scheduler.name),
-        "ssh_variables": [] if host.settings.ssh_tagging is False else list(scheduler.traces.ssh_variables),
-        "keep": ["ssh_tagging"] * (host.settings.ssh_tagging is None),
+        **_options(run, settings),
+        "program": base64.b64encode(zlib.compress(program(settings, scheduler.name).encode())).decode(),
+        "settings": _config(settings, scheduler.name),
+        "ssh_variables": [] if settings.ssh_tagging is False else list(scheduler.traces.ssh_variables),
+        "keep": ["ssh_tagging"] * (settings.ssh_tagging is None) + ["report"] * (settings.hooks is None),
+        "root": settings.image_root or None,
     }
 
 
@@ -83,8 +106,8 @@ def check_settings(run: Run) -> None:
                     f"reaper_{field} is set for {name}, but the epilog kills the leftovers of every job; "
                     "unset it for setup, and protect processes with reaper_spare"
                 )
-        if not settings.may_change_nodes:
-            raise ReaperError(f"reaper_mode is audit for {name}, but the hooks kill and drain; unset it for setup")
+        if not settings.may_change_nodes and settings.hooks != "report":
+            raise ReaperError(f"reaper_mode is audit for {name}, but the hooks kill and drain; set reaper_hooks=report")
 
 
 def server_options(run: Run) -> SetupOptions | None:
@@ -95,31 +118,36 @@ def server_options(run: Run) -> SetupOptions | None:
     if len({(each.epilog_dir, each.prolog_dir) for each in settings}) > 1:
         raise ReaperError(f"on {scheduler.name}, reaper_epilog_dir and reaper_prolog_dir must be the same on all nodes")
     budget = max(each.epilog_timeout for each in settings)
-    return {**_options(run, run.settings), "server_hooks": True, "budget": budget}
+    state = "absent" if all(each.hooks == "absent" for each in settings) else "present"
+    return {**_options(run, run.settings), "server_hooks": True, "budget": budget, "state": state}
 
 
 def advice(run: Run) -> list[str]:
     replies = run.hooked.all()
-    done, failed = [], []
+    failed = []
+    done: dict[str, int] = {}
     todo: dict[str, list[str]] = {}
     for name, host in run.hosts.all().items():
         reply = replies.get(name, Fault("no answer"))
-        if host.node is None:
+        root = host.settings.image_root
+        if host.node is None and not root:
             texts = ["left alone: the scheduler does not list it as a node"]
-        elif host.is_skipped:
+        elif host.is_skipped and not root:
             texts = ["not contacted: powered down or not responding"]
         elif isinstance(reply, Fault):
             failed.append(name)
             texts = [f"FAILED: {reply.message}"]
         else:
-            done.append(name)
+            state = _STATES[reply["state"]] + (f" in the image {root} of" if root else " on")
+            done[state] = done.get(state, 0) + 1
             texts = [f"would change {path}" for path in reply["paths"] if run.plan.check_mode] + reply["advice"]
         for text in texts:
             todo.setdefault(printable(text), []).append(name)
     run.problems.set([f"setup failed on {fold(failed)}"] if failed else [])
     run.blamed.set(dict.fromkeys(failed, "setup failed"))
     verb = "would be" if run.plan.check_mode else "are"
-    headline = f"reaper setup: hooks {verb} {run.settings.hooks} on {counted(len(done), 'node')}"
+    states = ", and ".join(f"{state} {counted(number, 'node')}" for state, number in done.items())
+    headline = f"reaper setup: hooks {verb} {states or 'changed on no node'}"
     return [headline, *(f"{fold(names)}: {text}" for text, names in todo.items())]
 
 
@@ -135,11 +163,12 @@ def _options(run: Run, settings: Settings) -> SetupOptions:
         **run.scheduler_options(),
         "epilog_dir": settings.epilog_dir or None,
         "prolog_dir": settings.prolog_dir or None,
-        "state": settings.hooks,
+        "state": settings.hooks or "present",
         "program": None,
         "settings": {},
         "ssh_variables": [],
         "keep": [],
+        "root": None,
         "server_hooks": False,
         "budget": settings.epilog_timeout,
     }

@@ -278,13 +278,25 @@ class Settings(NamedTuple):
         ),
     ] = ""
     hooks: Annotated[
-        str,
+        Optional[str],
         About(
-            v.one_of("present", "absent"),
+            v.one_of("present", "report", "absent"),
+            "With `report` the hooks only log what they would do, until you set `present`. "
             "`absent` removes all that `setup` installed.",
+            "`present`",
+            per_host=True,
             section="The `setup` playbook",
         ),
-    ] = "present"
+    ] = None
+    image_root: Annotated[
+        str,
+        About(
+            v.absolute_path,
+            "For nodes that boot from an image: its top directory on the scheduler's host. "
+            "`setup` writes there, and does not contact the nodes.",
+            per_host=True,
+        ),
+    ] = ""
     epilog_dir: Annotated[
         str,
         About(

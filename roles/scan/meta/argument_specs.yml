@@ -198,8 +198,15 @@ argument_specs:
       reaper_hooks:
         type: raw
         description:
-          - V(absent) removes all that V(setup) installed.
+          - With V(report) the hooks only log what they would do, until you set V(present). V(absent) removes all
+            that V(setup) installed.
           - 'Default: V(present).'
+      reaper_image_root:
+        type: raw
+        description:
+          - 'For nodes that boot from an image: its top directory on the scheduler''s host. V(setup) writes there,
+            and does not contact the nodes.'
+          - 'Default: none.'
       reaper_epilog_dir:
         type: raw
         description:

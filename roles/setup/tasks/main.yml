@@ -16,7 +16,7 @@
       hpcops.reaper.step:
         name: list_nodes
 
-    - name: Manage the server's hooks, on OpenPBS
+    - name: Manage the hooks in images, and those on an OpenPBS server
       hpcops.reaper.step:
         name: hook_server
 

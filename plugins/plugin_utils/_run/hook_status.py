@@ -1,0 +1,28 @@
+"""Says of each scanned node whether its hooks are current."""
+
+from __future__ import annotations
+
+from .calls import Fault
+from .setup import build
+from .state import Run
+
+
+def hook_status(run: Run) -> dict[str, str]:
+    """Return nothing until some node has hooks: a site may have chosen to do without them."""
+    hosts = run.hosts.all()
+    scanned = {
+        name: summary["hooks"]
+        for name, summary in run.summaries.all().items()
+        if not isinstance(summary, Fault) and hosts[name].node and hosts[name].settings.hooks != "absent"
+    }
+    if not any(scanned.values()):
+        return {}
+    found = {}
+    for name, hooks in scanned.items():
+        if hooks is None:
+            found[name] = "missing"
+        elif hooks["build"] != build() or not set(hosts[name].settings.spare) <= set(hooks["spare"]):
+            found[name] = "stale"
+        else:
+            found[name] = hooks["state"]
+    return found
