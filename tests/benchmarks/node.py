@@ -119,7 +119,10 @@ def epilog(kit, table, rounds):
     with Node(kit) as node:
         node.spawn(1000)
         node.head.write(
-            "/tmp/epilog", f"#!{PYTHON} -IS\nROLE = 'epilog'\n" + setup.program(_settings.parse({}), "slurm"), 0o700
+            "/tmp/epilog",
+            f"#!{PYTHON} -IS\nHOOK = {{'role': 'epilog', 'report_only': False}}\n"
+            + setup.program(_settings.parse({}), "slurm"),
+            0o700,
         )
         took = medians(
             rounds * 7,

@@ -1,12 +1,13 @@
-"""Runs a scheduler's commands, here or over ssh, with a deadline and without the caller's filters."""
+"""Runs a scheduler's commands, here or over ssh, with a deadline and without the caller's filters.
+
+Every scan imports the schedulers' files, and runs no command, so they import slow libraries only where they use them.
+"""
 
 import contextlib
 import os
 import re
 import shlex
-import shutil
 import signal
-import subprocess
 from typing import Dict, List, Sequence
 
 from .._errors import ReaperError
@@ -33,10 +34,14 @@ class Commands:
         self._ssh = list(ssh)
 
     def has(self, program: str) -> bool:
+        import shutil
+
         return shutil.which(program, path=self._environment()["PATH"]) is not None
 
     def run(self, *argv: str, stdin: str = "") -> str:
         """Return the output of a command that ended well. A complaint on stderr counts as a failure."""
+        import subprocess
+
         where = f"{argv[0]} on {self._ssh[-1]}" if self._ssh else argv[0]
         try:
             child = subprocess.Popen(

@@ -4,8 +4,6 @@ The released clients write users' text unquoted or half escaped, so that one job
 Every client does write one member a line, indented by its depth, and that is what is read here.
 """
 
-import calendar
-import json
 import os
 import re
 import time
@@ -251,6 +249,8 @@ def _comment_orders(comments: Mapping[str, str]) -> List[str]:
 
 
 def _age(header: Dict[str, str], attributes: Dict[str, str], on_the_server: bool) -> Optional[float]:
+    import calendar
+
     try:
         began = calendar.timegm(time.strptime(attributes["stime"]))  # the client runs in UTC
         return pbs.age(int(header["timestamp"]) - began, attributes, on_the_server)
@@ -288,6 +288,8 @@ def _read(document: str, program: str) -> Tuple[Dict[str, str], Objects]:
 
 
 def _text(value: str) -> str:
+    import json
+
     if not value.startswith('"'):
         return value
     try:

@@ -4,7 +4,6 @@ One job's control character makes that XML ill-formed, so no XML parser reads it
 value, so no user can write a tag, and the tags alone give the structure.
 """
 
-import html
 import os
 import re
 import time
@@ -149,6 +148,8 @@ def _age(attributes: Dict[str, str], now: float, on_the_server: bool) -> Optiona
 
 def _elements(document: str, name: str, program: str) -> List[Dict[str, str]]:
     """Return each <Data><name> element's values, nested ones as ``outer.inner``."""
+    import html
+
     elements: List[Dict[str, str]] = []
     path: List[str] = []
     closed = False
