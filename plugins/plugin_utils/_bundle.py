@@ -34,8 +34,11 @@ sys.meta_path.insert(0, Bundle())
 """
 
 
-def core(entry: str) -> dict[str, str]:
-    """Return the source of a module of the core, such as ``_entry.remote``, and of all that it imports, by name."""
+def core(entry: str, late_imports: bool = True) -> dict[str, str]:
+    """Return the source of a module of the core, such as ``_entry.remote``, and of all that it imports, by name.
+
+    Without ``late_imports``, those inside functions are left out.
+    """
     sources: dict[str, str] = {}
     wanted = [f"{PACKAGE}.{entry}"]
     for name in wanted:  # grows while it is walked
@@ -46,15 +49,16 @@ def core(entry: str) -> dict[str, str]:
             sources[name] = ""
         elif path.with_suffix(".py").is_file():
             sources[name] = path.with_suffix(".py").read_text(encoding="utf-8")
-            wanted += _imports(name, sources[name])
+            wanted += _imports(name, sources[name], late_imports)
         if "." in name:
             wanted.append(name.rpartition(".")[0])
     return sources
 
 
-def _imports(module: str, source: str) -> Iterator[str]:
-    """Yield what a module imports relatively, inside functions too. A name that is no module stands for its module."""
-    for node in ast.walk(ast.parse(source)):
+def _imports(module: str, source: str, late_imports: bool) -> Iterator[str]:
+    """Yield what a module imports relatively. A name that is no module stands for its module."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree) if late_imports else tree.body:
         if isinstance(node, ast.ImportFrom) and node.level:
             base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
             yield from (f"{base}.{alias.name}" for alias in node.names)

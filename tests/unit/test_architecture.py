@@ -33,3 +33,9 @@ def test_bundle_follows_imports_into_subfolders_and_functions():
     sources = _bundle.core("_hooks.hook")
     assert {"hpcops_reaper._kill", "hpcops_reaper._kill.signals", "hpcops_reaper._schedulers.drains"} <= set(sources)
     assert "hpcops_reaper._entry.module" not in sources
+
+
+def test_bundle_for_a_summary_leaves_out_judging_and_killing():
+    sources = _bundle.core("_entry.remote", late_imports=False)
+    assert "hpcops_reaper._scan.summaries" in sources
+    assert not {"hpcops_reaper._judge.vetoes", "hpcops_reaper._kill.killer"} & set(sources)

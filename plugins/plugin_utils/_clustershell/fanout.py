@@ -45,7 +45,9 @@ class ClusterShellFanout:
         if not options:
             return {}
         mark = f"reaper-{secrets.token_hex(8)}:"
-        packed = base64.b64encode(zlib.compress(_bundle.program(_bundle.core("_entry.remote"), "").encode()))
+        # Every node gets the scan, which needs half of the code: it imports nothing late.
+        sources = _bundle.core("_entry.remote", not all(each.get("summary_only") for each in options.values()))
+        packed = base64.b64encode(zlib.compress(_bundle.program(sources, "").encode()))
         core = f"import base64, zlib\nexec(zlib.decompress(base64.b64decode({packed!r})))\n"
         core += f"from {_bundle.PACKAGE}._entry.remote import answer\n"
         settings, hosts = self._run.settings, self._run.hosts.some(options)
