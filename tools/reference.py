@@ -34,6 +34,8 @@ and a block can set them too. A bad value, or an unknown name that starts with `
 signal.
 
 - Each takes the string that `-e` or an AWX survey gives: `"false"`, `"30"`, `"alice, bob"`. A blank is the default.
+- Ansible cuts `-e NAME=VALUE` at its first space, without a word. Quote such a value inside the option:
+  `-e 'reaper_users="alice, bob"'`.
 - A time is in seconds, or has a unit: `90s`, `2m`, `1h`. The longest is 30 days. A list holds at most 100,000 items.
 - Expressions and patterns may hold commas, so in one string they go one to a line.
 - Those marked † may differ between hosts and groups. The rest have one value for the run. Each is templated for each

@@ -163,7 +163,10 @@ class ActionModule(_ansible.Action):
 
     def step_hook_server(self) -> Result:
         setup.check_settings(self._run)
-        options, images = setup.server_options(self._run), setup.image_options(self._run)
+        options, images = (
+            setup.server_options(self._run),
+            setup.image_options(self._run, bool(self.task_vars.get("ansible_limit") or self._run.settings.limit)),
+        )
         replies = {self.host: self._call(HOOKS, options)} if options else {}
         for names, each in images:
             reply = replies[str(each["root"])] = self._call(HOOKS, each)

@@ -98,6 +98,35 @@ def test_survivor_drains_its_node_and_turns_the_next_job_away_until_it_is_gone(b
     lab.assert_untouched(bystander)
 
 
+def test_running_job_whose_first_step_reaches_a_node_with_a_survivor_is_not_refused(slurm):
+    assert slurm.play("setup").status == 0
+    slurm.configure(**HOOKED)
+    running = slurm.running(
+        "until [ -e ~/step ]; do sleep 0.1; done; srun -w n2 -N1 true", "-w", "n1,n2", "-N2", user="bob"
+    )
+    bystander, frozen = slurm.bystander(slurm.n2, "bob"), slurm.n2.start("exec sleep 7704", SLURM_JOB_ID=900)
+    slurm.n2.freeze(frozen)
+    assert slurm.play("cleanup").outcomes["n2"] == "survivors"
+
+    slurm.head.run("touch step", "bob")
+
+    slurm.wait_until(running, "COMPLETED")
+    assert list(slurm.drained()) == ["n2"]
+    slurm.assert_untouched(bystander)
+
+
+def test_removal_leaves_a_hook_that_only_the_nodes_own_slurm_conf_still_names(slurm):
+    assert slurm.play("setup").status == 0
+    slurm.configure(**HOOKED)
+    slurm.head.run("sed -i '/^Epilog=/d; /^Prolog=/d' /etc/slurm/slurm.conf; scontrol reconfigure")
+
+    assert slurm.play("setup", reaper_hooks="absent").status == 0
+
+    slurm.finished("srun true", "-N3")
+    assert slurm.drained() == {}
+    assert "cannot go with --limit" in slurm.play("setup", "--limit=n1", reaper_image_root="/tmp/image").output
+
+
 def test_hook_drains_nothing_on_a_fault_or_when_its_budget_is_shorter_than_the_settle_time(slurm):
     assert slurm.play("setup", reaper_epilog_timeout=3, reaper_settle=600, reaper_grace=600).status == 0
     slurm.configure(**HOOKED)

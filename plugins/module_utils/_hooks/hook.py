@@ -18,6 +18,7 @@ from . import job_notes
 if TYPE_CHECKING:
     from .._judge.facts import Facts
     from .._kill.targets import KillOrder, KillResult
+    from .._schedulers.base import Scheduler
 
 Config = Mapping[str, Any]
 
@@ -95,7 +96,21 @@ class _Hook:
             self._deadline = time.monotonic()
         survivors = self._kill(Facts({}, proc.uptime()), KillOrder(killed, judged_at=proc.uptime()))
         # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
-        return _PROLOG_REFUSES if self._drain(survivors, None) else 0
+        return _PROLOG_REFUSES if self._drain(survivors, None) and self._job_is_starting() else 0
+
+    def _job_is_starting(self) -> bool:
+        """A job that is already running keeps its drained node. So it does if the scheduler cannot say."""
+        from .._errors import ReaperError
+
+        try:
+            return all(map(self._connect().is_starting, self._job_ids()[:1]))
+        except ReaperError as error:
+            _log_error(f"the job was let through, because it may already be running: {error}")
+            return False
+
+    def _connect(self) -> "Scheduler":
+        timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
+        return registry.connect(self._policy.scheduler, self._config["scheduler_path"], timeout)
 
     @staticmethod
     def _detach() -> bool:
@@ -164,8 +179,7 @@ class _Hook:
             _syslog.log([f"would drain this node: {reason}"])
             return False
         try:
-            timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
-            scheduler = registry.connect(self._policy.scheduler, self._config["scheduler_path"], timeout)
+            scheduler = self._connect()
             name = scheduler.local_node()
             change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
             _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)

@@ -130,6 +130,10 @@ class Scheduler(abc.ABC):
         """Whether the prolog at this path can refuse a job without harm to its node."""
         return True
 
+    def is_starting(self, job: str) -> bool:
+        """Inside a prolog, whether the job is only now starting, so that refusing it loses none of its work."""
+        return True
+
     def check_right_to_drain(self, for_image: bool) -> List[str]:
         """On a node, return what the admin must do before a hook can take it out of service."""
         return []

@@ -17,6 +17,7 @@ PAST_THE_CAP = "reaper_max_drains is passed, which points to a common cause"
 HAS_JOBS = "its jobs have not ended"
 
 _VERSION = 1
+_IN_MAINTENANCE = frozenset(("maint", "maintenance"))
 _DAY = 86400
 _TIME_TO_BOOT = 3600
 
@@ -96,6 +97,7 @@ def _obstacle(node: Node, busy: Optional[Set[str]], past_the_cap: bool) -> Optio
         (ago < _DAY, Reboot(REFUSED, f"it was rebooted {duration(min(ago, _DAY))} ago, and gets one reboot a day")),
         (past_the_cap, Reboot(REFUSED, PAST_THE_CAP)),
         (node.down, Reboot(REFUSED, "it is down")),
+        (not _IN_MAINTENANCE.isdisjoint(node.states), Reboot(WAITING, "it is reserved for maintenance")),
         (short_name(os.uname().nodename) in names, Reboot(REFUSED, "it is the scheduler's host")),
         (busy is None or not names.isdisjoint(busy), Reboot(WAITING, HAS_JOBS)),
     ):

@@ -192,6 +192,13 @@ class Slurm(Scheduler):
                 return f"{caller_name()} is not root, SlurmUser or a Slurm administrator"
         return ""
 
+    def is_starting(self, job: str) -> bool:
+        """Without PrologFlags=Alloc, a node's prolog runs at the job's first step there, which may be hours in."""
+        if "alloc" in self.config().get("PrologFlags", "").lower():
+            return True
+        listing = self._commands.run(*_SQUEUE, "--jobs", job, "--Format", "BatchFlag:|,BatchHost:|")
+        return ["1", self.local_node()] in _rows(listing, 2)
+
     def local_node(self) -> str:
         return os.environ.get("SLURMD_NODENAME") or super().local_node()
 

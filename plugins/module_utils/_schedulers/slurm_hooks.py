@@ -13,7 +13,7 @@ EPILOG_DIR = "/etc/slurm/epilog.d"
 _NO_TIMEOUT = 65534
 _SHARE_OF_TIMEOUT = 0.75  # the rest is for Python's start, and for a script of the site's that calls ours
 _FLAGS = (
-    ("PrologFlags", "Alloc", "the hooks run on nodes that a job reaches only over ssh"),
+    ("PrologFlags", "Alloc", "the prolog runs on all of a job's nodes when it starts"),
     ("SchedulerParameters", "nohold_on_prolog_fail", "a refused job is not held"),
 )
 
@@ -33,6 +33,8 @@ def manage(config: Config, files: SiteFiles, options: HookOptions) -> List[str]:
         if flag.lower() not in map(str.lower, values):
             verb = f"replace the {key} line of" if values else "add to"
             advice.append(f"{verb} slurm.conf, so that {purpose}: {key}={','.join([*values, flag])}")
+    if options.present and not (_values(config, "Epilog") and _values(config, "Prolog")):
+        advice.append("first run setup on every node of the cluster: Slurm drains a node that lacks a hook")
     return advice
 
 
@@ -53,7 +55,7 @@ def _install(config: Config, files: SiteFiles, options: HookOptions, key: str, p
 
 def _remove(config: Config, files: SiteFiles, key: str, path: str) -> List[str]:
     """Any script of the site's may call ours, and Slurm may have listed it already. A failed call drains the node."""
-    patterns = _values(config, key)
+    patterns = _values(config, key) or _in_own_file(config, files, key)
     if not patterns:
         files.remove(path)
     if not patterns or not files.disable(path):
@@ -61,6 +63,15 @@ def _remove(config: Config, files: SiteFiles, key: str, path: str) -> List[str]:
     if all(set(glob.glob(files.at(each))) == {files.at(path)} for each in patterns):
         return [f"remove {key}={patterns[0]} from slurm.conf, run scontrol reconfigure, and run this again"]
     return [f"{path} now does nothing. {key}={patterns[0]} may run it; delete it once nothing calls it"]
+
+
+def _in_own_file(config: Config, files: SiteFiles, key: str) -> List[str]:
+    """slurmd goes by the node's own slurm.conf, which may not yet be the same as the controller's."""
+    try:
+        with open(files.at(config.get("SLURM_CONF", "/etc/slurm/slurm.conf")), errors="replace") as file:
+            return re.findall(rf"(?im)^\s*{key}\s*=\s*([^\s#]+)", file.read())
+    except OSError:
+        return []
 
 
 def _values(config: Config, key: str) -> List[str]:

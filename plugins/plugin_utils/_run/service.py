@@ -123,7 +123,7 @@ def is_proved_clean(settings: Settings, outcome: Outcome) -> bool:
 def is_held(node: NodeRecord, change: ChangeRecord | None) -> bool:
     """Whether a person has taken the node out of service, before the run or during it."""
     if change and change["outcome"] == HELD:
-        return reasons.is_a_persons(change["reason"])
+        return reasons.is_a_persons(change["reason"]) or (node["down"] and node["responding"])
     if change and change["outcome"] == DRAINED:
         return False
     return (node["drained"] or (node["down"] and node["responding"])) and reasons.is_a_persons(node["reason"])

@@ -66,12 +66,16 @@ def node_options(run: Run, name: str) -> SetupOptions | None:
     return _file_options(run, host.settings)
 
 
-def image_options(run: Run) -> list[tuple[list[str], SetupOptions]]:
+def image_options(run: Run, is_limited: bool = False) -> list[tuple[list[str], SetupOptions]]:
     """Return, for each image, the hosts that boot from it and its options."""
     images: dict[str, dict[Settings, list[str]]] = {}
     for name, host in run.hosts.some(run.batch.get()).items():
         if host.settings.image_root:
             images.setdefault(os.path.normpath(host.settings.image_root), {}).setdefault(host.settings, []).append(name)
+    if images and is_limited:
+        raise ReaperError(
+            "an image serves every node that boots from it, so reaper_image_root cannot go with --limit or reaper_limit"
+        )
     calls = []
     for root, groups in images.items():
         first, *others = (_file_options(run, settings) for settings in groups)
