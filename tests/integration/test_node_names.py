@@ -12,7 +12,7 @@ def test_node_in_no_partition_is_swept_drained_and_returned(slurm):
     slurm.n3.freeze(frozen)
 
     assert slurm.play("cleanup").outcomes == {"n1": "clean", "n2": "clean", "cn3": "survivors"}
-    assert "Reason=reaper: job 900" in slurm.head.run("scontrol show node cn3").stdout
+    assert "Reason=reaper: unkillable: job 900" in slurm.head.run("scontrol show node cn3").stdout
 
     slurm.n3.thaw()
     assert slurm.play("cleanup").report["totals"]["returned"] == 1
