@@ -45,7 +45,7 @@ def test_user_is_shown_her_young_process_that_no_job_claims_with_the_command_tha
     assert result.outcomes == {"n1": "clean", "n2": "noted", "cn3": "clean"}
     assert young.alive
     lab.head.run(re.search("to end what no job claims: (.*)", result.output)[1], "alice")
-    assert not young.alive
+    wait_for(lambda: not young.alive, "her SIGTERM to end it")
     lab.assert_untouched(running)
 
 

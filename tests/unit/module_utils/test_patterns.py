@@ -17,3 +17,9 @@ def test_default_patterns_decide_the_longest_lines():
         for uid, line in enumerate((SLOW, "ssh" + " -a" * 2000, "/" * 5000, "ssh: " * 999, "/screen/x"))
     ]
     assert set(Patterns(SHARED_SERVERS).search(lines).values()) == {False}
+
+
+def test_default_patterns_need_none_of_a_users_time(monkeypatch):
+    monkeypatch.setattr("plugins.module_utils._patterns._FOR_ONE_USER", 0)
+    found = Patterns(SHARED_SERVERS).search([(2001, SLOW), (2001, "tmux new")])
+    assert found == {(2001, SLOW): False, (2001, "tmux new"): True}
