@@ -66,7 +66,8 @@ clean:
 	touch $@
 
 .dev/roots/trixie:
-	tools/build-root $@ trixie $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-systemd libpam-slurm-adopt
+	tools/build-root $@ trixie $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-systemd libpam-slurm-adopt \
+		docker.io docker-cli podman crun uidmap busybox-static openmpi-bin promtool
 
 # Debian's unstable suite is sometimes broken. Its tests are then skipped, and say so.
 .dev/roots/sid:

@@ -83,6 +83,10 @@ options:
   library:
     description: The controller's copy of jmespath. The collection's roles pass it, and its layout is theirs alone.
     type: str
+  stop_root_containers:
+    description: Take an ended job's containers that run as root for leftovers too.
+    type: bool
+    default: false
   read_timeout:
     description: Seconds to wait for reads of C(/proc) that block.
     type: float

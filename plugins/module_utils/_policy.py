@@ -33,6 +33,7 @@ class Policy(NamedTuple):
     read_timeout: float = 5
     grace: float = 30
     settle: float = 120
+    stop_root_containers: bool = False
 
     def is_system(self, uid: int) -> bool:
         return uid < self.min_uid or uid == _NOBODY

@@ -31,6 +31,7 @@ def scan_options() -> Spec:
         "gpu_devices": {"type": "list", "elements": "str"},
         "spare": {"type": "list", "elements": "str", "default": []},
         "library": {"type": "str", "no_log": True},  # no secret, but too long for syslog
+        "stop_root_containers": {"type": "bool", "default": default.stop_root_containers},
         "read_timeout": {"type": "float", "default": default.read_timeout},
         "job_ids": {"type": "list", "elements": "str", "default": []},
         "facts": {"type": "dict"},

@@ -12,7 +12,7 @@ from . import values as v
 
 PREFIX = "reaper_"
 STAGES = ("scan", "judge", "kill", "drain", "report")
-DRAIN_CAUSES = ("survivors", "kill_failed", "unreachable", "scan_failed")
+DRAIN_CAUSES = ("survivors", "kill_failed", "unreachable", "scan_failed", "gpu_held")
 # Set by the inventory plugins and the roles, or passed on by an AWX workflow.
 OTHER_VARIABLES = ("node_name", "run", "step", "answer", "suspects", "report", "summary")
 
@@ -146,6 +146,9 @@ class Settings(NamedTuple):
     ] = ()
     min_uid: Annotated[int, About(v.count, "Lower uids, and 65534, are never killed.", per_host=True)] = _POLICY.min_uid
     kill_strays: Annotated[bool, About(v.boolean, "Kill strays too.", per_host=True, until="kill")] = False
+    stop_root_containers: Annotated[
+        bool, About(v.boolean, "Also stop an ended job's containers that run as root.", per_host=True, until="judge")
+    ] = _POLICY.stop_root_containers
     stray_min_age: Annotated[float, About(v.seconds, "A younger process is no stray.", per_host=True)] = (
         _POLICY.stray_min_age
     )
@@ -192,7 +195,7 @@ class Settings(NamedTuple):
         Words,
         About(
             _causes,
-            "What drains a node. It may also hold `unreachable` and `scan_failed`, or be empty or `none`.",
+            "What drains a node. It may also hold `unreachable`, `scan_failed` and `gpu_held`, or be empty or `none`.",
             per_host=True,
             until="drain",
         ),

@@ -14,7 +14,8 @@ argument_specs:
       reaper_drain_on:
         type: raw
         description:
-          - What drains a node. It may also hold V(unreachable) and V(scan_failed), or be empty or V(none).
+          - What drains a node. It may also hold V(unreachable), V(scan_failed) and V(gpu_held), or be empty or
+            V(none).
           - 'Default: V(survivors), V(kill_failed).'
       reaper_max_drains:
         type: raw

@@ -32,6 +32,11 @@ argument_specs:
         description:
           - Kill strays too.
           - 'Default: V(false).'
+      reaper_stop_root_containers:
+        type: raw
+        description:
+          - Also stop an ended job's containers that run as root.
+          - 'Default: V(false).'
       reaper_shared_servers:
         type: raw
         description:
@@ -50,7 +55,8 @@ argument_specs:
       reaper_drain_on:
         type: raw
         description:
-          - What drains a node. It may also hold V(unreachable) and V(scan_failed), or be empty or V(none).
+          - What drains a node. It may also hold V(unreachable), V(scan_failed) and V(gpu_held), or be empty or
+            V(none).
           - 'Default: V(survivors), V(kill_failed).'
       reaper_max_drains:
         type: raw

@@ -15,6 +15,7 @@ reaper_tag_variables: []
 reaper_spare: []
 reaper_min_uid: 1000
 reaper_kill_strays: false
+reaper_stop_root_containers: false
 reaper_stray_min_age: 300
 reaper_clock_margin: 60
 reaper_shared_servers:

@@ -88,6 +88,11 @@ argument_specs:
         description:
           - Kill strays too.
           - 'Default: V(false).'
+      reaper_stop_root_containers:
+        type: bool
+        description:
+          - Also stop an ended job's containers that run as root.
+          - 'Default: V(false).'
       reaper_stray_min_age:
         type: str
         description:
@@ -129,7 +134,8 @@ argument_specs:
         type: list
         elements: str
         description:
-          - What drains a node. It may also hold V(unreachable) and V(scan_failed), or be empty or V(none).
+          - What drains a node. It may also hold V(unreachable), V(scan_failed) and V(gpu_held), or be empty or
+            V(none).
           - 'Default: V(survivors), V(kill_failed).'
       reaper_max_drains:
         type: str
