@@ -1,89 +1,31 @@
-"""Joins a node's summary to the scheduler's answer: whether the node needs a closer look, and with which facts."""
+"""Decides from a node's summary and its facts whether it needs a closer look, and for which jobs and users."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from functools import cached_property
 
-from ...module_utils._entry.scheduler import NodeRecord
 from ...module_utils._errors import ReaperError
-from ...module_utils._hostlist import fold
-from ...module_utils._judge.facts import FOREIGN, LIVE, Facts, Running, number_of, same_job, taken_as_ended
+from ...module_utils._judge.facts import FOREIGN, LIVE, Facts, same_job
 from ...module_utils._scan import summaries
 from ...module_utils._scan.summaries import Summary
-from ...module_utils._schedulers.base import short_name
+from ...module_utils._triage import node_facts
+from ...module_utils._triage.job_index import JobIndex
+from ...module_utils._triage.node_facts import Places as Places
+from ...module_utils._triage.node_facts import check_caller as check_caller
 from .._settings.table import Settings
-from .job_index import JobIndex
 
 _ALIAS = r"[0-9]+[_+][0-9]+"
 
 
-class Places:
-    """The compute nodes' short names and addresses, by which a node can tell where an ssh session came from."""
-
-    def __init__(self, nodes: Iterable[NodeRecord]) -> None:
-        self._names = {short_name(node["name"]): _names_of(node) for node in nodes}
-        self._running: dict[tuple[int, str], Running | None] = {}
-
-    @cached_property
-    def _all(self) -> str:
-        return self._hostlist(self._names)
-
-    def add_to(self, facts: Facts, summary: Summary, index: JobIndex) -> Facts:
-        """Only a suspect node needs these, and they are costly to work out."""
-        users = _users(summary).items()
-        for user in users - self._running.keys():
-            found = index.running(*user)
-            self._running[user] = found and Running(found[0], None if found[1] is None else self._hostlist(found[1]))
-        running = {user[0]: each for user in users if (each := self._running[user])}
-        return facts._replace(running=running, nodes=self._all if facts.compute_node else "")
-
-    def _hostlist(self, nodes: Iterable[str]) -> str:
-        return fold(
-            name for node in nodes for name in self._names.get(node, (node,)) if re.fullmatch(r"[\w.:-]+", name)
-        )
-
-
 def witnessed_jobs(all_nodes: Iterable[Summary], settings: Settings) -> dict[str, set[int]]:
-    """Return the jobs that any node has a step daemon or a job file for, with the users whose processes carry them."""
-    witnessed: set[str] = set()
-    owners: dict[str, set[int]] = {}
-    for summary in all_nodes:
-        witnessed.update(summary["job_files"], (row["job"] for row in summary["jobs"] if row["witnessed"]))
-        for row in summary["jobs"]:
-            if row["uid"] >= settings.min_uid:
-                owners.setdefault(number_of(row["job"]), set()).add(row["uid"])
-    return {job: owners.get(number_of(job), set()) for job in witnessed}
+    return node_facts.witnessed_jobs(all_nodes, settings.min_uid)
 
 
 def facts_for(summary: Summary, index: JobIndex | None, names: Collection[str] | None, settings: Settings) -> Facts:
-    """``names`` are the node's short names, or None for a host that the scheduler does not list."""
-    seen = {row["job"] for row in summary["jobs"]} | set(summary["job_files"])
-    aliases, families = summaries.aliases(summary["jobs"]), summaries.families(summary["jobs"])
     if index is None:
-        ended = taken_as_ended(settings.job_ids, seen, aliases)
-        return Facts(ended, summary["uptime"], summary["boot_id"], families=families)
-    users = _users(summary)
-    carriers: dict[str, dict[int, str]] = {}
-    for row in summary["jobs"]:
-        carriers.setdefault(row["job"], {})[row["uid"]] = users[row["uid"]]
-    jobs = {job: index.fact(job, names, carriers.get(job)) for job in seen}
-    for job, alias in aliases.items():
-        # A purged job's cgroup may have a name that says nothing of its number. Its processes' variables do.
-        if alias in jobs and not jobs[job].state and jobs[job].status == jobs[alias].status:
-            jobs[job] = jobs[job]._replace(id=jobs[alias].id)
-    return Facts(
-        jobs=jobs,
-        as_of=summary["uptime"],
-        boot_id=summary["boot_id"],
-        oldest_job=index.oldest_jobs(names, users),
-        busy=index.busy(users),
-        cluster=index.listing.cluster,
-        compute_node=names is not None,
-        own_jobs_only=not index.listing.sees_all,
-        families=families,
-    )
+        return node_facts.without_answer(summary, settings.job_ids)
+    return node_facts.from_answer(summary, index, names)
 
 
 def needs_a_look(summary: Summary, facts: Facts, settings: Settings) -> bool:
@@ -128,17 +70,6 @@ def selected_jobs(job_ids: Collection[str], summary: Summary, facts: Facts, inde
     return sorted(named)
 
 
-def check_caller(summary: Summary, index: JobIndex) -> None:
-    """A list that holds one user's jobs says nothing about anybody else's processes."""
-    listing = index.listing
-    login = summary["users"].get(str(summary["uid"]), str(summary["uid"]))
-    if not listing.sees_all and (summary["uid"] == 0 or login != listing.caller):
-        raise ReaperError(
-            f"the scheduler shows only the jobs of {listing.caller}, but the nodes were scanned as {login}: "
-            f"{listing.hidden_because}"
-        )
-
-
 def uids_of(users: Collection[str], summary: Summary) -> tuple[set[int], list[str]]:
     """Return the uids of these users on a node, and the names that the node could not resolve."""
     known = {**{name: int(uid) for uid, name in summary["users"].items()}, **summary["uids"]}
@@ -150,20 +81,6 @@ def uids_of(users: Collection[str], summary: Summary) -> tuple[set[int], list[st
 def _may_have_a_listed_user(summary: Summary, settings: Settings) -> bool:
     if not settings.users:
         return False
-    (uids, unresolved), present = uids_of(settings.users, summary), _users(summary)
+    (uids, unresolved), present = uids_of(settings.users, summary), node_facts.users_of(summary)
     nameless = [uid for uid, name in present.items() if not name and uid >= settings.min_uid]
     return bool(uids.intersection(present) or (unresolved and nameless))
-
-
-def _users(summary: Summary) -> dict[int, str]:
-    """Return the uids on a node, with their names or ""."""
-    uids = [row["uid"] for row in summary["jobs"]] + [row["uid"] for row in summary["unclaimed"]]
-    return {**dict.fromkeys(uids, ""), **{int(uid): name for uid, name in summary["users"].items()}}
-
-
-def _names_of(node: NodeRecord) -> set[str]:
-    is_address = re.fullmatch(r"[0-9.]+|.*:.*", node["address"])
-    return {
-        *map(short_name, (node["name"], node["hostname"])),
-        node["address"] if is_address else short_name(node["address"]),
-    }

@@ -2,8 +2,8 @@ import pytest
 
 from plugins.module_utils._errors import ReaperError
 from plugins.module_utils._schedulers.base import JobList
-from plugins.plugin_utils._run.job_index import JobIndex
-from plugins.plugin_utils._run.triage import check_caller
+from plugins.module_utils._triage.job_index import JobIndex
+from plugins.module_utils._triage.node_facts import check_caller
 from tests.unit.scenes import ALICE, BOB, NAMES
 
 

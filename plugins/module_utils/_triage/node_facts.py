@@ -1,0 +1,111 @@
+"""Joins a node's summary to the scheduler's answer. A sweep and the node's command both get their facts here."""
+
+import re
+from typing import TYPE_CHECKING, Collection, Dict, Iterable, Optional, Sequence, Set, Tuple
+
+from .._errors import ReaperError
+from .._hostlist import fold
+from .._judge.facts import Facts, Running, number_of, taken_as_ended
+from .._scan import summaries
+from .._scan.summaries import Summary
+from .._schedulers.base import short_name
+from .job_index import JobIndex
+
+if TYPE_CHECKING:
+    from .._entry.scheduler import NodeRecord
+
+
+class Places:
+    """The compute nodes' short names and addresses, by which a node can tell where an ssh session came from."""
+
+    def __init__(self, nodes: "Iterable[NodeRecord]") -> None:
+        self._names = {short_name(node["name"]): _names_of(node) for node in nodes}
+        self._running: Dict[Tuple[int, str], Optional[Running]] = {}
+        self._all = ""
+
+    def add_to(self, facts: Facts, summary: Summary, index: JobIndex) -> Facts:
+        """Only a suspect node needs these, and they are costly to work out."""
+        users = users_of(summary).items()
+        for user in users - self._running.keys():
+            found = index.running(*user)
+            self._running[user] = found and Running(found[0], None if found[1] is None else self._hostlist(found[1]))
+        known = {user[0]: self._running[user] for user in users}
+        running = {uid: each for uid, each in known.items() if each}
+        self._all = self._all or self._hostlist(self._names)
+        return facts._replace(running=running, nodes=self._all if facts.compute_node else "")
+
+    def _hostlist(self, nodes: Iterable[str]) -> str:
+        return fold(
+            name for node in nodes for name in self._names.get(node, (node,)) if re.fullmatch(r"[\w.:-]+", name)
+        )
+
+
+def witnessed_jobs(all_nodes: Iterable[Summary], min_uid: int) -> Dict[str, Set[int]]:
+    """Return the jobs that any node has a step daemon or a job file for, with the users whose processes carry them."""
+    witnessed: Set[str] = set()
+    owners: Dict[str, Set[int]] = {}
+    for summary in all_nodes:
+        witnessed.update(summary["job_files"], (row["job"] for row in summary["jobs"] if row["witnessed"]))
+        for row in summary["jobs"]:
+            if row["uid"] >= min_uid:
+                owners.setdefault(number_of(row["job"]), set()).add(row["uid"])
+    return {job: owners.get(number_of(job), set()) for job in witnessed}
+
+
+def from_answer(summary: Summary, index: JobIndex, names: Optional[Collection[str]]) -> Facts:
+    """``names`` are the node's short names, or None for a host that the scheduler does not list."""
+    users = users_of(summary)
+    carriers: Dict[str, Dict[int, str]] = {}
+    for row in summary["jobs"]:
+        carriers.setdefault(row["job"], {})[row["uid"]] = users[row["uid"]]
+    jobs = {job: index.fact(job, names, carriers.get(job)) for job in _jobs_of(summary)}
+    for job, alias in summaries.aliases(summary["jobs"]).items():
+        # A purged job's cgroup may have a name that says nothing of its number. Its processes' variables do.
+        if alias in jobs and not jobs[job].state and jobs[job].status == jobs[alias].status:
+            jobs[job] = jobs[job]._replace(id=jobs[alias].id)
+    return Facts(
+        jobs=jobs,
+        as_of=summary["uptime"],
+        boot_id=summary["boot_id"],
+        oldest_job=index.oldest_jobs(names, users),
+        busy=index.busy(users),
+        cluster=index.listing.cluster,
+        compute_node=names is not None,
+        own_jobs_only=not index.listing.sees_all,
+        families=summaries.families(summary["jobs"]),
+    )
+
+
+def without_answer(summary: Summary, ended: Sequence[str] = ()) -> Facts:
+    """With no scheduler to ask, every job is live but those that somebody has named as ended."""
+    jobs = taken_as_ended(ended, _jobs_of(summary), summaries.aliases(summary["jobs"]))
+    return Facts(jobs, summary["uptime"], summary["boot_id"], families=summaries.families(summary["jobs"]))
+
+
+def check_caller(summary: Summary, index: JobIndex) -> None:
+    """A list that holds one user's jobs says nothing about anybody else's processes."""
+    listing = index.listing
+    login = summary["users"].get(str(summary["uid"]), str(summary["uid"]))
+    if not listing.sees_all and (summary["uid"] == 0 or login != listing.caller):
+        raise ReaperError(
+            f"the scheduler shows only the jobs of {listing.caller}, but the nodes were scanned as {login}: "
+            f"{listing.hidden_because}"
+        )
+
+
+def users_of(summary: Summary) -> Dict[int, str]:
+    """Return the uids on a node, with their names or ""."""
+    uids = [row["uid"] for row in summary["jobs"]] + [row["uid"] for row in summary["unclaimed"]]
+    return {**dict.fromkeys(uids, ""), **{int(uid): name for uid, name in summary["users"].items()}}
+
+
+def _jobs_of(summary: Summary) -> Set[str]:
+    return {row["job"] for row in summary["jobs"]} | set(summary["job_files"])
+
+
+def _names_of(node: "NodeRecord") -> Set[str]:
+    is_address = re.fullmatch(r"[0-9.]+|.*:.*", node["address"])
+    return {
+        *map(short_name, (node["name"], node["hostname"])),
+        node["address"] if is_address else short_name(node["address"]),
+    }
