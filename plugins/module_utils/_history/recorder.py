@@ -1,0 +1,147 @@
+"""Turns what a hook or a sweep does on this node into events, and writes them to the node's log at once.
+
+At once, because the hook or the sweep may be cut off. No fault here stops a kill, and a hung disk costs one short wait.
+"""
+
+import contextlib
+import os
+import pwd
+import time
+from typing import TYPE_CHECKING, Dict, Iterable, List, NamedTuple, Optional, Sequence
+
+from .._errors import ReaperError
+from .._judge.snapshot import TICKS
+from .._policy import Policy
+from .._scan import guard, proc, resources
+from .._text import decode, printable, shorten
+from . import log_writer, node_log
+from .events import DRAIN, KILL, MAX_TEXT, REMOVAL, SURVIVOR, SWEEP, WOULD_DRAIN, WOULD_KILL, WOULD_REMOVE, Event
+
+if TYPE_CHECKING:
+    from .._kill.targets import KillResult
+
+_WRITE_WAIT = 3.0  # seconds
+_READ_WAIT = 0.5
+_ON_DISK = ("scratch",)
+
+
+class Removal(NamedTuple):
+    what: str  # a kind of residue, "container" or "unit"
+    name: str  # its path or id
+    size: int  # bytes
+    uid: int
+    job: str
+    evidence: str
+
+
+class _Held(NamedTuple):
+    cpu_seconds: float = 0.0
+    memory: int = 0
+    gpus: Sequence[str] = ()
+
+
+class Recorder:
+    def __init__(self, policy: Policy, source: str = SWEEP, directory: str = node_log.DIRECTORY) -> None:
+        self._policy = policy._replace(read_timeout=min(policy.read_timeout, _READ_WAIT))
+        self._source = source
+        self._directory = directory
+        self._boot = proc.boot_id().replace("-", "")[:12]
+        self._held: Dict[str, _Held] = {}  # by process id
+        self._users: Dict[int, str] = {}
+        self._events: Dict[str, Event] = {}
+        self.problem = ""  # why the log was given up
+
+    @property
+    def events(self) -> List[Dict[str, object]]:
+        """All so far, as plain data, whether or not the log could be written."""
+        return [dict(event._asdict()) for event in self._events.values()]
+
+    def measure(self, results: "Iterable[KillResult]") -> None:
+        """Call this before a signal: a process that has gone no longer shows what it held."""
+        processes = [result.process for result in results if result.process.id not in self._held]
+        try:
+            gpus = resources.gpus(processes, self._policy) if processes else {}
+            for process in processes:
+                self._held[process.id] = _Held(*resources.usage(process), gpus=gpus.get(process.pid, ()))
+        except (OSError, ReaperError):  # a description is never worth a failed kill
+            return
+
+    def signalled(self, results: "Sequence[KillResult]") -> None:
+        self._add([self._about(KILL, result) for result in results])
+
+    def survived(self, results: "Sequence[KillResult]") -> None:
+        self.measure(results)
+        self._add([self._about(SURVIVOR, result) for result in results])
+
+    def would_kill(self, results: "Sequence[KillResult]") -> None:
+        self.measure(results)
+        self._add([self._about(WOULD_KILL, result) for result in results])
+
+    def removed(self, removals: Iterable[Removal], pilot: bool = False) -> None:
+        self._add(
+            [
+                self._event(WOULD_REMOVE if pilot else REMOVAL)._replace(
+                    job=each.job,
+                    uid=each.uid,
+                    what=each.what,
+                    command=_text(each.name),
+                    evidence=_text(each.evidence),
+                    memory=0 if each.what in _ON_DISK else each.size,
+                    disk=each.size if each.what in _ON_DISK else 0,
+                )
+                for each in removals
+            ]
+        )
+
+    def drained(self, reason: str, job: str, pilot: bool = False) -> None:
+        self._add([self._event(WOULD_DRAIN if pilot else DRAIN)._replace(job=job, detail=_text(reason))])
+
+    def _event(self, kind: str, subject: str = "") -> Event:
+        return Event(f"{kind}:{subject or os.urandom(8).hex()}", round(time.time(), 3), kind, self._source)
+
+    def _about(self, kind: str, result: "KillResult") -> Event:
+        process, held = result.process, self._held.get(result.process.id, _Held())
+        return self._event(kind, f"{self._boot}:{process.id}")._replace(
+            job=result.verdict.job,
+            uid=process.uid,
+            pid=process.pid,
+            what="process",
+            command=_text(process.command or f"[{process.name}]"),
+            evidence=_text(result.verdict.why),
+            signal=result.signal,
+            detail=_text(result.detail),
+            age=round(max(proc.uptime() - process.start / TICKS, 0), 1),
+            **held._asdict(),
+        )
+
+    def _add(self, events: List[Event]) -> None:
+        if not events:
+            return
+        self._look_up({event.uid for event in events})
+        events = [each._replace(user="" if each.uid is None else self._users[each.uid]) for each in events]
+        self._events.update((event.id, event) for event in events)
+        if os.geteuid() != 0 or self.problem:  # an ordinary user's sweep has only its own history
+            return
+        try:
+            if guard.read_all([0], lambda _: log_writer.append(events, self._directory), _WRITE_WAIT)[1]:
+                raise ReaperError(f"{self._directory} does not answer")
+        except (OSError, ReaperError) as error:
+            self.problem = f"the node's log was not written: {str(error).replace('reading /proc failed: ', '')}"
+
+    def _look_up(self, uids: Iterable[Optional[int]]) -> None:
+        """Not through names.py: a name that came too late for the log must not count as unknown in a verdict."""
+        new = [uid for uid in uids if uid is not None and uid not in self._users]
+        self._users.update((uid, str(uid)) for uid in new)
+        with contextlib.suppress(OSError, ReaperError):
+            self._users.update(guard.read_all(new, _name_of, _READ_WAIT)[0])
+
+
+def _name_of(uid: int) -> str:
+    try:
+        return decode(os.fsencode(pwd.getpwuid(uid).pw_name))
+    except KeyError:
+        return str(uid)
+
+
+def _text(text: str) -> str:
+    return shorten(printable(text), MAX_TEXT)
