@@ -79,8 +79,8 @@ def _collect(after: str, directory: str) -> Collected:
     entries = _entries(directory, log_files(directory), known)
     if len(entries) > MAX_COLLECTED:
         end = end._replace(number=min(entries[MAX_COLLECTED - 1][0], end.number))
-    events = [dict(event._asdict()) for number, event in entries if number <= end.number]
-    return {"position": str(end), "events": events, "problem": ""}
+    events = {event.id: dict(event._asdict()) for number, event in entries if number <= end.number}
+    return {"position": str(end), "events": list(events.values()), "problem": ""}
 
 
 def parse_head(content: bytes) -> Position:
