@@ -16,6 +16,11 @@ options:
     description: Leave out RV(processes), so that the result grows with the node's jobs and not with its processes.
     type: bool
     default: false
+  log_after:
+    description:
+      - Also return the events of the node's log after this C(position) of an earlier call. This needs root.
+      - V(start) returns them from the first, and V(end) returns only the position.
+    type: str
   findings_only:
     description: Leave live processes and ordinary logins out of RV(processes).
     type: bool
@@ -86,6 +91,10 @@ survivors:
   description: For each process that has had SIGKILL and is still there, by its id, the seconds since then.
   returned: success
   type: dict
+log:
+  description: The C(events) of the node's log, the C(position) up to which they reach, and the C(problem), if any.
+  returned: with O(log_after)
+  type: dict
 users:
   description: Names by uid.
   returned: success
@@ -121,6 +130,7 @@ def main() -> None:
         "summary_only": {"type": "bool", "default": False},
         "user_names": {"type": "list", "elements": "str", "default": []},
         "findings_only": {"type": "bool", "default": False},
+        "log_after": {"type": "str"},
     }
     module.serve(spec, node.info)
 

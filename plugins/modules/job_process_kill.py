@@ -61,6 +61,11 @@ processes:
   elements: dict
   sample:
     - {id: "5120:88231", pid: 5120, user: alice, job: "4711", verdict: leftover, outcome: killed, signal: SIGTERM}
+events:
+  description: What was done, as the node's log holds it. C(docs/history.md) describes the fields.
+  returned: unless the options are wrong
+  type: list
+  elements: dict
 survivors:
   description: Ids of the processes that are still there.
   returned: unless the options are wrong

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Dict, Iterable, List, Mapping, Optional, Sequence, cast
 
 from .._errors import ReaperError
+from .._history import node_log
 from .._hooks import installation
 from .._judge.facts import LIVE, Facts, facts_from, taken_as_ended
 from .._judge.snapshot import Snapshot
@@ -38,18 +39,21 @@ class Options(TypedDict, total=False):
     judged_at: float
     user_names: List[str]
     library: str
+    log_after: str
     grace: float
     settle: float
 
 
 class ScanReply(summaries.Summary, total=False):
     processes: "List[Record]"
+    log: node_log.Collected
 
 
 class KillReply(TypedDict, total=False):
     changed: bool
     processes: "List[KillRecord]"
     survivors: List[str]
+    events: List[Dict[str, object]]
     warnings: List[str]
     failed: bool
     msg: str
@@ -83,6 +87,8 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         },
     }
     result = cast(ScanReply, whole)
+    if options.get("log_after"):
+        result["log"] = node_log.collect(options["log_after"], policy.read_timeout)
     if not summary_only:
         result["processes"] = _judged(options, policy, snapshot, saved_verdicts, gpu_holders)
     return result
@@ -150,7 +156,8 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
             for result in results
         ],
         "survivors": survivors,
-        "warnings": killing.warnings,
+        "events": killing.recorder.events,
+        "warnings": [*killing.warnings, *filter(None, [killing.recorder.problem])],
     }
     if survivors:
         reply["failed"], reply["msg"] = True, f"{counted(len(survivors), 'process')} could not be killed"

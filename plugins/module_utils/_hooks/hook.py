@@ -6,7 +6,7 @@ A clean node is the usual case, and the next job is waiting, so all but the scan
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any, List, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, List, Mapping, Optional, Sequence
 
 from .._judge.facts import same_job
 from .._judge.snapshot import Snapshot
@@ -16,6 +16,7 @@ from .._schedulers import registry
 from . import job_notes
 
 if TYPE_CHECKING:
+    from .._history.recorder import Recorder
     from .._judge.facts import Facts
     from .._kill.targets import KillOrder, KillResult
     from .._schedulers.base import Scheduler
@@ -51,6 +52,7 @@ class _Hook:
         self._policy: Policy = policy._replace(read_timeout=min(policy.read_timeout, budget / 10))
         self._traces = self._scheduler.traces
         self._scanner = Scanner(self._policy)
+        self._recorder: Optional[Recorder] = None
 
     def epilog(self) -> int:
         job_ids = self._job_ids()
@@ -112,6 +114,12 @@ class _Hook:
         timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
         return registry.connect(self._policy.scheduler, self._config["scheduler_path"], timeout)
 
+    def _record(self) -> "Recorder":
+        from .._history.recorder import Recorder
+
+        self._recorder = self._recorder or Recorder(self._policy, self._config["role"])
+        return self._recorder
+
     @staticmethod
     def _detach() -> bool:
         from .detach import detach
@@ -157,12 +165,16 @@ class _Hook:
         from .._kill.targets import SURVIVED, WOULD_KILL
         from .._scan.assessor import Assessor
 
-        kill = Kill(Assessor(self._policy), facts, order, self._scanner)
+        kill = Kill(Assessor(self._policy), facts, order, self._scanner, self._record())
         if self._config["report_only"]:
             results = kill.preview()
-            _syslog.log(log_line("would kill", result) for result in results if result.outcome == WOULD_KILL)
+            condemned = [result for result in results if result.outcome == WOULD_KILL]
+            self._record().would_kill(condemned)
+            _syslog.log(log_line("would kill", result) for result in condemned)
         else:
             results = kill.run(max(self._deadline - time.monotonic(), 0))
+        if self._record().problem:
+            _log_error(self._record().problem)
         return [result for result in results if result.outcome == SURVIVED]
 
     def _drain(self, survivors: "Sequence[KillResult]", max_drains: Any) -> bool:
@@ -172,10 +184,11 @@ class _Hook:
         from .. import _syslog
         from .._errors import ReaperError
         from .._schedulers import reasons
-        from .._schedulers.drains import FAILED, OVER_CAP, Drains
+        from .._schedulers.drains import DRAINED, FAILED, OVER_CAP, Drains
 
         reason = reasons.about(reasons.SURVIVORS, (result.verdict.job for result in survivors), len(survivors))
         if self._config["report_only"]:
+            self._record().drained(reason, survivors[0].verdict.job, pilot=True)
             _syslog.log([f"would drain this node: {reason}"])
             return False
         try:
@@ -183,6 +196,8 @@ class _Hook:
             name = scheduler.local_node()
             change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
             _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)
+            if change.outcome == DRAINED:
+                self._record().drained(change.reason, survivors[0].verdict.job)
             is_out = change.outcome not in (FAILED, OVER_CAP)
         except ReaperError as error:
             _log_error(f"the node could not be drained ({reason}): {error}")

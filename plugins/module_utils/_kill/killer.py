@@ -5,6 +5,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import Collection, Dict, List, Optional
 
 from .. import _syslog
+from .._history.recorder import Recorder
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.view import SavedVerdict
@@ -25,8 +26,11 @@ _OVERTIME = 15.0  # on top of the settle time, for processes that were born afte
 class Kill:
     """Every signal follows a fresh verdict."""
 
-    def __init__(self, assessor: Assessor, facts: Facts, order: KillOrder, scanner: Scanner) -> None:
+    def __init__(
+        self, assessor: Assessor, facts: Facts, order: KillOrder, scanner: Scanner, recorder: Optional[Recorder] = None
+    ) -> None:
         self._policy = assessor.rules.policy
+        self.recorder = recorder or Recorder(self._policy)
         self._scanner = scanner
         self._targets = KillTargets(assessor, facts, order, memory.recall())
         self._signaller = Signaller()
@@ -140,8 +144,9 @@ class Kill:
         return [key for key in self._targets.condemned if self._targets.saved_verdicts[key].killed_at is None]
 
     def _signal(self, keys: Collection[str], name: str, *numbers: int) -> None:
-        """``name`` is what the report and syslog are told, if anything."""
-        results, lines = self._targets.results, []
+        """``name`` is what the report, syslog and the node's log are told, if anything."""
+        results, told = self._targets.results, []
+        self.recorder.measure(results[key] for key in keys if name)
         for key in keys:
             result = results[key]
             try:
@@ -152,8 +157,9 @@ class Kill:
                 continue
             if sent and name and name != result.signal:
                 results[key] = result._replace(signal=name)
-                lines.append(log_line(name, result))
-        _syslog.log(lines)
+                told.append(results[key])
+        self.recorder.signalled(told)
+        _syslog.log(log_line(name, result) for result in told)
 
     def _record(self) -> None:
         known = self._targets.saved_verdicts
@@ -174,6 +180,7 @@ class Kill:
             else:
                 results.append(result._replace(outcome=KILLED) if result.outcome == GONE and result.signal else result)
         survivors = [result for result in results if result.outcome == SURVIVED]
+        self.recorder.survived(survivors)
         _syslog.log([f"{log_line('survivor', result)}; {result.detail}" for result in survivors], _syslog.ERROR)
         return results
 
