@@ -11,8 +11,8 @@ from plugins.module_utils._policy import policy_from
 from plugins.module_utils._scan import summaries
 from plugins.module_utils._scan.assessor import Assessor
 from plugins.module_utils._schedulers.slurm import Slurm
+from plugins.module_utils._triage.job_index import JobIndex
 from plugins.plugin_utils._run import triage
-from plugins.plugin_utils._run.job_index import JobIndex
 from plugins.plugin_utils._settings.table import Settings
 
 from .histories import ALICE, BOB, NOW, History

@@ -9,8 +9,8 @@ from plugins.module_utils._scan import summaries
 from plugins.module_utils._scan.assessor import Assessor
 from plugins.module_utils._schedulers import registry
 from plugins.module_utils._schedulers.base import Job, JobList
+from plugins.module_utils._triage.job_index import JobIndex
 from plugins.plugin_utils._run import triage
-from plugins.plugin_utils._run.job_index import JobIndex
 from plugins.plugin_utils._settings import table
 
 NOW = 1_000_000

@@ -15,11 +15,11 @@ from ...module_utils._scan import proc
 from ...module_utils._scan.summaries import Summary
 from ...module_utils._schedulers.base import short_name
 from ...module_utils._schedulers.registry import NONE
+from ...module_utils._triage.job_index import JobIndex
 from .. import _bundle
 from .._settings.table import Settings
 from . import narrowing, triage
 from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
-from .job_index import JobIndex
 from .state import Judged, Run, Suspect
 
 
