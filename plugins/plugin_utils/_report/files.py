@@ -46,7 +46,8 @@ def write(report: Report, directory: str) -> None:
 def html(document: str) -> str:
     page = _PAGE.with_suffix(".html").read_text(encoding="utf-8")
     page = page.replace("/* style */", _PAGE.with_suffix(".css").read_text(encoding="utf-8"))
-    page = page.replace("/* script */", _PAGE.with_suffix(".js").read_text(encoding="utf-8"))
+    scripts = [*sorted(_PAGE.glob("*.js")), _PAGE.with_suffix(".js")]  # the parts only declare; page.js starts them
+    page = page.replace("/* script */", "\n".join(each.read_text(encoding="utf-8") for each in scripts))
     # With no "<" in it, the data cannot end its element. The script puts it on the page only as text.
     return page.replace("/* report */", document.replace("<", "\\u003c"))
 
