@@ -1,10 +1,30 @@
 ---
+# Ansible spends time on each host of a play, even for a task that runs once. So with ClusterShell, the first host
+# carries the plays for all. If it cannot, for example because it failed in an earlier play, they are for all hosts.
+- name: Choose a host to carry the plays
+  hosts: "{{ _reaper_first if _reaper_first and _reaper_fanout_is_set else '!all' }}"
+  vars: &vars
+    _reaper_named: "{{ reaper_limit | default('', true) | hpcops.reaper.hostlist_expand | intersect(groups.all) | sort }}"
+    _reaper_first: >-
+      {{ (_reaper_named | intersect(ansible_play_hosts_all) | sort if _reaper_named else ansible_play_hosts_all)[:1] }}
+    _reaper_fanout_is_set: "{{ reaper_fanout is defined or hostvars[_reaper_first[0]].reaper_fanout is defined }}"
+    _reaper_carrier: "{{ hostvars[_reaper_first[0]]._reaper_choice.carrier | default([]) if _reaper_first else [] }}"
+    _reaper_may_be_carried: true
+  gather_facts: false
+  strategy: linear
+  tasks:
+    - name: See whether the first host can
+      hpcops.reaper.step:
+        name: choose
+      become: false
+      register: _reaper_choice
+      tags: [always]
+
 # The roles check their variables once. Ansible's own check of them, and any skipped task, would cost every node a turn.
 - name: Scan
   # An empty inventory, or a name that it lacks, is an error, which takes a host to say.
-  hosts: &hosts >-
-    {{ reaper_limit | default('', true) | hpcops.reaper.hostlist_expand | intersect(groups.all) | sort
-    or ('all' if groups.all else 'localhost') }}
+  hosts: &hosts "{{ _reaper_carrier or _reaper_named or ('all' if groups.all else 'localhost') }}"
+  vars: *vars
   gather_facts: false
   strategy: linear
   tasks:
@@ -16,7 +36,11 @@
         _reaper_kills: true
 
 - name: Clean the suspect nodes
-  hosts: "{{ hostvars.localhost.reaper_suspects | default('all') or '!all' }}"  # all, if --tags left the scan out
+  # All hosts, if --tags left the scan out.
+  hosts: >-
+    {{ (_reaper_carrier or hostvars.localhost.reaper_suspects | default('all'))
+    if hostvars.localhost.reaper_suspects | default('all') else '!all' }}
+  vars: *vars
   gather_facts: false
   strategy: linear
   tasks:
@@ -32,6 +56,7 @@
 
 - name: Drain and report
   hosts: *hosts
+  vars: *vars
   gather_facts: false
   strategy: linear
   tasks:
@@ -53,6 +78,7 @@
       run_once: true
       delegate_to: localhost
       delegate_facts: true
+      register: _reaper_choice  # clears it, so that the next playbook of this run makes its own choice
       tags: [report]
 
 - name: Fail on the nodes that need a person

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 import re
@@ -14,7 +15,7 @@ from ansible.utils.display import Display
 from ..module_utils._deadline import OverdueError, deadline
 from ..module_utils._entry import scheduler
 from ..module_utils._errors import ReaperError
-from ..module_utils._hostlist import fold
+from ..module_utils._hostlist import expand, fold
 from ..module_utils._text import counted, printable, shorten
 from ..plugin_utils import _ansible
 from ..plugin_utils._clustershell.fanout import ClusterShellFanout
@@ -22,6 +23,7 @@ from ..plugin_utils._report import files, report, terminal
 from ..plugin_utils._run import reboots, service, setup, stages, sweep
 from ..plugin_utils._run.calls import HOOKS, JOBS, NODES, Fanout, Fault, Given, Module, Reply
 from ..plugin_utils._run.state import Run
+from ..plugin_utils._settings import hosts as host_settings
 
 Result = dict[str, object]
 
@@ -29,6 +31,8 @@ Result = dict[str, object]
 _SUMMARY_IS_PRINTED_LAST = "HPCOPS_REAPER_SUMMARY_CALLBACK"
 # Set by the playbooks, whose last play fails on the hosts that are meant. Each of those costs a task and a line.
 _BLAME_FOLLOWS, _MAX_BLAMED = "_reaper_blame_follows", 10
+# Set by the playbooks, in which one host may carry the plays for all. The second is the result of the step choose.
+_MAY_BE_CARRIED, _CHOICE = "_reaper_may_be_carried", "_reaper_choice"
 _SCHEDULER_COMMANDS = 5  # the most that one query takes
 _QUERIES: dict[str, Callable[[Any], Mapping[str, object]]] = {
     JOBS.name: scheduler.job_info,
@@ -41,6 +45,8 @@ class ActionModule(_ansible.Action):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
+        # This process ends with the task. A collection would make it copy all the memory that it shares with Ansible.
+        gc.freeze()
         self.task_vars = task_vars or {}
         self._run = Run(_ansible.private_directory())
         self._learnt: Result = {}
@@ -49,12 +55,22 @@ class ActionModule(_ansible.Action):
         try:
             if step is None:
                 raise ReaperError(f"there is no step named {name!r}")
+            if self.task_vars.get(_MAY_BE_CARRIED) and "carrier" in self.task_vars.get(_CHOICE, ()):
+                self.act_for_all(only=expand(host_settings.one("limit", self.play_variables)))
             return {"changed": False, **step(), **self._learnt}
         except ReaperError as error:
             if name not in ("conclude", "blame") and self._run.has_begun and not self._run.stopped.get():
                 self._run.stopped.set(str(error))
             aside = _ansible.FIRST_HOST_NOTE if self.is_one_for_many else ""
             return {"failed": True, "msg": printable(str(error) + aside)}
+
+    def step_choose(self) -> Result:
+        """Say whether this host can carry the playbook's plays for all hosts."""
+        try:
+            fanout = host_settings.one("fanout", self.variables_of(self.host))
+        except ReaperError:  # the step prepare will say what is wrong
+            return {}
+        return {"carrier": [self.host]} if fanout == "clustershell" and self.can_act_for_all else {}
 
     def step_prepare(self) -> Result:
         knows_hosts = stages.begin_run(self._run, self)

@@ -15,7 +15,7 @@ options:
     description: The step to take.
     type: str
     required: true
-    choices: [prepare, list_nodes, scan, ask, begin, judge, kill, check, drain, report, conclude, blame,
+    choices: [choose, prepare, list_nodes, scan, ask, begin, judge, kill, check, drain, report, conclude, blame,
               hook_server, hook_nodes, advise]
   stage:
     description: The stage that V(begin) begins.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import secrets
+import traceback
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,16 +12,19 @@ from typing import Any, NamedTuple
 
 from ansible import constants, template
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.executor.play_iterator import PlayIterator
 from ansible.playbook.block import Block
 from ansible.playbook.task_include import TaskInclude
 from ansible.plugins.action import ActionBase
-from ansible.plugins.loader import become_loader, connection_loader
+from ansible.plugins.loader import become_loader, connection_loader, vars_loader
 
 from ..module_utils._errors import ReaperError
 from ..module_utils._scan import proc
 
 STEP = "hpcops.reaper.step"
 FIRST_HOST_NOTE = " (Ansible shows this under the play's first host, whichever hosts it is about)"
+# Found out on import, in ansible-playbook's own process: a task's process has no terminal.
+ON_A_TERMINAL = os.isatty(2)
 _HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
 _HOST_LISTS = ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all")
 _LOGIN_KEYWORDS = ("connection", "remote_user", "port", "become_method", "become_user", "become_exe", "become_flags")
@@ -100,7 +105,7 @@ class Variables(Mapping[str, object]):
 
     @cached_property
     def _templar(self) -> Any:
-        return self._base.copy_with_new_env(available_variables=self._raw)
+        return self._base.copy_with_new_env(available_variables={"vars": self._raw, **self._raw})
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._raw)
@@ -130,6 +135,78 @@ class Variables(Mapping[str, object]):
         probe = task.copy(exclude_parent=True)
         probe._parent, probe.when = None, conditions
         return bool(probe.evaluate_conditional(self._templar, self._raw))
+
+
+class _Resolver:
+    """Gives hosts' variables as Ansible does, but asks it only once for all the hosts of one kind.
+
+    Hosts are of one kind if they have the same groups, the same results of earlier tasks, and variables of the same
+    names in the inventory. Ansible is asked about a stand-in that has a mark in place of each of those variables.
+    A mark that comes through has not been outranked, so each host gets its own value there.
+    """
+
+    def __init__(self, task: Any, outside_the_task: bool, host_lists: Mapping[str, object]) -> None:
+        self._manager, self._play = task.get_variable_manager(), task.get_play()
+        self._task = None if outside_the_task else task
+        self._host_lists = host_lists
+        self._directories = [*self._manager._inventory._sources, self._manager._loader.get_basedir()]
+        self._directories += task.get_search_path()
+        self._kinds: dict[object, tuple[dict[str, Any], list[str]]] = {}
+
+    def of(self, name: str) -> dict[str, Any]:
+        host = self._manager._inventory.get_host(name)
+        if self._is_one_of_a_kind(host.name):
+            return self._ask(host)
+        own = host.get_vars()
+        earlier = (self._manager._vars_cache.get(name, {}), self._manager._nonpersistent_fact_cache.get(name, {}))
+        results = (tuple((key, id(value)) for key, value in each.items()) for each in earlier)
+        kind = (tuple(map(id, host.get_groups())), tuple(own), *results)
+        if kind not in self._kinds:
+            self._kinds[kind] = self._ask_for_kind(host, own)
+        shared, not_outranked = self._kinds[kind]
+        return {**shared, **{key: own[key] for key in not_outranked}}
+
+    def _ask(self, host: Any) -> dict[str, Any]:
+        # Without these two lists, Ansible would list all the hosts again for each of them.
+        lists = {"_hosts": [host.name], "_hosts_all": [host.name]}
+        return {**self._manager.get_vars(play=self._play, host=host, task=self._task, **lists), **self._host_lists}
+
+    def _ask_for_kind(self, host: Any, own: Collection[str]) -> tuple[dict[str, Any], list[str]]:
+        stand_in, mark = type(host)(host.name), secrets.token_hex()
+        stand_in.get_groups = host.get_groups
+        stand_in.get_vars = lambda: dict.fromkeys(own, mark)
+        shared = self._ask(stand_in)
+        shared.pop("vars", None)  # a copy of all the others, marks included
+        return shared, [key for key in own if isinstance(shared[key], str) and shared[key] == mark]
+
+    def _is_one_of_a_kind(self, name: str) -> bool:
+        if self._any_may_differ or "/" in name or name.lower() in self._in_host_vars:
+            return True
+        try:
+            return bool(self._manager._fact_cache.get(name))
+        except KeyError:
+            return False
+
+    @cached_property
+    def _any_may_differ(self) -> bool:
+        """Whether there is a source of variables that the marks cannot follow."""
+        plugins = {*constants.VARIABLE_PLUGINS_ENABLED, *(Path(each).stem for each in vars_loader.all(path_only=True))}
+        return (
+            not plugins <= {"host_group_vars", "ansible.builtin.host_group_vars"}
+            or constants.DEFAULT_HASH_BEHAVIOUR != "replace"
+            or "{" in str(self._play.get_vars_files())
+        )
+
+    @cached_property
+    def _in_host_vars(self) -> set[str]:
+        """Every name that an entry of a host_vars directory could be for, whatever its extension."""
+        names: set[str] = set()
+        for path in filter(None, self._directories):
+            for directory in (os.path.join(each, "host_vars") for each in (path, os.path.dirname(path))):
+                for entry in os.listdir(directory) if os.path.isdir(directory) else ():
+                    parts = entry.lower().split(".")
+                    names.update(".".join(parts[: count + 1]) for count in range(len(parts)))
+        return names
 
 
 class PlannedStep(NamedTuple):
@@ -213,16 +290,33 @@ class Action(ActionBase):  # type: ignore[misc]
     def variables_of(self, host: str, outside_this_task: bool = False) -> Variables:
         if host == self.host and not outside_this_task:
             return Variables(self.task_vars, self._templar)
-        manager = self._task.get_variable_manager()
-        raw = manager.get_vars(
-            play=self._play,
-            host=manager._inventory.get_host(host),
-            task=None if outside_this_task else self._task,
-            _hosts=[host],  # or Ansible would list all the hosts again for each of them
-            _hosts_all=[host],
-        )
-        raw.update((name, self.task_vars[name]) for name in _HOST_LISTS)
-        return Variables(raw, self._templar)
+        return Variables(self._resolvers[outside_this_task].of(host), self._templar)
+
+    @cached_property
+    def _resolvers(self) -> dict[bool, _Resolver]:
+        lists = {name: self.task_vars[name] for name in _HOST_LISTS}
+        return {outside: _Resolver(self._task, outside, lists) for outside in (False, True)}
+
+    def act_for_all(self, only: Collection[str]) -> None:
+        """Act as if the play were for all hosts that --limit allows, or ``only`` these, less those that have failed."""
+        inventory = self._task.get_variable_manager()._inventory
+        names = [str(host.name) for host in inventory.get_hosts("all", ignore_restrictions=True)]
+        names = sorted(set(names).intersection(only)) or names
+        failed = _failed_hosts() or set()
+        left = [name for name in names if name not in failed]
+        lists = {"ansible_play_hosts_all": names, "ansible_play_hosts": left, "ansible_play_batch": left}
+        self.task_vars = {**self.task_vars, **lists}
+
+    @property
+    def play_variables(self) -> Variables:
+        """Those that a play's ``hosts:`` can use."""
+        lists = {"_hosts": [self.host], "_hosts_all": [self.host]}
+        return Variables(self._task.get_variable_manager().get_vars(play=self._play, **lists), self._templar)
+
+    @property
+    def can_act_for_all(self) -> bool:
+        """A ``when`` above this task could skip the later tasks on this host, and with that on all."""
+        return not self._task.when and _failed_hosts() is not None and self.host in self.task_vars["groups"]["all"]
 
     def hosts_that_run_this(self, hosts: list[str]) -> list[str] | None:
         """Return those for which every ``when`` above this task holds, or None if only Ansible can tell.
@@ -298,6 +392,15 @@ class Action(ActionBase):  # type: ignore[misc]
 
         if self._connection._shell.SHELL_FAMILY == "sh":
             become.build_become_command = command
+
+
+def _failed_hosts() -> set[str] | None:
+    """Return the hosts that earlier plays have lost. Only the strategy knows them, and this process is a fork of it."""
+    for frame, _ in traceback.walk_stack(None):
+        iterator = frame.f_locals.get("iterator")
+        if isinstance(iterator, PlayIterator):
+            return set(iterator._play._removed_hosts)
+    return None
 
 
 def _own_variables(task: Any) -> set[str]:

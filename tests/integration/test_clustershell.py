@@ -1,6 +1,9 @@
 """What only the ClusterShell fan-out has: gateways, and its own ways to fail. Other scenes run under both."""
 
+import re
+
 import pytest
+import yaml
 
 from tests.lab.kit import NEWEST
 
@@ -80,3 +83,35 @@ def test_uses_the_inventorys_address_port_user_and_key(slurm):
     assert "sudo" in result.report["nodes"][0]["detail"]
     assert not leftover.alive
     slurm.assert_untouched(bystander)
+
+
+def test_one_host_carries_the_playbooks_within_the_limits_and_without_hosts_that_failed_before(slurm, core):
+    def hosts_in_recap(result):
+        return re.findall(r"^(\S+) +: ok=", result.output, re.MULTILINE)
+
+    slurm.head.write("/tmp/site/hosts", "n1\nn2\nn3\n[all:vars]\nreaper_fanout=clustershell\n")
+    slurm.head.write("/tmp/site/host_vars/n2.yml", "reaper_spare: \"contains(command, '{{ inventory_hostname }}')\"")
+    kept = [slurm.n2.start("exec misfit witness of-n2", SLURM_JOB_ID=900), slurm.bystander(slurm.n3)]
+    first, second, third = (host.start("exec sleep 7001", SLURM_JOB_ID=900) for host in slurm.nodes)
+
+    def play(*args, **variables):
+        return slurm.play(*args, inventory="/tmp/site/hosts", core=core, **variables)
+
+    def after_failure_of(host):
+        fail = {
+            "hosts": "all",
+            "gather_facts": False,
+            "tasks": [{"fail": {}, "when": f"inventory_hostname == '{host}'"}],
+        }
+        slurm.head.write("/tmp/site/site.yml", yaml.dump([fail, {"import_playbook": "hpcops.reaper.audit"}]))
+        return list(play("/tmp/site/site.yml").outcomes)
+
+    assert (after_failure_of("n1"), after_failure_of("n2")) == (["n2", "n3"], ["n1", "n3"])
+
+    narrowed = play("cleanup", "--limit", "!n1", reaper_limit="n[1,3]")
+    assert (narrowed.outcomes, hosts_in_recap(narrowed)) == ({"n3": "cleaned"}, ["n3"])
+    assert [each.alive for each in (first, second, third)] == [True, True, False]
+
+    whole = play("cleanup")
+    assert (whole.outcomes, hosts_in_recap(whole)) == ({"n1": "cleaned", "n2": "cleaned", "n3": "clean"}, ["n1"])
+    slurm.assert_untouched(*kept)

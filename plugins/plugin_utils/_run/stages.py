@@ -68,7 +68,7 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
         run.plan = run.plan._replace(settings=first.settings)
     else:
         approved = table.approved_jobs(action.task_vars.get("reaper_summary")) if first.settings.only_approved else ()
-        directory = files.prepare(host_settings.report_dir(own))
+        directory = files.prepare(host_settings.one("report_dir", own))
         plan = Plan(first.settings, first.settings, time.time(), action.check_mode, action.play_id, directory, approved)
         run.begin(plan)
     run.begin_batch(hosts)
@@ -118,7 +118,7 @@ def begin_stage(run: Run, action: Action, stage: str, names: list[str], keep: bo
     if keep:
         run.hosts.put(hosts)
         if settings.report_dir != plan.settings.report_dir:
-            plan = plan._replace(report_dir=files.prepare(host_settings.report_dir(action.variables_of(name))))
+            plan = plan._replace(report_dir=files.prepare(host_settings.one("report_dir", action.variables_of(name))))
         run.plan = plan._replace(settings=settings)
 
 

@@ -78,8 +78,10 @@ def check_plan(steps: Sequence[PlannedStep]) -> None:
                 raise _too_late(name, step.name)
 
 
-def report_dir(variables: Mapping[str, object]) -> str:
-    return str(table.parse_each({_REPORT_DIR: variables.get(_REPORT_DIR)}).get("report_dir", ""))
+def one(name: str, variables: Mapping[str, object]) -> str:
+    """Return a single setting whose value is text."""
+    given = table.parse_each({PREFIX + name: variables.get(PREFIX + name)})
+    return str(given.get(name, Settings._field_defaults[name]))
 
 
 def _given(variables: Variables) -> dict[str, object]:
