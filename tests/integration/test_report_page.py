@@ -1,12 +1,22 @@
-"""The HTML report in headless Chromium."""
+"""The HTML report in headless Chromium, at a desk and on a phone."""
 
 import contextlib
+import copy
+import random
+import shlex
 import shutil
 
 import pytest
 
+from plugins.module_utils._hostlist import expand, fold
 from plugins.plugin_utils._report import files
+from plugins.plugin_utils._report.report import blamed, hosts_with
 from tests.generated import HOSTILE, sweep
+
+DESK, PHONE = 1280, 390
+FAULTS = ("pageerror", "dialog", "request")
+STUCK_JOBS = 25
+LONG = "/scratch/" + "x" * 300
 
 
 @pytest.fixture(scope="module")
@@ -18,62 +28,295 @@ def browser():
         sync_playwright() as playwright,
         contextlib.closing(playwright.chromium.launch(executable_path=chromium)) as browser,
     ):
-        yield browser
+        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """A cleanup of 2,000 nodes. The first finding is on n00000, and its command is markup."""
+    report = sweep(tmp_path_factory.mktemp("store") / "run", 2000)
+    report["stuck_jobs"] = [
+        {"job": str(70 + each), "user": "user03", "nodes": f"n000[{10 + each}-{11 + each}]", "seconds": 900}
+        for each in range(STUCK_JOBS)
+    ]
+    report["findings"][0]["processes"][1].update(pid=31337, evidence=f"opened {LONG}")
+    report["findings"][0]["processes"][2].update(pid=313370)
+    return report
 
 
 @pytest.fixture
-def open_report(browser, tmp_path):
-    page = browser.new_page()
+def show(browser, tmp_path):
+    """Open a report. The page may raise no error, open no dialog and fetch nothing."""
     faults = []
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
 
-    def open_(nodes):
-        report = sweep(tmp_path / "store", nodes)
+    def note(event):
+        if not getattr(event, "url", "").startswith("file:"):
+            faults.append(event)
+
+    def show_(report, width=DESK, view=""):
         files.write(report, tmp_path)
-        page.goto((tmp_path / "report.html").as_uri())
-        return page, report
+        browser.goto("about:blank")
+        browser.set_viewport_size({"width": width, "height": 800})
+        browser.goto(f"{(tmp_path / 'report.html').as_uri()}{view}")
+        return browser
 
-    yield open_
-    page.close()
+    for event in FAULTS:
+        browser.on(event, note)
+    yield show_
+    for event in FAULTS:
+        browser.remove_listener(event, note)
     assert faults == []
 
 
-def column(page, number):
-    return page.locator(f"tr.finding td:nth-child({number})").all_inner_texts()
+def first_nodes(report, count):
+    """A small page loads faster."""
+    nodes = report["nodes"][:count]
+    findings = [each for each in report["findings"] if each["host"] <= nodes[-1]["host"]]
+    return {**report, "nodes": nodes, "findings": findings}
 
 
-def test_finding_opens_to_its_evidence_and_markup_stays_text(open_report):
-    page, _ = open_report(3)
-
-    page.fill("#search", "ONERROR")
-    page.locator("tr.finding").click()
-
-    evidence = page.locator("tr.evidence").inner_text()
-    assert HOSTILE in evidence
-    assert "JOB=" in evidence
-    assert page.locator("img").count() == 0
-    assert page.locator("#map button").all_inner_texts() == ["n00000", "n00001", "n00002"]
+def column(page, title):
+    return page.locator(f'tr.item td[data-title="{title}"]').all_text_contents()
 
 
-def test_2000_nodes_are_mapped_and_their_findings_sort_and_filter(open_report):
-    page, report = open_report(2000)
+def focused(page):
+    return page.evaluate("(e => e.id || e.getAttribute('aria-label') || e.textContent)(document.activeElement)")
+
+
+def tab_to(page, name, within=40):
+    for _ in range(within):
+        page.keyboard.press("Tab")
+        if focused(page).startswith(name):
+            return
+    pytest.fail(f"{name} is not among the next {within} Tab stops")
+
+
+def use(page, name, within=40):
+    tab_to(page, name, within)
+    page.keyboard.press("Enter")
+
+
+def copied(page):
+    page.locator("button:focus", has_text="Copied").wait_for()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def cut_off(page):
+    """Return the text that reaches beyond the screen's sides, or beyond its own box. A row's command may be short."""
+    return page.evaluate("""() => [...document.querySelectorAll('body *:not(.unseen, option, select, td.command)')]
+        .filter((e) => e.clientWidth)
+        .filter((e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1)
+        .map((e) => e.textContent.slice(0, 60))""")
+
+
+def is_on_screen(page, selector):
+    box = page.locator(selector).first.bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= page.viewport_size["height"]
+
+
+def state(page):
+    controls = [page.input_value(f"#{name}") for name in ("search", "nodes", "verdict", "outcome")]
+    return controls, page.inner_text("#tabs [aria-current]"), page.inner_text("#list"), page.is_visible("#node")
+
+
+def shows(page, expected):
+    """Back and Forward return before the page has heard of them."""
+    page.wait_for_function("drawnAddress === addressOf({ ...currentView(), node: '' })")
+    page.locator("#node").wait_for(state="visible" if expected[-1] else "hidden")
+    return state(page) == expected
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_paged_person_reads_why_and_what_next_and_copies_the_nodes_by_keyboard(show, report, width):
+    page = show(report, width)
+    drained, unconfirmed = hosts_with(report["nodes"], service="drained"), hosts_with(report["nodes"], "unconfirmed")
+
+    assert page.inner_text("#status h2") == f"{len(blamed(report))} nodes need a person."
+    assert is_on_screen(page, "#status h2")
+    held = report["totals"]["still_held"]
+    assert f"still held\n{held['cores']:.1f} cores, {held['memory'] / 2**30:.1f} GiB" in page.inner_text(".tiles")
+    assert "rpc_wait_bit_killable" in page.inner_text("#matter-stuck li")
+    assert page.inner_text("#matter-not_confirmed li") == f"ssh: No route to host: {len(unconfirmed)} nodes"
+    assert cut_off(page) == []
+
+    tab_to(page, f"{len(unconfirmed)} nodes unconfirmed")
+    use(page, "Copy the command")
+    assert shlex.split(copied(page))[-3:] == ["hpcops.reaper.audit", "-e", f"reaper_limit={fold(unconfirmed)}"]
+    use(page, f"{len(drained)} nodes drained")
+    assert column(page, "Node") == drained
+    assert all(reason.startswith("reaper: unkillable") for reason in column(page, "Reason"))
+    use(page, "Copy the hostlist", within=2)
+    assert expand(copied(page)) == drained
+    assert cut_off(page) == []
+
+    page.click("text=Overview")
+    page.click(".tiles >> text=still held")
+    assert column(page, "Outcome") == ["survived"] * len(drained)
+
+
+def test_search_finds_pids_hostlists_verdicts_evidence_and_several_words(show, report):
+    page, findings = show(report), report["findings"]
+    strays = [each["host"] for each in findings if each["verdict"] == "stray"]
+    pair = [each["host"] for each in findings if each["user"] == "user02" and "lmp" in each["command"]]
+    of_job = [each["host"] for each in findings if each["job"] == findings[1]["job"]]
+    expected = {
+        "31337": ["n00000"],
+        "pid:313370,5": ["n00000"],
+        "3133": [],
+        "n000[00-01]": ["n00000", "n00001"],
+        " N00001,n00000 ": ["n00000", "n00001"],
+        "n00001 n00000": ["n00000", "n00001"],
+        "n0000[0-1] stray": ["n00001"],
+        "STRAY": strays,
+        "verdict:stray": strays,
+        '"its owner has no job here"': [each["host"] for each in findings if "has no job here" in each["evidence"]],
+        "opened /scratch/xx": ["n00000"],
+        "lmp user02": pair,
+        f"job:{findings[1]['job']}": of_job,
+        "no route": hosts_with(report["nodes"], "unconfirmed"),
+        "n00002": ["n00002"],  # it is clean, so the answer is in the list of nodes
+        "n[0-999999999999]": [],
+        "n[5-1 (*": [],
+        "constructor:x": [],
+    }
+    assert strays
+    assert pair
+    for query, hosts in expected.items():
+        page.fill("#search", query)
+        assert column(page, "Node") == hosts, query
+
+
+def test_page_reads_and_writes_hostlists_as_the_collection_does(show, report):
+    page, chance = show({**report, "nodes": [], "findings": []}), random.Random(1)
+    forms = ("n{}", "n{:02}", "n{:03}", "r1n{}-ib", "r2n{}-ib", "gpu{}.lab", "login", "10.0.0.{}")
+    samples = [sorted({chance.choice(forms).format(chance.randrange(120)) for _ in range(60)}) for _ in range(100)]
+
+    assert [sorted(expand(each)) for each in page.evaluate("all => all.map(fold)", samples)] == samples
+    assert list(map(sorted, page.evaluate("all => all.map(expand)", list(map(fold, samples))))) == samples
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_view_survives_reload_back_forward_and_a_link(show, report, width):
+    page = show(first_nodes(report, 200), width)
+    views = [state(page)]
+    page.keyboard.press("Tab")
+    page.keyboard.type("user01")
+    views.append(state(page))
+    page.select_option("#verdict", "leftover")
+    views.append(state(page))
+    use(page, "Memory")
+    assert focused(page) == "Memory"
+    use(page, "Evidence")
+    assert focused(page) == "Evidence"
+    views.append(state(page))
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    views.append(state(page))
+    assert len(set(map(str, views))) == len(views)
+
+    for view in reversed(views[:-1]):
+        page.go_back()
+        assert shows(page, view)
+    for view in views[1:]:
+        page.go_forward()
+        assert shows(page, view)
+    page.reload()
+    assert shows(page, views[-1])
+    link = page.url
+    page.goto("about:blank")
+    page.goto(link)
+    assert shows(page, views[-1])
+
+
+def test_old_or_mangled_link_shows_no_wrong_rows(show, report):
+    page = show(report, view="#nodes=over_cap")
+    assert (page.input_value("#nodes"), column(page, "Node")) == ("over_cap", [])
+    page = show(report, view="#list=findings&verdict=x&outcome=__proto__&sort=%ZZ&rows=-4&open=a&node=<img>")
+    assert len(column(page, "Node")) == 100
+    assert page.inner_text("#node p") == "This report has no such node."
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_map_is_one_tab_stop_and_a_chosen_node_answers_on_the_screen(show, report, width):
+    page = show(report, width)
     for outcome, count in report["totals"]["nodes"].items():
         assert page.locator(f"#map .{outcome}").count() == count
-    colours = page.locator("#legend .tag").evaluate_all(
-        "tags => tags.map(tag => getComputedStyle(tag).backgroundColor)"
-    )
+    colours = page.locator("#legend .tag").evaluate_all("all => all.map((e) => getComputedStyle(e).backgroundColor)")
     assert len(set(colours)) == len(colours) > 4
-    assert column(page, 5)[0] == "survived"
 
-    page.get_by_role("button", name="Processes", exact=True).click()
-    assert int(column(page, 6)[0]) == max(len(each["processes"]) for each in report["findings"])
-    page.select_option("#verdict", "stray")
-    assert set(column(page, 4)) == {"stray"}
+    tab_to(page, "search", within=1)
+    tab_to(page, "n00000: survivors", within=60)
+    for key in ("End", "ArrowUp", "ArrowDown", "ArrowLeft", "ArrowLeft", "Enter"):
+        page.keyboard.press(key)
+    assert page.inner_text("#node-title") == "n01997"
+    assert page.inner_text("#node dd") == "ssh: No route to host"
+    assert is_on_screen(page, "#node dd")
+    page.keyboard.press("Escape")
+    assert focused(page).startswith("n01997: unconfirmed")
+    assert page.locator('#map [tabindex="0"]').count() == 1
+    page.keyboard.press("/")
+    assert (focused(page), page.input_value("#search")) == ("search", "")
+
+
+@pytest.mark.parametrize("width", [DESK, 800, PHONE])
+def test_evidence_is_whole_and_markup_stays_text(show, report, width):
+    page = show(first_nodes(report, 3), width, "#search=ONERROR")
+
+    use(page, "Evidence")
+    assert HOSTILE in page.inner_text("tr.evidence")
+    assert LONG in page.inner_text("tr.evidence")
+    assert cut_off(page) == []
+    page.click("tr.item a")
+    assert LONG in page.inner_text("#node")
+    assert cut_off(page) == []
+    assert page.locator("img").count() == 0
+
+
+def test_no_stuck_job_user_or_finding_vanishes(show, report):
+    page, findings = show(report), report["findings"]
+
+    page.click(f"text={STUCK_JOBS} stuck jobs")
+    assert len(column(page, "Job")) == STUCK_JOBS
+    page.fill("#search", "n00011")
+    assert column(page, "Job") == ["70", "71"]
     page.click("#reset")
-    page.locator("#map .survivors").first.click()
-    assert set(column(page, 1)) == {page.inner_text("#node").partition(":")[0]}
-    worst = page.locator("#users tbody td").first
-    worst.click()
-    assert set(column(page, 3)) == {worst.inner_text()}
+    page.click("#tabs >> text=Users")
+    users = column(page, "User")
+    assert sorted(users) == sorted({each["user"] for each in findings})
+    assert len(users) > 10
+    use(page, users[0])
+    assert set(column(page, "User")) == {users[0]}
+    page.click("#reset")
+    page.get_by_role("button", name="Processes", exact=True).click()
+    assert int(column(page, "Processes")[0]) == max(len(each["processes"]) for each in findings)
+    page.click(f"text={len(findings) - 100} are not shown")
+    assert len(column(page, "Node")) == len(findings)
+    assert focused(page) == column(page, "Node")[100]
+
+
+def test_every_kind_of_trouble_is_named_with_its_cause(show, report):
+    small = copy.deepcopy({**report, "nodes": report["nodes"][2:12], "findings": [], "stuck_jobs": [], "mode": "check"})
+    troubles = {
+        "not_killed": {"outcome": "kill_failed", "detail": HOSTILE},
+        "check_failed": {"return_check": {"passed": False, "detail": HOSTILE, "output": "Xid 79"}},
+        "no_reboot": {"reboot": {"outcome": "refused", "detail": HOSTILE}},
+        "over_cap": {"service": {"outcome": "over_cap", "reason": "", "detail": HOSTILE}},
+        "not_changed": {"service": {"outcome": "failed", "reason": "", "detail": HOSTILE}},
+        "rebooting": {"outcome": "survivors", "reboot": {"outcome": "waiting", "detail": HOSTILE}},
+        "held": {"outcome": "unconfirmed", "held": True, "reason": HOSTILE},
+        "drained": {"reason": "reaper: unreachable [v1]", "node_name": "cn7"},
+        "hooks": {"hooks": "stale", "host": "n'$(id)"},
+    }
+    for node, trouble in zip(small["nodes"], troubles.values()):
+        node.update(trouble)
+    page = show(small, PHONE)
+
+    assert page.locator("#map button").count() == 10
+    for node, (name, trouble) in zip(small["nodes"], troubles.items()):
+        assert page.inner_text(f"#matter-{name} code >> nth=0") == node["host"]
+        assert (HOSTILE in page.inner_text(f"#matter-{name}")) == (repr(HOSTILE) in repr(trouble))
+    assert page.inner_text("#matter-drained code >> nth=1") == "cn7"
+    assert shlex.split(page.inner_text("#matter-hooks code >> nth=-1"))[-1] == "reaper_limit=n'$(id)"
+    assert cut_off(page) == []
+    page.click("#status a")
+    assert sorted(column(page, "Node")) == sorted(blamed(small))

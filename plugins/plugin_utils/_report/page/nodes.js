@@ -1,0 +1,185 @@
+// What is said about nodes: the groups that they fall into, what to do about each, and one node's own sheet.
+
+const MAX_IN_SHEET = 20; // items of one list
+
+const changed = (node, outcome) => node.service?.outcome === outcome;
+const reasonOf = (node) => (node.service && !changed(node, "failed") ? node.service.reason : node.reason);
+const isDrained = (node) => reasonOf(node).startsWith("reaper:") && !changed(node, "returned");
+// As in report.py: a person has the held nodes in hand already, and a reboot will see to some others.
+const isUnattended = (node) => !node.held && !["requested", "waiting"].includes(node.reboot?.outcome);
+const unattended = (outcome) => (node) => node.outcome === outcome && isUnattended(node);
+const hostlistOf = (nodes) => fold(nodes.map((node) => node.host));
+const playbook = (name) => (nodes) =>
+  `ansible-playbook -i INVENTORY hpcops.reaper.${name} -e ${shellWord(`reaper_limit=${hostlistOf(nodes)}`)}`;
+
+function survivorsOf(node) {
+  const survivors = findingsOn(node).flatMap((each) => each.processes).filter((each) => each.outcome === "survived");
+  return [...new Set(survivors.map((each) => each.detail))].filter(Boolean).sort().join("; ") || node.detail;
+}
+
+// Worst first. `urgent` marks the matters that fail a run. A `title` follows a count of nodes.
+const MATTERS = [
+  {
+    id: "stuck", urgent: true, title: "with processes that survived SIGKILL", has: unattended("survivors"), why: survivorsOf,
+    next: "Mend what the processes wait for, and they die by themselves. A wait in rpc_, nfs_, ptlrpc_ or folio_wait_ is for " +
+      "a file server, and one in fuse_ or request_wait_answer for a FUSE daemon. If it is in a GPU's driver, reset the GPU. " +
+      "If nothing helps, reboot the node. Then run:",
+    command: playbook("cleanup"),
+  },
+  {
+    id: "not_killed", urgent: true, title: "where the kill failed", has: unattended("kill_failed"), why: (node) => node.detail,
+    next: "The leftovers may still be there. Mend the cause, and run:", command: playbook("cleanup"),
+  },
+  {
+    id: "not_confirmed", urgent: true, title: "unconfirmed", has: unattended("unconfirmed"), why: (node) => node.detail,
+    next: "They are not known to be clean. For an error from ssh or sudo, try the login by hand. " +
+      "A node that gives no answer, or has a process that cannot be read, often has a hung file system. Then look again:",
+    command: playbook("audit"),
+  },
+  {
+    id: "check_failed", urgent: true, title: "that failed the return check", has: (node) => node.return_check?.passed === false,
+    why: (node) => node.return_check.detail,
+    next: "They stay drained. Each node's sheet has the check's output. Mend the cause, and run:", command: playbook("cleanup"),
+  },
+  {
+    id: "no_reboot", urgent: true, title: "that a reboot cannot mend", has: (node) => node.reboot && isUnattended(node),
+    why: (node) => node.reboot.detail, next: "Look at them by hand. Give one a drain reason of your own while you work on it.",
+  },
+  {
+    id: "over_cap", urgent: true, title: "left in service by reaper_max_drains", has: (node) => changed(node, "over_cap"),
+    why: (node) => node.service.detail,
+    next: "They still get jobs. So many failures point to one cause, such as a file server: look for that before you raise the cap.",
+  },
+  {
+    id: "not_changed", urgent: true, title: "whose state the scheduler did not change", has: (node) => changed(node, "failed"),
+    why: (node) => node.service.detail, next: "Mend the scheduler's complaint, and run:", command: playbook("cleanup"),
+  },
+  {
+    id: "drained", title: "drained", preview: "drained, or that would be", has: isDrained,
+    next: "They finish their jobs, and get no new ones. The next full cleanup that finds one clean returns it.",
+  },
+  {
+    id: "dirty", title: "with leftovers", has: (node) => node.outcome === "leftovers",
+    next: "This run killed nothing. To kill them:", command: playbook("cleanup"),
+  },
+  {
+    id: "rebooting", title: "being rebooted, or waiting for it", has: (node) => node.reboot && !node.held && !isUnattended(node),
+    why: (node) => node.reboot.detail || node.reboot.outcome, next: "Nothing to do. A later cleanup returns them.",
+  },
+  {
+    id: "held", title: "held by a person", has: (node) => node.held, why: reasonOf,
+    next: "No run changes their state or their reason.",
+  },
+  {
+    id: "clean_now", title: 'drained with "Kill task failed", and clean now',
+    has: (node) => node.kill_task_failed_but_clean && !changed(node, "returned"), next: "To return them:",
+    command: (nodes) => `${playbook("cleanup")(nodes)} -e reaper_return_kill_task_failed=true`,
+  },
+  {
+    id: "hooks", title: "with missing or stale hooks", has: (node) => ["missing", "stale"].includes(node.hooks),
+    why: (node) => node.hooks, next: "Install them again:", command: playbook("setup"),
+  },
+  {
+    id: "unlisted", title: "that the scheduler does not list", has: (node) => node.unlisted,
+    next: "They are cleaned, but never drained. If one is a node, set its reaper_node_name.",
+  },
+];
+
+const needsAPerson = (node) => MATTERS.some((matter) => matter.urgent && matter.has(node));
+const titleOf = (matter) => (report.mode === "check" && matter.preview) || matter.title;
+
+/** Return the choices of the control "nodes". */
+function nodeGroups() {
+  const would = report.mode === "check" ? "would be " : "";
+  return [
+    { id: "attention", title: "need a person", has: needsAPerson },
+    ...MATTERS.map((matter) => ({ ...matter, title: titleOf(matter), section: "To do" })),
+    ...["drained", "returned"].map((outcome) => (
+      { id: `just_${outcome}`, title: `${would}${outcome} by this run`, has: (node) => changed(node, outcome) }
+    )),
+    ...Object.keys(report.totals.nodes).map((outcome) => (
+      { id: outcome, title: words(outcome), has: (node) => node.outcome === outcome, section: "Outcome" }
+    )),
+  ];
+}
+
+function stateOf(node) {
+  const would = report.mode === "check" ? "would be " : "";
+  if (changed(node, "drained") || changed(node, "returned")) return would + node.service.outcome;
+  if (changed(node, "over_cap")) return "not drained: over the cap";
+  if (changed(node, "failed")) return "not changed";
+  return node.held ? "held by a person" : isDrained(node) ? "drained earlier" : "";
+}
+
+function factsOf(node) {
+  return [
+    ["Why", node.detail],
+    ["Scheduler's name", node.node_name !== node.host && node.node_name],
+    ["State", [stateOf(node), node.service?.detail].filter(Boolean).join(": ")],
+    ["Reason", reasonOf(node)],
+    ["Reason before", node.reason !== reasonOf(node) && node.reason],
+    ["Return check", node.return_check && [node.return_check.passed ? "passed" : node.return_check.detail, node.return_check.output].join("\n")],
+    ["Reboot", node.reboot && [node.reboot.outcome, node.reboot.detail].filter(Boolean).join(": ")],
+    ["Hooks", node.hooks],
+  ];
+}
+
+function addHostlists(parent, nodes) {
+  const [hosts, names] = [hostlistOf(nodes), fold(nodes.map((node) => node.node_name).filter(Boolean))];
+  addCopyable(parent, hosts, "the hostlist");
+  if (nodes.some((node) => node.node_name && node.node_name !== node.host)) {
+    add(parent, "p", "As the scheduler names them:", "faint");
+    addCopyable(parent, names, "the scheduler's hostlist");
+  }
+}
+
+function addNextStep(parent, matter, nodes) {
+  add(parent, "p", matter.next);
+  if (!matter.command) return;
+  addCopyable(parent, matter.command(nodes), "the command");
+  if (report.narrowed) add(parent, "p", "This run was narrowed, and that command is not. It covers every job and user.");
+}
+
+/** The sheet lies over the page, so that it is on the screen wherever the node was chosen. */
+function drawNodeSheet(view) {
+  const sheet = byId("node");
+  if (!view.node) return sheet.close();
+  if (sheet.open && sheet.dataset.host === view.node) return;
+  sheet.dataset.host = view.node;
+  sheet.replaceChildren();
+  const node = nodeByHost.get(view.node);
+  const top = add(sheet, "header");
+  add(top, "h2", view.node).id = "node-title";
+  if (node) addTag(top, node.outcome);
+  add(top, "button", "Close").onclick = () => changeView({ node: "" });
+  if (node) fillNodeSheet(sheet, node);
+  else add(sheet, "p", "This report has no such node.");
+  if (!sheet.open) sheet.showModal();
+  top.lastChild.focus();
+  sheet.scrollTop = 0;
+}
+
+function fillNodeSheet(sheet, node) {
+  addFacts(sheet, factsOf(node));
+  for (const matter of MATTERS.filter((each) => each.has(node))) {
+    const section = add(sheet, "section", "", matter.urgent ? "matter urgent" : "matter");
+    add(section, "h3", `Nodes ${titleOf(matter)}`);
+    addNextStep(section, matter, [node]);
+  }
+  const found = LISTS.filter((list) => list.heading).map((list) => [list, rowsOf(list).filter((row) => row.hosts.includes(node.host))]);
+  for (const [list, rows] of found) {
+    for (const { item } of rows.slice(0, MAX_IN_SHEET)) {
+      add(sheet, "h3", list.heading(item));
+      list.open?.(sheet, item);
+    }
+    if (rows.length > MAX_IN_SHEET) {
+      addLink(add(sheet, "p"), `All ${counted(rows.length, list.noun)}`, { list: list.id, search: `node:${node.host}` });
+    }
+  }
+  if (!found.some(([, rows]) => rows.length)) add(sheet, "p", emptySheetText(node));
+}
+
+function emptySheetText(node) {
+  if (node.outcome === "skipped") return "It was not contacted, because it is powered down or not responding.";
+  return node.outcome === "unconfirmed" ? "What is on it is not known." : "Nothing was found on it.";
+}
