@@ -56,6 +56,8 @@ def furnish(name, own, home, keep, root):
         mount("tmpfs", top + path, "tmpfs", "mode=755")
     mount(f"{own}/log", f"{top}/var/log", flags=BIND)
     mount(home, f"{top}/home", flags=BIND)
+    os.makedirs(f"{own}/sbin", 0o755, exist_ok=True)
+    mount(f"{own}/sbin", f"{top}/usr/local/sbin", flags=BIND)  # setup installs the node's command there
     for path, handle in sorted(kept.items()):
         mount(f"/proc/self/fd/{handle}", top + path, flags=BIND)
         os.close(handle)
