@@ -1,5 +1,8 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Prints the summary below Ansible's recap, or what goes on after Ctrl-C. Ansible loads it with the playbooks."""
+"""Prints a step's progress, the summary below Ansible's recap, and what goes on after Ctrl-C.
+
+Ansible loads it with the playbooks.
+"""
 
 import atexit
 import os
@@ -8,6 +11,7 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 from ansible_collections.hpcops.reaper.plugins.plugin_utils import _ansible
 from ansible_collections.hpcops.reaper.plugins.plugin_utils._run import interruption
+from ansible_collections.hpcops.reaper.plugins.plugin_utils._run.progress import Watch
 
 DOCUMENTATION = r"""
 name: reaper_summary
@@ -26,13 +30,33 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._lines: list[str] = []
+        self._hosts = 0
+        self._watch = Watch(_ansible.show_on_terminal)
         os.environ["HPCOPS_REAPER_SUMMARY_CALLBACK"] = "1"  # tells the task that it need not print
         atexit.register(self._say_what_goes_on)  # Ansible tells no callback of Ctrl-C
 
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self._hosts = _ansible.hosts_of(play)
+
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        self._watch.stop()
+
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        step = _ansible.step_of(task)
+        if step and self._hosts > 1:
+            self._watch.begin(step, str(host), self._hosts)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self._watch.end(_ansible.task_of(result).host)
+
+    v2_runner_on_unreachable = v2_runner_on_skipped = v2_runner_on_failed
+
     def v2_runner_on_ok(self, result: Any) -> None:
+        self._watch.end(_ansible.task_of(result).host)
         self._lines = _ansible.values_of(result).get("reaper_screen", self._lines)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
+        self._watch.stop()
         if self._lines:
             self._display.display("\n".join(self._lines), stderr=_ansible.stdout_is_data())
         self._lines = []

@@ -22,6 +22,7 @@ from ..plugin_utils._clustershell.fanout import ClusterShellFanout
 from ..plugin_utils._report import files, report, terminal
 from ..plugin_utils._run import reboots, service, setup, stages, sweep
 from ..plugin_utils._run.calls import HOOKS, JOBS, NODES, Fanout, Fault, Given, Module, Reply
+from ..plugin_utils._run.progress import Progress
 from ..plugin_utils._run.state import Run
 from ..plugin_utils._settings import hosts as host_settings
 
@@ -114,6 +115,8 @@ class ActionModule(_ansible.Action):
         chosen = self.hosts_that_run_this(list(dict.fromkeys([*at_stake, self.host])))
         self._begin(stage, [self.host] if chosen is None else chosen, keep=chosen is not None)
         at_once = not at_stake or (self._run.settings.fanout == "clustershell" and chosen is not None)
+        if stage == "kill":
+            return {"once": at_once, "collect_once": self._count_turns(at_stake, chosen) == 1 or at_once}
         if stage != "drain":
             return {"once": at_once}
         reboots.check_settings(self._run, chosen or [])
@@ -134,6 +137,12 @@ class ActionModule(_ansible.Action):
                 stderr=_ansible.stdout_is_data(),
             )
         return self._brief(sweep.kill(self._run, orders, self._fanout()))
+
+    def step_collect(self) -> Result:
+        if not self._run.has_begun:
+            return {}
+        for_all = self.runs_once and self._run.settings.fanout == "clustershell"
+        return self._brief(sweep.collect(self._run, self.batch if for_all else [self.host], self._fanout()))
 
     def step_check(self) -> Result:
         return self._brief(service.check(self._run, self._hosts_for("drain"), self._fanout()))
@@ -210,6 +219,15 @@ class ActionModule(_ansible.Action):
         if stage == "kill" and keep:
             sweep.choose_again(self._run, names)
 
+    def _count_turns(self, at_stake: list[str], chosen: list[str] | None) -> int:
+        """Work out how many times the nodes with something to kill fill Ansible's forks, or the window."""
+        run = self._run
+        dirty = len(at_stake if chosen is None else sweep.kill_orders(run, chosen))
+        at_once = run.settings.fanout == "clustershell" and chosen is not None
+        turns = math.ceil(dirty / (run.settings.window if at_once else int(self.task_vars["ansible_forks"])))
+        run.kill_turns.set(max(turns, 1))
+        return max(turns, 1)
+
     def _hosts_for(self, stage: str) -> list[str]:
         """Return the hosts that this task works on, with their settings read: ``begin`` may have been skipped."""
         names = self.hosts_that_run_this(self._at_stake(stage)) if self.runs_once else None
@@ -231,7 +249,8 @@ class ActionModule(_ansible.Action):
 
     def _fanout(self) -> Fanout:
         if self._run.settings.fanout == "clustershell":
-            return ClusterShellFanout(self._run, self.check_mode)
+            progress = Progress(str(self.arguments["name"]), _ansible.show_on_terminal)
+            return ClusterShellFanout(self._run, self.check_mode, progress, Display().warning)
         return self._call_each
 
     def _call_each(

@@ -39,6 +39,17 @@ options:
     description: The longest wait after SIGKILL before a process counts as a survivor, in seconds.
     type: float
     default: 120
+  ticket:
+    description:
+      - A name for this kill, of up to 64 letters, digits, hyphens and underscores. With it, the kill goes on by itself
+        on the node, and the task ends after O(wait) at the latest.
+      - Another call with the same ticket and options waits for that kill and returns its result, for up to a day.
+        So use a new ticket for each kill.
+    type: str
+  wait:
+    description: With O(ticket), the longest wait for the result, in seconds.
+    type: float
+    default: 0
 """
 
 EXAMPLES = r"""
@@ -66,6 +77,10 @@ events:
   returned: unless the options are wrong
   type: list
   elements: dict
+pending:
+  description: The kill has not yet ended, so nothing else is returned. Call again with the same O(ticket).
+  returned: when O(wait) has passed
+  type: bool
 survivors:
   description: Ids of the processes that are still there.
   returned: unless the options are wrong
@@ -75,7 +90,7 @@ survivors:
 
 import signal
 
-from ..module_utils._entry import module, node
+from ..module_utils._entry import module, tickets
 from ..module_utils._policy import Policy
 
 
@@ -86,10 +101,12 @@ def main() -> None:
         "judged_at": {"type": "float"},
         "grace": {"type": "float", "default": Policy().grace},
         "settle": {"type": "float", "default": Policy().settle},
+        "ticket": {"type": "str"},
+        "wait": {"type": "float", "default": 0},
     }
     # Without pipelining the module has a terminal, which hangs up when the run is interrupted. The kill must end.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    module.serve(spec, node.kill)
+    module.serve(spec, tickets.serve)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ options:
     description: The step to take.
     type: str
     required: true
-    choices: [choose, prepare, list_nodes, scan, ask, begin, judge, kill, check, drain, report, conclude, blame,
-              hook_server, hook_nodes, advise]
+    choices: [choose, prepare, list_nodes, scan, ask, begin, judge, kill, collect, check, drain, report, conclude,
+              blame, hook_server, hook_nodes, advise]
   stage:
     description: The stage that V(begin) begins.
     type: str

@@ -17,6 +17,7 @@ from ansible.playbook.block import Block
 from ansible.playbook.task_include import TaskInclude
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import become_loader, connection_loader, vars_loader
+from ansible.utils.display import Display
 
 from ..module_utils._errors import ReaperError
 from ..module_utils._scan import proc
@@ -24,7 +25,7 @@ from ..module_utils._scan import proc
 STEP = "hpcops.reaper.step"
 FIRST_HOST_NOTE = " (Ansible shows this under the play's first host, whichever hosts it is about)"
 # Found out on import, in ansible-playbook's own process: a task's process has no terminal.
-ON_A_TERMINAL = os.isatty(2)
+_ON_A_TERMINAL = os.isatty(2)
 _HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
 _HOST_LISTS = ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all")
 _LOGIN_KEYWORDS = ("connection", "remote_user", "port", "become_method", "become_user", "become_exe", "become_flags")
@@ -53,6 +54,16 @@ def stdout_is_data() -> bool:
     return "json" in str(constants.DEFAULT_STDOUT_CALLBACK)
 
 
+def show_on_terminal(line: str) -> None:
+    if _ON_A_TERMINAL:
+        Display().display(line, stderr=True, screen_only=True)
+
+
+def hosts_of(play: Any) -> int:
+    """Count the hosts of the batch that a play has begun."""
+    return len(play.get_variable_manager()._inventory.get_hosts(play.hosts))
+
+
 def values_of(task_result: Any) -> Mapping[str, Any]:
     """Return what a task returned, from the object that a callback is given."""
     return dict(task_result.result if hasattr(task_result, "result") else task_result._result)
@@ -63,6 +74,11 @@ class FinishedTask(NamedTuple):
     name: str
     is_step: bool
     ignores_unreachable: bool
+
+
+def step_of(task: Any) -> str:
+    """Return the name of the step, if the task is one."""
+    return str(task.args.get("name")) if task.action == STEP else ""
 
 
 def task_of(task_result: Any) -> FinishedTask:

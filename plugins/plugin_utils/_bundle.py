@@ -6,7 +6,7 @@ import ast
 import base64
 import functools
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -34,7 +34,7 @@ sys.meta_path.insert(0, Bundle())
 """
 
 
-def core(entry: str, late_imports: bool = True) -> dict[str, str]:
+def core(entry: str, late_imports: bool = True, docstrings: bool = True) -> dict[str, str]:
     """Return the source of a module of the core, such as ``_entry.remote``, and of all that it imports, by name.
 
     Without ``late_imports``, those inside functions are left out.
@@ -49,16 +49,36 @@ def core(entry: str, late_imports: bool = True) -> dict[str, str]:
             sources[name] = ""
         elif path.with_suffix(".py").is_file():
             sources[name] = path.with_suffix(".py").read_text(encoding="utf-8")
-            wanted += _imports(name, sources[name], late_imports)
+            tree = ast.parse(sources[name])
+            wanted += _imports(name, _statements(tree) if late_imports else tree.body)
+            if not docstrings:
+                sources[name] = _without_docstrings(sources[name], tree)
         if "." in name:
             wanted.append(name.rpartition(".")[0])
     return sources
 
 
-def _imports(module: str, source: str, late_imports: bool) -> Iterator[str]:
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Several times quicker than ``ast.walk``, which also visits every expression."""
+    for field in ("body", "orelse", "handlers", "finalbody"):
+        for each in getattr(node, field, ()):
+            yield each
+            yield from _statements(each)
+
+
+def _without_docstrings(source: str, tree: ast.Module) -> str:
+    """The other lines keep their numbers, for tracebacks."""
+    lines = source.split("\n")
+    for node in _statements(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
+            first, last = node.lineno - 1, node.end_lineno or node.lineno
+            lines[first:last] = [lines[first][: node.col_offset] + '""', *[""] * (last - first - 1)]
+    return "\n".join(lines)
+
+
+def _imports(module: str, statements: Iterable[ast.AST]) -> Iterator[str]:
     """Yield what a module imports relatively. A name that is no module stands for its module."""
-    tree = ast.parse(source)
-    for node in ast.walk(tree) if late_imports else tree.body:
+    for node in statements:
         if isinstance(node, ast.ImportFrom) and node.level:
             base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
             yield from (f"{base}.{alias.name}" for alias in node.names)

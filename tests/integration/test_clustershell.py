@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+from tests.lab.hosts import wait_for
 from tests.lab.kit import NEWEST
 
 
@@ -50,6 +51,28 @@ def test_lost_gateway_leaves_only_its_own_nodes_unconfirmed(tree, fault):
     assert "the gateway gw1 failed" in result.output
     assert (behind.alive, other.alive) == (True, False)
     tree.assert_untouched(bystander)
+
+
+def test_pool_takes_over_from_a_gateway_that_is_dead_or_dies_and_no_kill_is_done_twice(build):
+    lab = build(nodes={"n1": "n1"}, others=["gw1", "gw2", "gw3"])
+    lab.head.write("/tmp/topology.conf", "[routes]\nhead: gw[1-3]\ngw[1-3]: n1\n")
+    lab.variables.update(reaper_fanout="clustershell", reaper_topology="/tmp/topology.conf", reaper_grace=100)
+    for gateway in (lab.gw2, lab.gw3):
+        gateway.write("/root/.bashrc", f"PATH={NEWEST}/bin:$PATH\n")
+    lab.gw1.signal(lab.sshd(lab.gw1), "TERM")
+    bystander, stubborn = lab.bystander(lab.n1), lab.n1.start("trap '' TERM; exec sleep 7001", SLURM_JOB_ID=900)
+
+    run, _ = lab.play_in_background("cleanup")
+    wait_for(lambda: "SIGTERM pid" in lab.n1.syslog, "the grace", timeout=90)
+    lab.gw2.signal(lab.gw2.find("python3 -m ClusterShell.Gateway"), "KILL")
+    wait_for(lambda: f"from {lab.gw3.address}" in lab.n1.syslog, "the third gateway", timeout=60)
+    lab.n1.signal(stubborn, "KILL")
+    output = run.communicate(timeout=90)[0]
+
+    assert (run.returncode, re.findall(r"the gateway (\w+) failed", output)) == (0, ["gw1", "gw2"]), output
+    assert "1 cleaned" in output
+    assert lab.n1.syslog.count("SIGTERM pid") == 1
+    lab.assert_untouched(bystander)
 
 
 def test_garbled_and_hung_nodes_behind_a_gateway_are_unconfirmed_and_a_chatty_one_is_fine(tree):

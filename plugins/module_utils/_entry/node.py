@@ -42,6 +42,8 @@ class Options(TypedDict, total=False):
     log_after: str
     grace: float
     settle: float
+    ticket: str
+    wait: float
 
 
 class ScanReply(summaries.Summary, total=False):

@@ -10,6 +10,7 @@ from .._scan import proc
 from . import node
 
 ANY_NODE = ""
+IS_REPEATED = "is_repeated"  # among the options of a call that may have arrived before, through another gateway
 
 
 def identity(boot_id: str, hostname: str) -> str:
@@ -34,4 +35,8 @@ def _run(module: str, options: Any, check_mode: bool) -> object:
         from .check import node_check  # imported late: a clean node is never checked
 
         return node_check(options, check_mode)
-    return {"job_process_info": node.info, "job_process_kill": node.kill}[module](options, check_mode)
+    if module == "job_process_kill":
+        from . import tickets
+
+        return tickets.serve(options, check_mode, bool(options.get(IS_REPEATED)))
+    return node.info(options, check_mode)

@@ -1,95 +1,151 @@
-"""Calls the core on many nodes at once through ClusterShell, with no Ansible task for each."""
+"""Calls the core on many nodes at once, with no Ansible task for each."""
 
 from __future__ import annotations
 
-import base64
 import importlib.util
 import json
-import multiprocessing
-import secrets
-import zlib
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache, partial
 
-from ...module_utils._entry.remote import ANY_NODE, identity
+from ...module_utils._entry.remote import ANY_NODE, IS_REPEATED, identity
 from ...module_utils._errors import ReaperError
-from .. import _bundle
 from .._run.calls import Fault, Given, Module, Reply
+from .._run.progress import Progress
 from .._run.state import Host, Run
-from . import topology
-from .task import Route, Task
+from . import direct, topology
+from .logins import Login
+from .topology import Chain
+from .tree import Tree
+from .wire import Ending, Program
+from .workers import Workers
 
-_MAX_ROUTES_AT_ONCE = 128
+_SAME_ADDRESS = Ending(trouble="another host of the inventory has the same address")
 
 
 def with_gateways(hosts: Mapping[str, Host], topology_file: str) -> dict[str, Host]:
-    """Give each host the addresses of its gateways. This is also the one check for ClusterShell itself."""
+    """Give each host the chains that lead to it, by their addresses. This is also the one check for ClusterShell."""
     if importlib.util.find_spec("ClusterShell") is None:
         raise ReaperError("reaper_fanout=clustershell needs the Python package ClusterShell on the controller")
-    chains = topology.read(topology_file) if topology_file else {}
-    routed = {}
-    for name, host in hosts.items():
-        chain = chains.get(name) or chains.get(host.address) or []
-        routed[name] = host._replace(gateways=tuple(hosts[each].address if each in hosts else each for each in chain))
-    return routed
+    if not topology_file:
+        return dict(hosts)
+
+    @cache
+    def addresses(chains: tuple[Chain, ...]) -> tuple[Chain, ...]:
+        return tuple(tuple(hosts[each].address if each in hosts else each for each in chain) for chain in chains)
+
+    ways = topology.read(topology_file)
+    return {
+        name: host._replace(gateways=addresses(ways.get(name) or ways.get(host.address) or ()))
+        for name, host in hosts.items()
+    }
 
 
 class ClusterShellFanout:
-    def __init__(self, run: Run, check_mode: bool) -> None:
-        self._run = run
-        self._check_mode = check_mode
+    def __init__(self, run: Run, check_mode: bool, progress: Progress, warn: Callable[[str], None]) -> None:
+        self._run, self._check_mode, self._progress, self._warn = run, check_mode, progress, warn
 
     def __call__(
         self, module: Module[Given, Reply], options: Mapping[str, Given], timeout: float
     ) -> dict[str, Reply | Fault]:
         if not options:
             return {}
-        mark = f"reaper-{secrets.token_hex(8)}:"
-        # Every node gets the scan, which needs half of the code: it imports nothing late.
-        sources = _bundle.core("_entry.remote", not all(each.get("summary_only") for each in options.values()))
-        packed = base64.b64encode(zlib.compress(_bundle.program(sources, "").encode()))
-        core = f"import base64, zlib\nexec(zlib.decompress(base64.b64decode({packed!r})))\n"
-        core += f"from {_bundle.PACKAGE}._entry.remote import answer\n"
-        settings, hosts = self._run.settings, self._run.hosts.some(options)
-        routes: dict[Route, list[str]] = {}
-        for name, host in hosts.items():
-            if host.login:
-                routes.setdefault(Route(host.login, host.gateways, settings.window), []).append(name)
-        identities = {
+        program = Program(module.name, self._check_mode, all(each.get("summary_only") for each in options.values()))
+        replies: dict[str, Reply | Fault] = {}
+        self._progress.expect(len(options))
+        for begun, ended in _Round(self._run, program, options, timeout, self._warn).news():
+            for name, ending in ended.items():
+                result = ending.result()
+                replies[name] = result if isinstance(result, Fault) else module.reply_from(result, is_plain=True)
+            self._progress.update(begun, ended)
+        return replies
+
+
+class _Round:
+    """One call on each host. The hosts behind a lost gateway are tried through the others of its pool.
+
+    A node may have got the call before its gateway was lost. So a kill has a ticket, by which the node knows it again.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        program: Program,
+        options: Mapping[str, Mapping[str, object]],
+        timeout: float,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._run, self._program, self._options, self._timeout, self._warn = run, program, dict(options), timeout, warn
+        self._window, self._hosts = run.settings.window, run.hosts.some(options)
+        self._lost = set(run.lost_gateways.get())
+        self._chains: dict[str, Chain] = {}  # the one that each host was last tried through
+        self._workers = Workers()
+        behind = [name for name, host in self._hosts.items() if host.gateways]
+        self._identities = {
             name: identity(summary["boot_id"], summary["hostname"])
-            for name, summary in self._run.summaries.some(options).items()
+            for name, summary in run.summaries.some(behind).items()
             if not isinstance(summary, Fault)
         }
-        tasks = []
-        for route, names in routes.items():
-            for number, (group, by_node) in enumerate(_calls(route, names, options, identities)):
-                if number == 0 or route.gateways:  # a gateway loses answers when one channel carries two commands
-                    tasks.append(Task(route, core, mark, timeout))
-                call = f"answer{(module.name, json.dumps(by_node), self._check_mode, mark)!r}\n"
-                for name in group:
-                    tasks[-1].add(name, hosts[name].address, call)
 
-        # ClusterShell has one login a task, and gives a whole task up when a gateway is lost. So each route has its
-        # own task, in its own process: tasks in threads lose each other's answers.
-        with ProcessPoolExecutor(min(len(tasks), _MAX_ROUTES_AT_ONCE), multiprocessing.get_context("fork")) as pool:
-            return {
-                name: answer if isinstance(answer, Fault) else module.reply_from(answer)
-                for answers in pool.map(Task.run, tasks)
-                for name, answer in answers.items()
-            }
+    def news(self) -> Iterator[tuple[list[str], dict[str, Ending]]]:
+        # Of two hosts that are reached in the same way, only the first is called: their calls might differ.
+        places: dict[object, str] = {}
+        for name, host in self._hosts.items():
+            places.setdefault((host.login, host.address, host.gateways[:1]), name)
+        names = list(places.values())
+        yield [], dict.fromkeys(self._hosts.keys() - names, _SAME_ADDRESS)
+        self._call_directly([name for name in names if not self._hosts[name].gateways])
+        self._call_through_gateways([name for name in names if self._hosts[name].gateways])
+        for begun, ended in self._workers.news():
+            again = self._fail_over(
+                {name: each for name, each in ended.items() if each.gateway_is_lost and not each.answer}
+            )
+            yield begun, {name: each for name, each in ended.items() if name not in again}
 
+    def _call_directly(self, names: list[str]) -> None:
+        calls = {
+            name: direct.Call(login, self._hosts[name].address, self._options[name])
+            for name in names
+            if (login := self._hosts[name].login)
+        }
+        if calls:
+            self._workers.add(partial(direct.call_all, calls, self._program, self._window, self._timeout), calls)
 
-def _calls(
-    route: Route, names: list[str], options: Mapping[str, Given], identities: Mapping[str, str]
-) -> Iterator[tuple[list[str], dict[str, Given]]]:
-    """Yield groups of hosts that get the same input: the options for any node, or those of each by its identity."""
-    if route.gateways and all(name in identities for name in names):
-        for at in range(0, len(names), route.window):
-            group = names[at : at + route.window]
-            yield group, {identities[name]: options[name] for name in group}
-        return
-    alike: dict[str, list[str]] = {}
-    for name in names:
-        alike.setdefault(json.dumps(options[name]), []).append(name)
-    for group in alike.values():
-        yield group, {ANY_NODE: options[group[0]]}
+    def _call_through_gateways(self, names: Collection[str]) -> None:
+        routes: dict[tuple[Login, Chain], list[str]] = {}
+        for turn, name in enumerate(names):
+            host = self._hosts[name]
+            chain = self._chains[name] = topology.choose(host.gateways, self._lost, turn)
+            if host.login:
+                routes.setdefault((host.login, chain), []).append(name)
+        for (login, chain), behind in routes.items():
+            for group, by_node in self._groups(behind):  # a gateway loses answers when one channel has two commands
+                tree = Tree(
+                    login, chain, {self._hosts[name].address: name for name in group}, self._window, self._timeout
+                )
+                self._workers.add(partial(tree.call_all, self._program, by_node), group)
+
+    def _groups(self, names: list[str]) -> Iterator[tuple[list[str], dict[str, Mapping[str, object]]]]:
+        """Yield groups of hosts that get the same input: the options for any node, or those of each by its identity."""
+        if all(name in self._identities for name in names):
+            for at in range(0, len(names), self._window):
+                group = names[at : at + self._window]
+                yield group, {self._identities[name]: self._options[name] for name in group}
+            return
+        alike: dict[str, list[str]] = {}
+        for name in names:
+            alike.setdefault(json.dumps(self._options[name]), []).append(name)
+        for group in alike.values():
+            yield group, {ANY_NODE: self._options[group[0]]}
+
+    def _fail_over(self, cut_off: Mapping[str, Ending]) -> set[str]:
+        """Return the hosts that are tried again."""
+        for name, ending in cut_off.items():
+            if self._chains[name] not in self._lost:
+                self._lost.add(self._chains[name])
+                self._run.lost_gateways.set(self._lost)
+                self._warn(ending.trouble)
+        again = [name for name in cut_off if not self._lost.issuperset(self._hosts[name].gateways)]
+        for name in again:
+            self._options[name] = {**self._options[name], IS_REPEATED: True}
+        self._call_through_gateways(again)
+        return set(again)

@@ -95,7 +95,8 @@ def _ssh_options(option: Option) -> list[str]:
     for name, what in _SSH_SECRETS.items():
         if option(name):
             raise _refusal(what, "leave it out and use a key file or an agent")
-    options = _split(option, "ssh_args")
+    # -C is Ansible's default. All that is sent is compressed already, and ssh would spend much time finding that out.
+    options = [each for each in _split(option, "ssh_args") if each != "-C"]
     if not option("host_key_checking"):
         options += ["-o", "StrictHostKeyChecking=no"]
     if option("port"):

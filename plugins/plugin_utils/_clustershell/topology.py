@@ -5,42 +5,62 @@ from __future__ import annotations
 import configparser
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...module_utils._errors import ReaperError
 
+Chain = tuple[str, ...]  # gateways, the one next to the controller first
+_MAX_CHAINS = 1000  # to one node
 
-def read(path: str) -> dict[str, list[str]]:
-    """Return each node's gateways, the one next to the controller first. A pool's nodes are dealt out among it."""
+
+def read(path: str) -> dict[str, tuple[Chain, ...]]:
+    """Return all the chains that lead to each node, its own first. A pool's nodes are dealt out among it."""
     from ClusterShell.NodeSet import NodeSetException
     from ClusterShell.NodeUtils import GroupResolverError, GroupSourceError
 
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#",))
     parser.optionxform = str  # type: ignore[assignment,method-assign]
-    upstream: dict[str, Iterator[str]] = {}
+    upstream: dict[str, tuple[str, ...]] = {}  # each node's pool, its own gateway first
     try:
         text = Path(os.path.expanduser(path)).read_text(encoding="utf-8-sig")
         parser.read_string("\n".join(map(str.strip, text.splitlines())), path)
         sections = [name for name in parser.sections() if name.strip().lower() in ("routes", "main")]
         for sources, destinations in (route for name in sections for route in parser.items(name)):
-            pool = itertools.cycle(_names(sources))
-            upstream.update(dict.fromkeys(_names(destinations), pool))
+            pool = tuple(_names(sources))
+            turns = [pool[at:] + pool[:at] for at in range(len(pool))]
+            upstream.update(zip(_names(destinations), itertools.cycle(turns)))
     except (OSError, ValueError, configparser.Error, NodeSetException, GroupResolverError, GroupSourceError) as error:
         raise ReaperError(f"reaper_topology: {' '.join(str(error).split())}") from error
     if not upstream:
         raise ReaperError(f"reaper_topology: {path} has no [routes]")
 
-    parents = {node: next(pool) for node, pool in upstream.items()}
-    chains = {}
-    for node in parents:
-        chain = [node]
-        while chain[0] in parents:
-            if parents[chain[0]] in chain:
-                raise ReaperError(f"reaper_topology: the routes to {node} run in a circle")
-            chain.insert(0, parents[chain[0]])
-        chains[node] = chain[1:-1]  # without the root, which is the controller whatever it is called
-    return chains
+    known: dict[tuple[str, ...], tuple[Chain, ...]] = {}
+
+    def chains_to(node: str, below: Chain) -> tuple[Chain, ...]:
+        if node in below:
+            raise ReaperError(f"reaper_topology: the routes to {below[0]} run in a circle")
+        pool = upstream[node]
+        if pool not in known:
+            # What no route leads to is the controller, whatever it is called.
+            ways = (
+                (*way, each) for each in pool if each in upstream for way in chains_to(each, (*below, node)) or [()]
+            )
+            known[pool] = tuple(itertools.islice(ways, _MAX_CHAINS))
+        return known[pool]
+
+    return {node: chains_to(node, ()) for node in upstream}
+
+
+def choose(chains: Sequence[Chain], lost: Collection[Chain], turn: int) -> Chain:
+    """Return a node's own chain. If that is lost, take turns among those that share the least with the lost ones."""
+    if chains[0] not in lost:
+        return chains[0]
+    doubted = {gateway for chain in lost for gateway in chain}
+    doubts = {chain: len(doubted.intersection(chain)) for chain in chains if chain not in lost} or {chains[0]: 0}
+    least = min(doubts.values())
+    best = sorted(chain for chain, count in doubts.items() if count == least)
+    return best[turn % len(best)]
 
 
 def _names(pattern: str) -> list[str]:

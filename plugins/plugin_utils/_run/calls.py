@@ -41,7 +41,8 @@ class Module(Generic[Given, Reply]):
     name: str
     proof_of_reply: str = ""  # a member that is there if it has answered, though it failed over some of its work
 
-    def reply_from(self, result: Mapping[str, object]) -> Reply | Fault:
+    def reply_from(self, result: Mapping[str, object], is_plain: bool = False) -> Reply | Fault:
+        """Unless the result ``is_plain``, the reply is a copy without the types in which Ansible wraps text."""
         if result.get(UNREACHABLE):
             return Fault(with_remedy(str(result.get("msg"))), UNREACHABLE)
         if result.get(FAILED) and self.proof_of_reply not in result:
@@ -49,7 +50,7 @@ class Module(Generic[Given, Reply]):
             texts = (str(result.get(key) or "") for key in ("msg", "module_stderr", "module_stdout"))
             return Fault(with_remedy(" ".join(texts).strip()))
         members = {key: value for key, value in result.items() if key not in _ANSIBLES_OWN and not key.startswith("_")}
-        return cast(Reply, json.loads(json.dumps(members)))  # without the types in which Ansible wraps text
+        return cast(Reply, members if is_plain else json.loads(json.dumps(members)))
 
 
 SCAN: Module[Options, ScanReply] = Module("job_process_info")

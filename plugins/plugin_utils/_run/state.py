@@ -9,13 +9,14 @@ from typing import NamedTuple, TypedDict
 
 from ...module_utils._entry.check import CheckReply
 from ...module_utils._entry.hooks import SetupReply
-from ...module_utils._entry.node import KillReply
+from ...module_utils._entry.node import KillReply, Options
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, RebootRecord, SchedulerOptions
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.facts import Facts
 from ...module_utils._judge.selection import Choice
 from ...module_utils._scan.summaries import Summary
 from .._clustershell.logins import Login
+from .._clustershell.topology import Chain
 from .._settings.table import STAGES, Settings
 from .calls import Fault
 from .store import Cell, Table
@@ -43,7 +44,7 @@ class Host(NamedTuple):
     stage: str = "scan"
     node: NodeRecord | None = None  # None if the scheduler does not list it
     login: Login | None = None  # this and the gateways serve ClusterShell
-    gateways: tuple[str, ...] = ()
+    gateways: tuple[Chain, ...] = ()  # its own chain first
 
     @property
     def is_skipped(self) -> bool:
@@ -89,10 +90,13 @@ class Run:
         self.stuck_jobs: Cell[list[StuckJob]] = Cell(directory / "stuck_jobs", [])
         self.problems: Cell[list[str]] = Cell(directory / "problems", [])  # they fail the run at its end
         self.blamed: Cell[dict[str, str]] = Cell(directory / "blamed", {})  # the hosts that they are about, and why
+        self.lost_gateways: Cell[Collection[Chain]] = Cell(directory / "lost_gateways", ())
+        self.kill_turns = Cell(directory / "kill_turns", 1)  # how many times the dirty nodes fill the forks or window
         self.hosts: Table[Host] = Table(directory / "hosts")
         self.summaries: Table[Summary | Fault] = Table(directory / "summaries")
         self.triage: Table[Suspect | None] = Table(directory / "triage")  # None for a clean host
         self.judged: Table[Judged | Fault] = Table(directory / "judged")
+        self.pending: Table[Options | None] = Table(directory / "pending")  # kills that go on by themselves
         self.killed: Table[KillReply | Fault] = Table(directory / "killed")
         self.service: Table[ChangeRecord] = Table(directory / "service")
         self.checks: Table[CheckReply] = Table(directory / "checks")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import cast
@@ -21,6 +22,8 @@ from .._settings.table import Settings
 from . import narrowing, triage
 from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
 from .state import Judged, Run, Suspect
+
+_PATIENCE = 2.0  # the longest that a node holds up the next in the hope that its kill ends
 
 
 def list_nodes(run: Run, ask: Ask) -> None:
@@ -188,12 +191,40 @@ def kill_orders(run: Run, names: list[str]) -> dict[str, Options]:
 
 
 def kill(run: Run, orders: Mapping[str, Options], fanout: Fanout) -> Mapping[str, KillReply | Fault]:
+    """Return the replies that have come. Where nodes must take turns, a slow kill is left for ``collect``."""
     # This stands if the task never gets to replace it.
     run.killed.put(dict.fromkeys(orders, Fault("the kill was cut off")))
-    waits = max((order["grace"] + order["settle"] for order in orders.values()), default=0)
-    replies = fanout(KILL, orders, waits + run.settings.node_timeout)
-    run.killed.put(replies)
+    turns, ticket, calls = run.kill_turns.get(), secrets.token_hex(16), dict(orders)
+    for name, host in run.hosts.some(orders).items():
+        if turns > 1:
+            # Most leftovers go at once, which saves a second call. All the turns wait a quarter of the grace for that.
+            calls[name] = {**orders[name], "ticket": ticket, "wait": min(orders[name]["grace"] / 4 / turns, _PATIENCE)}
+        elif host.gateways:
+            calls[name] = {**orders[name], "ticket": ticket, "wait": _longest_kill(run, orders)}
+    replies = fanout(KILL, calls, _longest_kill(run, orders))
+    pending = {name: calls[name] for name, reply in replies.items() if _is_pending(reply)}
+    run.pending.put(pending)
+    run.killed.put({name: reply for name, reply in replies.items() if name not in pending})
     return replies
+
+
+def collect(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, KillReply | Fault]:
+    """Wait for the kills that go on by themselves. They all began at about one time, so they share one grace."""
+    orders = {name: order for name, order in run.pending.some(names).items() if order}
+    timeout = _longest_kill(run, orders)
+    calls: dict[str, Options] = {name: {**order, "wait": timeout} for name, order in orders.items()}
+    replies = fanout(KILL, calls, timeout)
+    run.pending.put(dict.fromkeys(orders))
+    run.killed.put({name: reply for name, reply in replies.items() if not _is_pending(reply)})
+    return replies
+
+
+def _is_pending(reply: KillReply | Fault) -> bool:
+    return not isinstance(reply, Fault) and "pending" in reply
+
+
+def _longest_kill(run: Run, orders: Mapping[str, Options]) -> float:
+    return max((order["grace"] + order["settle"] for order in orders.values()), default=0) + run.settings.node_timeout
 
 
 def _policy_options(settings: Settings, scheduler: str | None) -> Options:

@@ -19,6 +19,16 @@
       timeout: 0  # the step has its own deadline
       ignore_errors: true
       ignore_unreachable: true
+
+    # With more dirty nodes than forks, the task above only starts the slow kills, so that all share one grace.
+    - name: Wait for the kills that go on  # noqa: ignore-errors
+      hpcops.reaper.step:
+        name: collect
+      run_once: "{{ reaper_step.collect_once | default(false) }}"
+      become: "{{ reaper_run.become | default(false) }}"
+      timeout: 0  # the step has its own deadline
+      ignore_errors: true
+      ignore_unreachable: true
   rescue:
     - name: Report why the run stopped
       ansible.builtin.import_role:

@@ -1,0 +1,128 @@
+"""Calls the nodes that need no gateway, with one ssh each.
+
+ClusterShell would fork for each of them, and a fork of Ansible's process costs more the more hosts it holds.
+subprocess starts a program without copying its parent.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import selectors
+import shlex
+import subprocess
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...module_utils._entry.remote import ANY_NODE
+from . import wire
+from .logins import Login
+from .wire import Ending, Program, Tell
+
+_TELL_EVERY = 0.5
+_EXIT_POLL = 0.005  # a process closes its output a moment before it has a status
+
+
+class Call(NamedTuple):
+    login: Login
+    address: str
+    options: Mapping[str, object]
+
+
+def call_all(calls: Mapping[str, Call], program: Program, window: int, timeout: float, tell: Tell) -> None:
+    waiting = list(reversed(list(calls)))
+    running: dict[str, _Ssh] = {}  # the oldest first
+    closed: set[str] = set()
+    begun: list[str] = []
+    ended: dict[str, Ending] = {}
+    told = time.monotonic()
+    with selectors.DefaultSelector() as selector:
+        while waiting or running:
+            # One start a turn, so that the answers are read in time however large the window is.
+            if waiting and len(running) < window:
+                name = waiting.pop()
+                try:
+                    running[name] = _Ssh(name, calls[name], program, selector)
+                    begun.append(name)
+                except OSError as error:
+                    ended[name] = Ending(trouble=f"ssh could not be started: {error}")
+            pause = 0 if waiting and len(running) < window else _EXIT_POLL if closed else _TELL_EVERY
+            for key, _ in selector.select(pause):
+                if not key.data.serve(key.fd):
+                    closed.add(key.data.name)
+            for name in [each for each in closed if running[each].has_exited()]:
+                closed.remove(name)
+                ended[name] = running.pop(name).ending()
+            now = time.monotonic()
+            if now - told >= _TELL_EVERY:
+                for name in [each for each, ssh in running.items() if now - ssh.began > timeout]:
+                    closed.discard(name)
+                    ended[name] = running.pop(name).give_up(wire.too_late(timeout))
+                tell(begun, ended)
+                begun, ended, told = [], {}, now
+    tell(begun, ended)
+
+
+class _Ssh:
+    def __init__(self, name: str, call: Call, program: Program, selector: selectors.BaseSelector) -> None:
+        self.name, self.began = name, time.monotonic()
+        self._mark, self._selector = program.mark, selector
+        self._input = memoryview(program.with_options({ANY_NODE: call.options}))
+        self._output, self._complaint = bytearray(), b""
+        options, command = _words(call.login)
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen([*options, call.address, command], 0, stdin=pipe, stdout=pipe, stderr=pipe)
+        streams = [each for each in (self._process.stdin, self._process.stdout, self._process.stderr) if each]
+        self._open = {each.fileno(): each for each in streams}
+        self._stdin, self._stdout, _ = self._open
+        os.set_blocking(self._stdin, False)
+        for descriptor in self._open:
+            selector.register(
+                descriptor, selectors.EVENT_WRITE if descriptor == self._stdin else selectors.EVENT_READ, self
+            )
+
+    def serve(self, descriptor: int) -> bool:
+        """Write or read what is ready, and return whether any stream is still open."""
+        if descriptor == self._stdin:
+            try:
+                self._input = self._input[os.write(descriptor, self._input) :]
+            except BrokenPipeError:
+                self._input = self._input[:0]
+            goes_on = bool(self._input)
+        else:
+            data = os.read(descriptor, 1 << 16)
+            if descriptor == self._stdout:
+                self._output += data
+            else:
+                self._complaint = (self._complaint + data)[-wire.MAX_COMPLAINT :]
+            goes_on = bool(data) and len(self._output) <= wire.MAX_ANSWER
+        if not goes_on:
+            self._close(descriptor)
+        return bool(self._open)
+
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
+
+    def ending(self) -> Ending:
+        answer = self._output.partition(b"\n" + self._mark)[2].partition(b"\n")[0]
+        return Ending(bytes(answer), self._complaint, self._process.returncode)
+
+    def give_up(self, why: str) -> Ending:
+        """A node may have answered, and hang on logging out."""
+        self._process.kill()
+        for descriptor in list(self._open):
+            self._close(descriptor)
+        return self.ending()._replace(trouble=why)
+
+    def _close(self, descriptor: int) -> None:
+        self._selector.unregister(descriptor)
+        self._open.pop(descriptor).close()
+
+
+@functools.cache
+def _words(login: Login) -> tuple[list[str], str]:
+    """Return ssh with the options that ClusterShell gives it on a gateway, and the node's command."""
+    given = [os.path.expanduser(word) for word in shlex.split(f"{login.ssh} {login.options}")]
+    timeout = [f"-oConnectTimeout={int(login.connect_timeout)}"] if login.connect_timeout > 0 else []
+    return [*given, "-oForwardAgent=no", "-oForwardX11=no", *timeout, "-oBatchMode=yes"], wire.command(login)

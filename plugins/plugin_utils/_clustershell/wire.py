@@ -1,0 +1,88 @@
+"""What goes to a node and what comes back: the command, the program on its standard input, and the answer."""
+
+from __future__ import annotations
+
+import base64
+import json
+import secrets
+import shlex
+import zlib
+from collections.abc import Mapping
+from typing import Callable, NamedTuple
+
+from .. import _bundle
+from .._run.calls import UNREACHABLE, Fault
+from .._run.remedies import with_remedy
+from .logins import Login
+
+MAX_ANSWER = 256 << 20
+MAX_COMPLAINT = 300  # bytes, from its end
+_SSH_FAILED = 255
+_ONLY_SUDO = "ClusterShell can become root only with sudo: log in as root, or set reaper_fanout=ansible"
+
+
+class Ending(NamedTuple):
+    """How one node's call ended."""
+
+    answer: bytes = b""
+    complaint: bytes = b""  # its standard error
+    status: int | None = None
+    trouble: str = ""  # why there is no status
+    gateway_is_lost: bool = False
+
+    def result(self) -> dict[str, object] | Fault:
+        """Return the module's result, or why there is none."""
+        if self.answer:
+            return _unpack(self.answer)
+        if self.trouble:
+            return Fault(self.trouble, UNREACHABLE) if self.gateway_is_lost else Fault(self.trouble)
+        complaint = with_remedy(" ".join(self.complaint.decode(errors="replace").split()))
+        if self.status == _SSH_FAILED:
+            return Fault(complaint or "ssh failed", UNREACHABLE)
+        return Fault(complaint or f"it exited with status {self.status} and no answer")
+
+
+Tell = Callable[[list[str], dict[str, Ending]], None]  # takes the hosts whose calls have begun, and those that ended
+
+
+class Program:
+    """The core, and then a call of one module. The node answers on a line that starts with ``mark``."""
+
+    def __init__(self, module: str, check_mode: bool, only_scans: bool) -> None:
+        self._module, self._check_mode = module, check_mode
+        self.mark = f"reaper-{secrets.token_hex(8)}:".encode()
+        # Every node gets the scan, which needs half of the code: it imports nothing late.
+        sources = _bundle.core("_entry.remote", late_imports=not only_scans, docstrings=False)
+        packed = base64.b64encode(zlib.compress(_bundle.program(sources, "").encode()))
+        self._core = (
+            f"import base64, zlib\nexec(zlib.decompress(base64.b64decode({packed!r})))\n"
+            f"from {_bundle.PACKAGE}._entry.remote import answer\n"
+        ).encode()
+
+    def with_options(self, by_node: Mapping[str, object]) -> bytes:
+        call = (self._module, json.dumps(by_node), self._check_mode, self.mark.decode())
+        return self._core + f"answer{call!r}\n".encode()
+
+
+def command(login: Login) -> str:
+    python = f"{login.python} -E -s -"
+    script = f"exec {python}"
+    if login.become:
+        escalate = f"exec {login.sudo} {python}" if login.sudo else f"echo {_ONLY_SUDO} >&2; exit 1"
+        script = f'if [ "$(id -u)" = 0 ]; then {script}; else {escalate}; fi'
+    # Python imports from its directory, so leave the login's home. sh, because the login shell may be csh.
+    # sh outlives Python, or ssh would give a killed Python the status of a lost connection.
+    return "sh -c " + shlex.quote(f"cd /; ({script}); exit $?")
+
+
+def too_late(timeout: float) -> str:
+    return f"no answer within {timeout:g} s"
+
+
+def _unpack(answer: bytes) -> dict[str, object] | Fault:
+    unpacker = zlib.decompressobj()
+    try:
+        result = json.loads(unpacker.decompress(base64.b64decode(answer.strip(), validate=True), MAX_ANSWER))
+    except (zlib.error, ValueError):
+        result = None
+    return result if isinstance(result, dict) and unpacker.eof else Fault("its answer was garbled")
