@@ -3,7 +3,7 @@
 
 DOCUMENTATION = r"""
 module: node_hooks
-short_description: Install or remove the epilog, the prolog check and ssh tagging
+short_description: Install or remove the epilog, the prolog check, the node's command and ssh tagging
 version_added: 0.1.0
 description:
   - The role C(hpcops.reaper.setup) builds the hooks and calls this. Use the role.
@@ -24,6 +24,11 @@ options:
     default: present
   program:
     description: The hooks' Python program, compressed with zlib and in base64.
+    type: str
+  command:
+    description:
+      - The program for C(/usr/local/sbin/hpcops-reaper), in the same form.
+      - Without it, only V(absent) changes that file.
     type: str
   settings:
     description: The settings that are built into O(program). They are written down on the node.
@@ -94,6 +99,7 @@ def main() -> None:
         **module.scheduler_options(),
         "state": {"type": "str", "choices": ["present", "report", "absent"], "default": "present"},
         "program": {"type": "str", "no_log": True},  # no secret, but too long for syslog
+        "command": {"type": "str", "no_log": True},
         "settings": {"type": "dict", "default": {}},
         "keep": {"type": "list", "elements": "str", "choices": ["ssh_tagging", "report"], "default": []},
         "root": {"type": "path"},

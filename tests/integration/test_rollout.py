@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from plugins.module_utils._entry.hooks import COMMAND
 from tests.integration.test_drains import survivor
 from tests.integration.test_setup import EPILOG, QUIETLY, files_of
 from tests.lab.hosts import wait_for
@@ -80,6 +81,7 @@ def test_node_that_boots_from_an_image_has_working_hooks(slurm):
     assert f"hooks are present in the image {image} of 3 nodes" in result.output
     assert {host: files_of(host) for host in slurm.hosts.values()} == before
     assert slurm.head.path(f"{image}/etc/ssh/sshd_config.d/50-hpcops-reaper.conf").exists()
+    assert slurm.head.run(f"{image}{COMMAND} log").stdout == "The log has no such event.\n"
     slurm.head.run(f"cd {image}/etc; scp -rp site/* n1:/etc/slurm; scp -rp hpcops-reaper n1:/etc")
     slurm.reboot(slurm.n1)
     slurm.update("n1", "down", "booted")

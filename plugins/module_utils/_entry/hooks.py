@@ -1,4 +1,4 @@
-"""Installs and removes the hooks, for the module node_hooks."""
+"""Installs and removes the hooks and the node's command, for the module node_hooks."""
 
 import base64
 import os
@@ -15,12 +15,14 @@ from .._text import shorten
 from .._typing import TypedDict
 from .scheduler import SchedulerOptions, connect
 
+COMMAND = "/usr/local/sbin/hpcops-reaper"
 _PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python")
 
 
 class SetupOptions(SchedulerOptions):
     state: str
     program: Optional[str]
+    command: Optional[str]
     settings: Dict[str, Any]
     epilog_dir: Optional[str]
     prolog_dir: Optional[str]
@@ -49,6 +51,7 @@ def node_hooks(options: SetupOptions, check_mode: bool) -> SetupReply:
             if state == "present" and "report" in options["keep"] and before and before.state == "report":
                 state = "report"
             advice = _manage_hooks(scheduler, files, options, state, before)
+            advice += _manage_command(files, options["command"], state)
             unwanted = state == "absent" or ("ssh_tagging" in options["keep"] and not ssh_tagging.is_installed(files))
             advice += ssh_tagging.apply(files, [] if unwanted else options["ssh_variables"])
     except OSError as error:
@@ -95,14 +98,36 @@ def _manage_hooks(
     return advice
 
 
+def _manage_command(files: SiteFiles, program: Optional[str], state: str) -> List[str]:
+    """The hooks work without the command, so a place that cannot take it fails nothing."""
+    directory = os.path.dirname(files.at(COMMAND))
+    if os.path.isdir(directory) and not os.access(directory, os.W_OK):
+        is_due = bool(files.ours(COMMAND) if state == "absent" else program)
+        return [f"{directory} is read-only, so the command hpcops-reaper was not changed"] if is_due else []
+    if state == "absent":
+        files.remove(COMMAND)
+    elif program and files.is_the_sites(COMMAND):
+        return [f"{COMMAND} is the site's own file, so the command was not installed"]
+    elif program:  # with the site's packages, as in a sweep: psutil gives the details that a rule may read
+        files.install(COMMAND, _head(files, "-I") + _unpacked(program), 0o755)
+    return []
+
+
+def _head(files: SiteFiles, flags: str) -> str:
+    return f"#!{_python(files)} {flags}\n# {MARK}. Run its setup playbook to change or remove this file.\n"
+
+
+def _unpacked(program: str) -> str:
+    return zlib.decompress(base64.b64decode(program)).decode()
+
+
 def _hook_options(files: SiteFiles, options: SetupOptions, state: str, before: Optional[Installation]) -> HookOptions:
     def program(role: str, budget: float) -> str:
         if not options["program"]:
             raise ReaperError(f"state is {state}, so program is needed")
         own = {"role": role, "epilog_timeout": budget, "report_only": state == "report"}
         # A hook gets no PATH, and should not pay for the site's Python packages.
-        head = f"#!{_python(files)} -IS\n# {MARK}. Run its setup playbook to change or remove this file.\n"
-        return f"{head}HOOK = {own!r}\n" + zlib.decompress(base64.b64decode(options["program"])).decode()
+        return _head(files, "-IS") + f"HOOK = {own!r}\n" + _unpacked(options["program"])
 
     epilog_dir = options["epilog_dir"] or (before.epilog_dir if before else "")
     prolog_dir = options["prolog_dir"] or (before.prolog_dir if before else "")

@@ -1,4 +1,4 @@
-"""The steps of ``setup``: builds the hooks from the core and the settings, and sums up what is left to do."""
+"""The steps of ``setup``: builds the hooks and the node's command, and sums up what is left to do."""
 
 from __future__ import annotations
 
@@ -34,6 +34,11 @@ except Exception as error:
 else:
     sys.exit(main(dict(CONFIG, **HOOK)))"""
 
+_COMMAND_SETTINGS = (*Policy._fields, "scheduler_path", "scheduler_timeout")
+_COMMAND_MAIN = """from {package}._command.main import main
+
+sys.exit(main(CONFIG, sys.argv[1:]))"""
+
 
 @functools.cache
 def build() -> str:
@@ -42,8 +47,8 @@ def build() -> str:
 
 
 @functools.cache
-def _core() -> Mapping[str, str]:
-    return _bundle.core("_hooks.hook")
+def _core(entry: str = "_hooks.hook") -> Mapping[str, str]:
+    return _bundle.core(entry)
 
 
 def _config(settings: Settings, scheduler: str) -> dict[str, object]:
@@ -51,12 +56,23 @@ def _config(settings: Settings, scheduler: str) -> dict[str, object]:
 
 
 def program(settings: Settings, scheduler: str) -> str:
-    config = _config(settings, scheduler)
-    # reaper_spare must hold in the epilog too, and nodes have only the standard library.
-    sources = {**_core(), **(_bundle.library("jmespath") if settings.spare else {})}
-    return f"CONFIG = {pprint.pformat(config, width=120)}\n" + _bundle.program(
-        sources, _MAIN.format(package=_bundle.PACKAGE)
-    )
+    return _program(_config(settings, scheduler), _core(), _MAIN)
+
+
+def command(settings: Settings, scheduler: str) -> str:
+    config = {**{name: getattr(settings, name) for name in _COMMAND_SETTINGS}, "scheduler": scheduler}
+    return _program(config, _core("_command.main"), _COMMAND_MAIN)
+
+
+def _program(config: Mapping[str, object], core: Mapping[str, str], main: str) -> str:
+    # reaper_spare must hold on the node too, and nodes have only the standard library.
+    sources = {**core, **(_bundle.library("jmespath") if config["spare"] else {})}
+    code = _bundle.program(sources, main.format(package=_bundle.PACKAGE))
+    return f"CONFIG = {pprint.pformat(config, width=120)}\n{code}"
+
+
+def _packed(program: str) -> str:
+    return base64.b64encode(zlib.compress(program.encode())).decode()
 
 
 def node_options(run: Run, name: str) -> SetupOptions | None:
@@ -90,7 +106,8 @@ def _file_options(run: Run, settings: Settings) -> SetupOptions:
     scheduler = _scheduler(run)
     return {
         **_options(run, settings),
-        "program": base64.b64encode(zlib.compress(program(settings, scheduler.name).encode())).decode(),
+        "program": _packed(program(settings, scheduler.name)),
+        "command": _packed(command(settings, scheduler.name)),
         "settings": _config(settings, scheduler.name),
         "ssh_variables": [] if settings.ssh_tagging is False else list(scheduler.traces.ssh_variables),
         "keep": ["ssh_tagging"] * (settings.ssh_tagging is None) + ["report"] * (settings.hooks is None),
@@ -169,6 +186,7 @@ def _options(run: Run, settings: Settings) -> SetupOptions:
         "prolog_dir": settings.prolog_dir or None,
         "state": settings.hooks or "present",
         "program": None,
+        "command": None,
         "settings": {},
         "ssh_variables": [],
         "keep": [],

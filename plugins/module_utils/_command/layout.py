@@ -1,0 +1,25 @@
+"""Text for a terminal. Every line goes through ``printable`` when it is printed."""
+
+from typing import Iterable, List, Sequence, Tuple
+
+from .._text import printable
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> List[str]:
+    if not rows:
+        return []
+    cells = [[printable(str(cell)) or "-" for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
+
+
+def labelled(pairs: Iterable[Tuple[str, object]]) -> List[str]:
+    """Leave out what has no value."""
+    return [f"{label + ':':<12}{value}" for label, value in pairs if value]
+
+
+def size(count: float) -> str:
+    for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if count >= 2**power:
+            return f"{count / 2**power:.{int(power == 30)}f} {unit}"
+    return f"{count:.0f} B"

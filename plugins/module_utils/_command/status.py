@@ -1,0 +1,99 @@
+"""``status``: what is on this node, what it holds, and the verdicts."""
+
+from typing import Any, Collection, Dict, List, Sequence, Tuple
+
+from .._judge.facts import LIVE
+from .._judge.record import Record
+from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, STRAY, UNKNOWN, ZOMBIE
+from .._text import counted, duration, shorten
+from .layout import size, table
+from .survey import Survey
+
+# Worst first, with their exit statuses. The first three are those of a Nagios plugin.
+EXIT_STATUS = {"survivors": 2, "leftovers": 1, "unknown": 3, "strays": 4}
+USUAL_FAILURES = ("survivors", "leftovers", "unknown")
+
+_VERDICTS = ("survivor", LEFTOVER, STRAY, UNKNOWN, SPARED, ZOMBIE, LIVE)
+_MAX_ROWS = 40
+_HEADER = ("VERDICT", "JOB", "USER", "PID", "AGE", "CORES", "MEMORY", "GPUS", "COMMAND")
+
+
+def conditions(found: Survey) -> List[str]:
+    """Return those of ``EXIT_STATUS`` that hold, worst first."""
+    verdicts = {each["verdict"] for each in found.processes}
+    holds = {
+        "survivors": bool(found.survivors),
+        "leftovers": LEFTOVER in verdicts,
+        # As in a sweep, only a read that blocks leaves the node in doubt.
+        "unknown": bool(found.unanswered)
+        or any(each["verdict"] == UNKNOWN and each["unreadable"] == "blocked" for each in found.processes),
+        "strays": STRAY in verdicts,
+    }
+    return [name for name in EXIT_STATUS if holds[name]]
+
+
+def exit_status(holding: Collection[str], fail_on: Collection[str]) -> int:
+    return next((status for name, status in EXIT_STATUS.items() if name in holding and name in fail_on), 0)
+
+
+def document(found: Survey) -> Dict[str, Any]:
+    return {
+        "host": found.host,
+        "conditions": conditions(found),
+        "unanswered": found.unanswered,
+        "notes": found.notes,
+        "drain_reason": found.drain_reason,
+        "held": _held([each for each in found.processes if each["verdict"] in KILLABLE]),
+        "survivors": found.survivors,
+        "processes": found.processes,
+    }
+
+
+def lines(found: Survey, every_process: bool) -> List[str]:
+    """The first line stands alone, as a health check shows it."""
+    by_verdict = sorted(found.processes, key=lambda each: _VERDICTS.index(_word(each, found)))
+    listed = [each for each in by_verdict if every_process or each["verdict"] != LIVE]
+    rows = [_row(_word(each, found), [each]) for each in (listed if every_process else listed[:_MAX_ROWS])]
+    jobs: Dict[Tuple[str, str], List[Record]] = {}
+    for each in () if every_process else found.processes:
+        if each["verdict"] == LIVE:
+            jobs.setdefault((each["job"], each["user"]), []).append(each)
+    more = [f"and {len(listed) - len(rows)} more; --all lists them"] if len(listed) > len(rows) else []
+    body = table(_HEADER, rows + [_row(LIVE, members) for members in jobs.values()])
+    advice = ["", "To see the evidence: hpcops-reaper explain PID"] if rows else []
+    return [_headline(found), *doubts(found), *([""] if body else []), *body, *more, *advice]
+
+
+def doubts(found: Survey) -> List[str]:
+    unanswered = f"the scheduler was not asked or gave no answer, so every job counts as live: {found.unanswered}"
+    return [f"note: {each}" for each in (*([unanswered] if found.unanswered else []), *found.notes)]
+
+
+def _word(process: Record, found: Survey) -> str:
+    return "survivor" if process["id"] in found.survivors else process["verdict"]
+
+
+def _headline(found: Survey) -> str:
+    words = [_word(each, found) for each in found.processes]
+    parts = [counted(words.count(word), word) for word in ("survivor", LEFTOVER, STRAY) if word in words]
+    if parts:
+        held = _held([each for each in found.processes if each["verdict"] in KILLABLE])
+        parts.append(f"holding {held['cores']:.1f} cores, {size(held['memory'])} and {counted(held['gpus'], 'GPU')}")
+    text = ", ".join(parts) or ("not known to be clean" if "unknown" in conditions(found) else "no leftovers")
+    return f"{found.host}: {text}" + (f"; drained: {found.drain_reason}" if found.drain_reason else "")
+
+
+def _held(processes: Sequence[Record]) -> Dict[str, Any]:
+    """As in a report, cores are CPU time over age."""
+    return {
+        "cores": round(sum(each["cpu_seconds"] / max(each["age"], 1) for each in processes), 2),
+        "memory": sum(each["memory"] for each in processes),
+        "gpus": len({gpu for each in processes for gpu in each["gpus"]}),
+    }
+
+
+def _row(word: str, processes: Sequence[Record]) -> Sequence[object]:
+    top, held = processes[0], _held(processes)
+    others = f" (and {len(processes) - 1} more)" if len(processes) > 1 else ""
+    figures = (duration(top["age"]), f"{held['cores']:.1f}", size(held["memory"]), held["gpus"])
+    return (word, top["job"], top["user"], top["pid"], *figures, shorten(top["command"], 50) + others)

@@ -1,0 +1,96 @@
+"""Looks at this node as a sweep does: scans it, asks the scheduler afterwards, and judges. It changes nothing."""
+
+import os
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple, cast
+
+from .._entry import node, scheduler
+from .._errors import ReaperError
+from .._judge.facts import Facts
+from .._judge.record import Record
+from .._judge.vetoes import THIS_RUN
+from .._policy import Policy, policy_from
+from .._scan import proc
+from .._scan.summaries import Summary
+from .._schedulers.base import short_name
+from .._triage import node_facts
+from .._triage.job_index import JobIndex
+
+Config = Mapping[str, Any]  # the settings that setup has built in
+
+
+class Survey(NamedTuple):
+    host: str
+    processes: List[Record]  # parents first
+    survivors: Dict[str, str]  # by process id: its state and wait channel
+    unanswered: str  # why the scheduler's jobs are not known; "" if they are
+    notes: List[str]
+    drain_reason: str
+
+
+class _Answer(NamedTuple):
+    facts: Facts
+    unanswered: str = ""
+    notes: Sequence[str] = ()
+    drain_reason: str = ""
+
+
+def survey(config: Config, timeout: Optional[float]) -> Survey:
+    """With no ``timeout``, the scheduler is not asked."""
+    policy = policy_from(config)
+    options = {name: getattr(policy, name) for name in Policy._fields}
+    summary = node.info(cast(node.Options, {**options, "summary_only": True}))
+    try:
+        if timeout is None:
+            raise ReaperError("--offline was given")
+        how: scheduler.SchedulerOptions = {
+            "scheduler": policy.scheduler,
+            "path": config["scheduler_path"],
+            "timeout": timeout,
+        }
+        answer = _ask(summary, how, policy)
+    except ReaperError as error:
+        answer = _Answer(node_facts.without_answer(summary), str(error))
+    judged = node.info(cast(node.Options, {**options, "facts": answer.facts.to_plain(), "blocked": summary["blocked"]}))
+    processes = [
+        each
+        for each in judged["processes"]
+        if may_see(each["uid"]) and each["rule"] != THIS_RUN and each["pid"] != os.getpid()
+    ]
+    survivors = {
+        each["id"]: f"state {each['state']}, waiting in {proc.wait_channel(each['pid']) or '?'}"
+        for each in processes
+        if judged["survivors"].get(each["id"], -1) >= policy.settle
+    }
+    return Survey(summary["hostname"], processes, survivors, answer.unanswered, [*answer.notes], answer.drain_reason)
+
+
+def may_see(uid: int) -> bool:
+    return os.geteuid() in (0, uid)
+
+
+def _ask(summary: Summary, options: scheduler.SchedulerOptions, policy: Policy) -> _Answer:
+    job_options = cast(scheduler.JobOptions, {**options, "own_jobs_suffice": summary["uid"] != 0})
+    listing = scheduler.job_list(scheduler.job_info(job_options))
+    index = JobIndex(listing, node_facts.witnessed_jobs([summary], policy.min_uid))
+    node_facts.check_caller(summary, index)
+    nodes, own, doubt = _nodes(summary["hostname"], options)
+    names = {name for each in own for name in _names_of(each)} or None
+    facts = node_facts.Places(nodes).add_to(node_facts.from_answer(summary, index, names), summary, index)
+    notes = [f"strays cannot be told from other processes: {doubt}"] if doubt else []
+    return _Answer(facts, "", notes, "; ".join(each["reason"] for each in own if each["drained"]))
+
+
+def _nodes(
+    host: str, options: scheduler.SchedulerOptions
+) -> Tuple[List[scheduler.NodeRecord], List[scheduler.NodeRecord], str]:
+    """Return all nodes, those that may be this host, and why there is none. Taking too many can only spare more."""
+    try:
+        nodes = scheduler.node_info(cast(scheduler.NodeOptions, {**options, "check_drain_right": False}))["nodes"]
+    except ReaperError as error:
+        return [], [], f"the scheduler's nodes cannot be read: {error}"
+    own = [each for each in nodes if short_name(host) in _names_of(each)]
+    return nodes, own, "" if own else f"the scheduler lists no node on the host {host}"
+
+
+def _names_of(record: scheduler.NodeRecord) -> Set[str]:
+    return {short_name(record["name"]), short_name(record["hostname"])}
