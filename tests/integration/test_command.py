@@ -3,7 +3,13 @@
 import json
 import re
 
+import pytest
+
 from plugins.module_utils._entry.hooks import COMMAND
+from plugins.plugin_utils._run import setup
+from plugins.plugin_utils._settings import table
+from tests.integration.test_pbs import DOUBTS, MIXED
+from tests.lab.pbs import SERVER, PbsCluster
 from tests.lab.slurm import HOOKED
 
 ODD = "sleep 7002 \x1b[31m\nx\u00e9"
@@ -122,6 +128,23 @@ def test_command_tells_of_kills_and_survivors_and_comes_and_goes_with_the_hooks(
     assert lab.play("setup", reaper_hooks="absent").status == 0
     assert list(installed.parent.iterdir()) == []
     lab.assert_untouched(bystander)
+
+
+@pytest.mark.parametrize("scheduler", ["torque", "openpbs"])
+def test_pbs_server_that_hides_jobs_from_a_node_or_is_down_accuses_nothing(build, scheduler):
+    pbs, jobs = build(PbsCluster, scheduler=scheduler), MIXED[scheduler]
+    ids = [f"{job}.{SERVER}" for job in (jobs["live"]["running"], jobs["ended"]["member"])]
+    for host in pbs.nodes:
+        host.write(COMMAND, "#!/usr/bin/python3 -I\n" + setup.command(table.parse({}), scheduler), 0o755)
+    on_the_server, scene = ([pbs.witness(job, host=host) for job in ids] for host in (pbs.head, pbs.n2))
+
+    pbs.replay(*jobs["cases"])
+    assert status(pbs.head, *on_the_server)[:2] == (1, ["live", "leftover"])
+    for cases, cause in DOUBTS[scheduler].values():
+        pbs.replay(*cases)
+        code, verdicts, answer = status(pbs.n2, *scene)
+        assert (code, verdicts, cause in answer["unanswered"]) == (3, ["live", "live"], True)
+    pbs.assert_untouched(*scene, *on_the_server)
 
 
 def test_place_that_cannot_take_the_command_is_named_and_the_hooks_are_installed_all_the_same(build):
