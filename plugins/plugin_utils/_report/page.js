@@ -20,22 +20,22 @@ function drawHeader() {
 }
 
 function drawControls() {
-  const groups = nodeGroups().map((group) => ({ ...group, count: report.nodes.filter(group.has).length }));
-  for (const [section, some] of groupBy(groups, (group) => group.section)) {
+  for (const [section, some] of groupBy(nodeGroups(), (group) => group.section)) {
     const parent = section ? Object.assign(add(byId("nodes"), "optgroup"), { label: section }) : byId("nodes");
-    for (const group of some) addChoice(parent, group.id, group.title, group.count);
+    for (const group of some) addChoice(parent, group.id, group.title, report.nodes.some(group.has));
   }
-  const { verdicts, processes } = report.totals;
-  for (const [verdict, count] of Object.entries(verdicts)) addChoice(byId("verdict"), verdict, verdict, count);
-  for (const [name, outcomes] of Object.entries(OUTCOME_GROUPS)) {
-    addChoice(byId("outcome"), name, words(name), sum(outcomes, (each) => processes[each]));
+  const rows = FOUND_ON_NODES.flatMap(rowsOf);
+  for (const verdict of Object.keys(report.totals.verdicts)) {
+    addChoice(byId("verdict"), verdict, verdict, rows.some((row) => row.verdict === verdict));
   }
-  for (const [outcome, count] of Object.entries(processes)) addChoice(byId("outcome"), outcome, words(outcome), count);
+  for (const outcome of new Set(["still_held", "won_back", ...Object.keys(report.totals.processes), ...RESIDUE_OUTCOMES])) {
+    addChoice(byId("outcome"), outcome, words(outcome), rows.some((row) => row.outcomes?.includes(outcome)));
+  }
 }
 
 /** An empty choice is hidden, not left out: a link to yesterday's drained nodes must show none, rather than all. */
-function addChoice(parent, value, title, count) {
-  Object.assign(add(parent, "option", title), { value, hidden: !count });
+function addChoice(parent, value, title, hasRows) {
+  Object.assign(add(parent, "option", title), { value, hidden: !hasRows });
 }
 
 function listen() {
@@ -69,7 +69,7 @@ function chosenList(view, matching) {
   const named = LISTS.find((list) => list.id === view.list);
   if (named || !FILTERS.some((key) => view[key].trim())) return named;
   const isAboutNodes = view.nodes && !view.verdict && !view.outcome;
-  return isAboutNodes ? NODES : [FINDINGS, ...LISTS.filter((list) => list.heading), NODES].find((list) => matching.get(list).length) || FINDINGS;
+  return isAboutNodes ? NODES : [...FOUND_ON_NODES, NODES].find((list) => matching.get(list).length) || FINDINGS;
 }
 
 function drawTabs(view, chosen, matching, totals) {

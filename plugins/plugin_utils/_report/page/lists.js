@@ -1,7 +1,7 @@
 // The lists. Each has `items`, their `columns`, and `describe` for the search. `open` draws a row's details.
 // A list with a `heading` is also shown in a node's sheet.
 
-const OUTCOME_GROUPS = { still_held: ["survived", "failed", "dying", "would_kill", "found"], won_back: ["killed", "gone"] };
+const RESIDUE_OUTCOMES = ["failed", "would_remove", "found", "removed", "reported"];
 const MAX_PROCESSES = 50; // of one finding, until more are asked for
 
 const findingsOn = (node) => findingsByHost.get(node.host) || [];
@@ -19,12 +19,18 @@ const heldColumns = [
   numberColumn("GPUs", (item) => item.gpus.length),
 ];
 
+/** Return an outcome, and the total of the report that it counts towards. */
+const withItsTotal = (outcome) =>
+  outcome === "reported" ? [outcome] : [outcome, ["killed", "gone", "removed"].includes(outcome) ? "won_back" : "still_held"];
+const unitOf = ({ unit }) => (unit ? `${unit.manager} ${unit.kind} ${unit.name}` : "");
+
 function factsOfProcess(process) {
   const details = Object.entries(process.details).map(([key, value]) => [words(key), [value].flat().join(", ")]);
   return [
     ["Evidence", process.evidence],
     ["Outcome", [words(process.outcome), process.signal, process.detail].filter(Boolean).join(", ")],
     ["Holds", [size(process.memory), ...process.gpus].join(", ")],
+    ["GPU's use", process.gpu_use],
     ["Unreadable", process.unreadable],
     ...details,
   ];
@@ -51,10 +57,10 @@ const FINDINGS = {
   id: "findings", title: "Findings", noun: "finding",
   items: () => report.findings,
   describe: (f) => ({
-    hosts: [f.host], job: f.job, user: f.user, pids: f.processes.map((p) => p.pid), verdict: f.verdict,
-    outcomes: f.processes.map((p) => p.outcome),
+    hosts: [f.host], job: f.job, user: f.user, pids: f.processes.map((p) => p.pid), verdict: f.verdict, kind: f.unit?.kind,
+    outcomes: f.processes.flatMap((p) => withItsTotal(p.outcome)),
     text: searchText(
-      f.host, f.job, f.user, f.uid, f.verdict, words(f.outcome), f.rule, f.proof, f.veto,
+      f.host, f.job, f.user, f.uid, f.verdict, words(f.outcome), f.rule, f.proof, f.veto, Object.values(f.unit || {}),
       f.processes.map((p) => [`${p.name}[${p.pid}]`, p.command, p.evidence, p.outcome, p.signal, p.detail, p.gpus]),
       f.processes.map((p) => [p.details.ports, p.details.open_files]),
     ),
@@ -69,13 +75,74 @@ const FINDINGS = {
     numberColumn("Processes", (f) => f.processes.length),
     numberColumn("Age", (f) => f.age, age),
     ...heldColumns,
-    textColumn("Command", (f) => f.command, "command"),
+    textColumn("Command", (f) => [unitOf(f), f.command].filter(Boolean).join(": "), "command"),
   ],
   heading: (f) => `${f.verdict} of ${f.user}${f.job ? `, job ${f.job}` : ""}: ${words(f.outcome)}`,
   open(parent, finding) {
-    addFacts(parent, [["Proof", finding.proof], ["Veto", finding.veto], ["Spared by", finding.rule]]);
+    addFacts(parent, [
+      ["Runs in", unitOf(finding)],
+      ["Image", finding.unit?.image],
+      ["Id", finding.unit?.id !== finding.unit?.name && finding.unit.id],
+      ["Proof", finding.proof],
+      ["Veto", finding.veto],
+      ["Spared by", finding.rule],
+    ]);
     addProcesses(parent, finding.processes);
   },
+};
+
+const pathOf = (item) => item.path + (item.count > 1 ? ` and ${number(item.count - 1)} more like it` : "");
+
+const RESIDUE = {
+  id: "residue", title: "Residue", noun: "residue row",
+  note: "What is left besides processes. A cleanup removes only the kinds in reaper_remove_residue.",
+  items: () => report.residue || [],
+  describe: (r) => ({
+    hosts: [r.host], job: r.job, user: r.user, pids: r.holders, verdict: r.verdict, kind: r.kind,
+    outcomes: [...withItsTotal(r.outcome), ...(r.outcome === "reported" && r.verdict !== "live" ? ["still_held"] : [])],
+    text: searchText(r.host, r.job, r.user, r.uid, r.kind, r.form, r.path, r.verdict, words(r.outcome), r.evidence, r.holders),
+  }),
+  key: (r) => encodeURIComponent(`${r.host}/${r.kind}/${r.path}`),
+  columns: [
+    hostColumn,
+    textColumn("Job", (r) => r.job),
+    textColumn("User", (r) => r.user),
+    textColumn("Kind", (r) => r.kind),
+    textColumn("Verdict", (r) => r.verdict),
+    tagColumn("Outcome", (r) => r.outcome, () => RESIDUE_OUTCOMES),
+    numberColumn("Age", (r) => r.age, age),
+    numberColumn("Size", (r) => r.bytes, size),
+    textColumn("Path", pathOf, "command"),
+  ],
+  heading: (r) => `${r.verdict} ${r.kind} of ${r.user}${r.job ? `, job ${r.job}` : ""}: ${words(r.outcome)}`,
+  open: (parent, r) => addFacts(parent, [
+    ["Path", pathOf(r)],
+    ["Evidence", r.evidence],
+    ["Holds", `${size(r.bytes)} ${r.in_memory ? "of memory" : "on disk"}${r.files > 1 ? `, in ${counted(r.files, "file")}` : ""}`],
+    ["Mode", r.mode],
+    ["Held by", r.holders.join(", ")],
+  ]),
+};
+
+const HOLDERS = {
+  id: "holders", title: "Holders", noun: "holder",
+  note: "Who holds the GPUs and the most memory, live jobs and services too. An audit of a few nodes lists them.",
+  items: () => sortedNodes.flatMap((node) => (node.holders || []).map((holder) => ({ ...holder, host: node.host }))),
+  describe: (h) => ({
+    hosts: [h.host], job: h.job, user: h.user, pids: [h.pid], verdict: h.verdict,
+    text: searchText(h.host, h.job, h.user, h.verdict, h.name, h.pid, h.gpus),
+  }),
+  columns: [
+    hostColumn,
+    textColumn("Job", (h) => h.job),
+    textColumn("User", (h) => h.user),
+    textColumn("Verdict", (h) => h.verdict),
+    textColumn("Name", (h) => `${h.name}[${h.pid}]`, "wide"),
+    numberColumn("Processes", (h) => h.processes),
+    numberColumn("Age", (h) => h.age, age),
+    numberColumn("Memory", (h) => h.memory, size),
+    textColumn("GPUs", (h) => h.gpus.join(", "), "wide"),
+  ],
 };
 
 const NODES = {
@@ -139,7 +206,8 @@ const STUCK_JOBS = {
   heading: (job) => `job ${job.job} of ${job.user} has been completing for ${age(job.seconds)}`,
 };
 
-const LISTS = [FINDINGS, NODES, USERS, STUCK_JOBS];
+const LISTS = [FINDINGS, RESIDUE, NODES, USERS, HOLDERS, STUCK_JOBS];
+const FOUND_ON_NODES = [FINDINGS, RESIDUE, STUCK_JOBS, HOLDERS];
 const describedRows = new Map();
 
 /** Return each item of a list with its description. */
@@ -153,13 +221,12 @@ const filtersOf = (view) => Object.fromEntries(FILTERS.map((key) => [key, view[k
 /** Return, by list, the items that a view's filters leave. A node also matches by what was found on it. */
 function matchingItems(view) {
   const group = nodeGroups().find((each) => each.id === view.nodes);
-  const outcomes = OUTCOME_GROUPS[view.outcome] || [view.outcome];
   const isSought = parseSearch(view.search);
   const isInGroup = (host) => !group || group.has(nodeByHost.get(host));
   const matches = (row) =>
     (!group || row.hosts.some(isInGroup)) && (!view.verdict || row.verdict === view.verdict) &&
-    (!view.outcome || row.outcomes?.some((each) => outcomes.includes(each))) && isSought(row);
-  const found = new Map(LISTS.filter((list) => list.heading).map((list) => [list, rowsOf(list).filter(matches)]));
+    (!view.outcome || row.outcomes?.includes(view.outcome)) && isSought(row);
+  const found = new Map(FOUND_ON_NODES.map((list) => [list, rowsOf(list).filter(matches)]));
   const matchingHosts = (row) => row.hosts.filter((host) => matches({ ...row, hosts: [host] }));
   const hosts = new Set([...found.values()].flat().flatMap(matchingHosts));
   found.set(NODES, rowsOf(NODES).filter((row) => hosts.has(row.item.host) || matches(row)));

@@ -37,6 +37,11 @@ const MATTERS = [
     command: playbook("audit"),
   },
   {
+    id: "gpu_held", urgent: true, title: "with a GPU that no live job claims", why: (node) => node.detail,
+    has: (node) => node.cause === "gpu_held" && isUnattended(node),
+    next: "End what holds it. If it belongs there, protect it with reaper_spare. Then run:", command: playbook("cleanup"),
+  },
+  {
     id: "check_failed", urgent: true, title: "that failed the return check", has: (node) => node.return_check?.passed === false,
     why: (node) => node.return_check.detail,
     next: "They stay drained. Each node's sheet has the check's output. Mend the cause, and run:", command: playbook("cleanup"),
@@ -60,7 +65,7 @@ const MATTERS = [
   },
   {
     id: "dirty", title: "with leftovers", has: (node) => node.outcome === "leftovers",
-    next: "This run killed nothing. To kill them:", command: playbook("cleanup"),
+    next: "This run changed nothing. To clean them:", command: playbook("cleanup"),
   },
   {
     id: "rebooting", title: "being rebooted, or waiting for it", has: (node) => node.reboot && !node.held && !isUnattended(node),
@@ -177,6 +182,7 @@ function fillNodeSheet(sheet, node) {
     }
   }
   if (!found.some(([, rows]) => rows.length)) add(sheet, "p", emptySheetText(node));
+  if (node.holders?.length) addLink(add(sheet, "p"), "Who holds its GPUs and memory", { list: HOLDERS.id, search: `node:${node.host}` });
 }
 
 function emptySheetText(node) {

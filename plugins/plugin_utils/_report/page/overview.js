@@ -36,10 +36,18 @@ function drawTotals(parent) {
   };
   const resources = (held) => `${held.cores.toFixed(1)} cores, ${size(held.memory)}, ${counted(held.gpus, "GPU")}`;
   const would = report.mode === "check" ? "would be " : "";
-  tile("still held", resources(totals.still_held), { list: "findings", outcome: "still_held" });
-  if (report.mode === "cleanup") tile("won back", resources(totals.won_back), { list: "findings", outcome: "won_back" });
+  tile("still held", resources(totals.still_held), { outcome: "still_held" });
+  if (report.mode === "cleanup") tile("won back", resources(totals.won_back), { outcome: "won_back" });
   for (const [verdict, count] of Object.entries(totals.verdicts)) {
     if (count) tile(verdict, counted(count, "process"), { list: "findings", verdict });
+  }
+  for (const [kind, some] of groupBy(report.findings.filter((each) => each.unit), (each) => each.unit.kind)) {
+    const stopped = some.filter((each) => ["killed", "gone"].includes(each.outcome)).length;
+    tile(`${kind}s`, number(some.length) + (stopped ? `, ${number(stopped)} stopped` : ""), { list: "findings", search: `kind:${kind}` });
+  }
+  for (const [kind, { items, bytes, removed }] of Object.entries(totals.residue || {}).filter(([, each]) => each.items)) {
+    const text = `${counted(items, "item")}, ${size(bytes)}${removed ? `, ${number(removed)} removed` : ""}`;
+    tile(`${kind} residue`, text, { list: "residue", search: `kind:${kind}` });
   }
   for (const change of ["drained", "returned"].filter((each) => totals[each])) {
     tile(would + change, counted(totals[change], "node"), { list: "nodes", nodes: `just_${change}` });

@@ -1,4 +1,4 @@
-// The search box. Every list's rows are searched by one description: {hosts, job, user, pids, verdict, outcomes, text}.
+// The search box. Every list's rows are searched by one description: {hosts, job, user, pids, verdict, outcomes, kind, text}.
 
 const FIELDS = {
   node: (row, value) => row.hosts.some((host) => hostsNamed(value).has(host)),
@@ -6,6 +6,7 @@ const FIELDS = {
   user: (row, value) => row.user?.toLowerCase() === value,
   pid: (row, value) => row.pids?.includes(Number(value)),
   verdict: (row, value) => row.verdict === value,
+  kind: (row, value) => row.kind === value,
   outcome: (row, value) => row.outcomes?.includes(value),
 };
 const namedHosts = new Map();
