@@ -17,7 +17,7 @@ from plugins.plugin_utils._run import sweep as _sweep
 from plugins.plugin_utils._run.calls import Fault
 from plugins.plugin_utils._run.state import Host, Plan, Run
 from plugins.plugin_utils._settings import table
-from tests.unit.scenes import NOW, process, rules
+from tests.unit.scenes import NO_RESIDUE, NOW, process, rules
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7*7 }} \\x1b[31m"
 JOBS_A_NODE = 10
@@ -58,13 +58,16 @@ def _node(module, name, options):
         "blocked": [],
         "hooks": None,
         "survivors": {},
+        "residue_summary": NO_RESIDUE,
+        "residue": [],
+        "residue_unread": {},
         "uids": {},
         "users": users,
     }
     if options.get("summary_only"):
         return {**reply, **summaries.summarize(snapshot, POLICY)}
     verdicts = judge(snapshot, facts_from(options["facts"]), rules(POLICY), {}).verdicts
-    held = {"cpu_seconds": 900.0, "memory": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
+    held = {"cpu_seconds": 900.0, "memory": 700 << 20, "frees": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
     records = [
         {**bare_record(snapshot.processes[pid], each, USERS, NOW), **held}
         for pid, each in verdicts.items()

@@ -107,6 +107,69 @@ options:
     type: list
     elements: str
     default: []
+  remove_residue:
+    description:
+      - The kinds of residue that a kill also removes, among V(shm), V(sysv), V(scratch) and V(cgroups).
+      - That is the scratch paths and cgroups of O(job_ids), and with O(facts) the rest. A scan only marks them.
+    type: list
+    elements: str
+    default: []
+  residue_scope:
+    description: The residue that a run is about. The collection's roles pass it, and its layout is theirs alone.
+    type: dict
+"""
+
+    RESIDUE = r"""
+options:
+  scratch_dirs:
+    description: Templates of the paths that belong to a job, such as V(/scratch/{job}) or V(/local/{user}/{job}).
+    type: list
+    elements: str
+    default: []
+  keep_residue:
+    description: JMESPath expressions over a residue record. A match stays. This needs jmespath on the node.
+    type: list
+    elements: str
+    default: []
+  residue_min_age:
+    description: Seconds since its last change before residue may go.
+    type: float
+    default: 600
+  residue_timeout:
+    description: Seconds for looking into the trees, and again for removing.
+    type: float
+    default: 20
+"""
+
+    RESIDUE_ALONE = r"""
+options:
+  scheduler:
+    description: Whose traces count as evidence. V(none) reads those of every scheduler.
+    type: str
+    choices: [SCHEDULERS, none]
+    default: none
+  job_ids:
+    description:
+      - Jobs to take as ended. No scheduler is asked, so check first with M(hpcops.reaper.job_info).
+      - A job that still has a process, a step daemon or a job file on the node is not believed to have ended.
+    type: list
+    elements: str
+    default: []
+  idle_users:
+    description:
+      - Users, by name or uid, to take as having no job on this node. Shared memory names no job, so it needs this.
+      - A user who has a process on the node is not believed to be idle.
+    type: list
+    elements: str
+    default: []
+  min_uid:
+    description: What lower uids own is left out.
+    type: int
+    default: 1000
+  read_timeout:
+    description: Seconds to wait for a listing, or for reads of C(/proc) that block.
+    type: float
+    default: 5
 """
 
     INVENTORY = r"""
@@ -154,5 +217,5 @@ notes:
 
 
 # Ansible's checks want each fragment to be a plain string, so the choices are filled in afterwards.
-for _name in ("SCHEDULER", "SCAN"):
+for _name in ("SCHEDULER", "SCAN", "RESIDUE_ALONE"):
     setattr(ModuleDocFragment, _name, getattr(ModuleDocFragment, _name).replace("SCHEDULERS", ", ".join(NAMES)))

@@ -4,6 +4,8 @@ import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ._errors import ReaperError
+from ._residue import templates
+from ._residue.item import KINDS
 
 # Patterns over a command line. Each takes linear time.
 SHARED_SERVERS = (
@@ -34,6 +36,11 @@ class Policy(NamedTuple):
     grace: float = 30
     settle: float = 120
     stop_root_containers: bool = False
+    remove_residue: Sequence[str] = ()
+    keep_residue: Sequence[str] = ()
+    scratch_dirs: Sequence[str] = ()
+    residue_min_age: float = 600
+    residue_timeout: float = 20
 
     def is_system(self, uid: int) -> bool:
         return uid < self.min_uid or uid == _NOBODY
@@ -52,4 +59,9 @@ def policy_from(values: Mapping[str, Any]) -> Policy:
             re.compile(pattern)
         except BAD_PATTERN as error:
             raise ReaperError(f"shared_servers: {pattern!r} is not a regular expression: {error}") from error
-    return policy
+    kinds = [kind.strip().lower() for kind in policy.remove_residue]
+    for kind in set(kinds).difference(KINDS):
+        raise ReaperError(f"{kind!r} is no kind of residue; the kinds are {', '.join(KINDS)}")
+    for template in policy.scratch_dirs:
+        templates.parse(template)
+    return policy._replace(remove_residue=kinds)

@@ -30,3 +30,10 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{max(seconds, 0):.0f} s"
+
+
+def size(number: float) -> str:
+    for unit, power, digits in (("GiB", 30, 1), ("MiB", 20, 0), ("KiB", 10, 0)):
+        if number >= 2**power:
+            return f"{number / 2**power:.{digits}f} {unit}"
+    return f"{number:.0f} B"

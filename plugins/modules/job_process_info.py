@@ -10,7 +10,7 @@ description:
   - It asks no scheduler. Every job is live unless O(job_ids) names it.
   - Root sees every process, and an ordinary user their own. Nothing leaves an environment but what names the job.
 author: The hpcops.reaper maintainers (!UNKNOWN)
-extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scan]
+extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scan, hpcops.reaper.reaper.residue]
 options:
   summary_only:
     description: Leave out RV(processes), so that the result grows with the node's jobs and not with its processes.
@@ -55,6 +55,21 @@ processes:
   elements: dict
   sample:
     - {id: "5120:88231", pid: 5120, user: alice, command: ./solver, job: "4711", verdict: leftover}
+residue:
+  description: The residue that no live job could have made, as M(hpcops.reaper.job_residue_info) returns it.
+  returned: unless O(summary_only=true)
+  type: list
+  elements: dict
+residue_unread:
+  description: For each template or kind of residue that could not be read, the reason.
+  returned: unless O(summary_only=true)
+  type: dict
+residue_summary:
+  description:
+    - The C(owners) of residue, each with their oldest item's age, the C(jobs) that it names, and what is C(unread).
+    - C(remove_ipc) is true where logind removes a user's shared memory at logout.
+  returned: success
+  type: dict
 jobs:
   description:
     - For each job and uid, the number of processes that carry its evidence, and the oldest one's age in seconds.

@@ -13,7 +13,7 @@ description:
   - Children that are born or orphaned meanwhile are killed too. Each signal is logged to the node's syslog.
   - The task fails if a process survives.
 author: The hpcops.reaper maintainers (!UNKNOWN)
-extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scan]
+extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scan, hpcops.reaper.reaper.residue]
 options:
   job_ids:
     description:
@@ -81,6 +81,15 @@ pending:
   description: The kill has not yet ended, so nothing else is returned. Call again with the same O(ticket).
   returned: when O(wait) has passed
   type: bool
+residue:
+  description: The residue, as M(hpcops.reaper.job_residue_remove) returns it.
+  returned: with O(remove_residue)
+  type: list
+  elements: dict
+residue_unread:
+  description: For each template or kind of residue that could not be read, the reason.
+  returned: with O(remove_residue)
+  type: dict
 survivors:
   description: Ids of the processes that are still there.
   returned: unless the options are wrong

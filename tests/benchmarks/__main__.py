@@ -6,12 +6,20 @@ import tempfile
 
 from tests.lab.kit import Kit, missing
 
-from . import controller, node
+from . import controller, node, residue
 from .measure import Table
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (node.scan, node.kill, node.epilog, controller.inventory, controller.judging, controller.sweep)
+    for each in (
+        node.scan,
+        node.kill,
+        node.epilog,
+        residue.residue,
+        controller.inventory,
+        controller.judging,
+        controller.sweep,
+    )
 }
 
 parser = argparse.ArgumentParser(prog="make bench")

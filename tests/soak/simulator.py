@@ -14,6 +14,7 @@ from plugins.module_utils._schedulers.slurm import Slurm
 from plugins.module_utils._triage.job_index import JobIndex
 from plugins.plugin_utils._run import triage
 from plugins.plugin_utils._settings.table import Settings
+from tests.unit.scenes import NO_RESIDUE
 
 from .histories import ALICE, BOB, NOW, History
 
@@ -60,7 +61,7 @@ def snapshot_of(history, processes):
 def summary_of(snapshot):
     users = {str(uid): name for uid, name in NAMES.items()}
     about = {"uptime": NOW, "boot_id": "", "uid": snapshot.own_uid, "users": users, "uids": {}}
-    return {**summaries.summarize(snapshot, POLICY), **about}
+    return {**summaries.summarize(snapshot, POLICY), **about, "residue_summary": NO_RESIDUE}
 
 
 def sweep(history, vetoes=VETOES):

@@ -13,6 +13,7 @@ from plugins.module_utils._triage.job_index import JobIndex
 from plugins.plugin_utils._run import triage
 from plugins.plugin_utils._settings import table
 
+NO_RESIDUE = {"owners": {}, "jobs": [], "unread": {}, "remove_ipc": False}
 NOW = 1_000_000
 ALICE, BOB = 2001, 2002
 NAMES = {0: "root", ALICE: "alice", BOB: "bob"}
@@ -59,6 +60,7 @@ class Node:
         users = {str(uid): name for uid, name in NAMES.items()}
         self.summary = {
             **summaries.summarize(self.snapshot, policy),
+            "residue_summary": NO_RESIDUE,
             "uptime": NOW,
             "boot_id": "",
             "users": users,

@@ -25,6 +25,8 @@ def test_generated_files_are_up_to_date():
     [
         "job_process_info",
         "job_process_kill",
+        "job_residue_info",
+        "job_residue_remove",
         "job_info",
         "node_info",
         "node_state",

@@ -36,6 +36,28 @@ def scan_options() -> Spec:
         "job_ids": {"type": "list", "elements": "str", "default": []},
         "facts": {"type": "dict"},
         "blocked": {"type": "list", "elements": "str", "default": []},
+        "remove_residue": {"type": "list", "elements": "str", "default": []},
+        "residue_scope": {"type": "dict"},
+        **_residue_rules(),
+    }
+
+
+def residue_options() -> Spec:
+    common = ("scheduler", "min_uid", "read_timeout", "job_ids")
+    return {
+        **{name: option for name, option in scan_options().items() if name in common},
+        **_residue_rules(),
+        "idle_users": {"type": "list", "elements": "str", "default": []},
+    }
+
+
+def _residue_rules() -> Spec:
+    default = Policy()
+    return {
+        "scratch_dirs": {"type": "list", "elements": "str", "default": []},
+        "keep_residue": {"type": "list", "elements": "str", "default": []},
+        "residue_min_age": {"type": "float", "default": default.residue_min_age},
+        "residue_timeout": {"type": "float", "default": default.residue_timeout},
     }
 
 

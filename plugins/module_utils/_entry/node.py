@@ -11,6 +11,7 @@ from .._judge.tree import Tree
 from .._judge.view import SavedVerdict
 from .._kill import memory
 from .._policy import Policy, policy_from
+from .._residue import listing
 from .._scan import names, proc, resources, summaries
 from .._scan.scanner import Scanner, parse_id
 from .._schedulers import registry
@@ -19,6 +20,7 @@ from .._typing import TypedDict
 
 if TYPE_CHECKING:
     from .._judge.record import KillRecord, Record
+    from .._residue.records import ResidueRecord
     from .._scan.assessor import Assessor
 
 # A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
@@ -40,6 +42,7 @@ class Options(TypedDict, total=False):
     user_names: List[str]
     library: str
     log_after: str
+    residue_scope: Dict[str, Any]
     grace: float
     settle: float
     ticket: str
@@ -49,6 +52,8 @@ class Options(TypedDict, total=False):
 class ScanReply(summaries.Summary, total=False):
     processes: "List[Record]"
     log: node_log.Collected
+    residue: "List[ResidueRecord]"
+    residue_unread: Dict[str, str]
 
 
 class KillReply(TypedDict, total=False):
@@ -56,6 +61,8 @@ class KillReply(TypedDict, total=False):
     processes: "List[KillRecord]"
     survivors: List[str]
     events: List[Dict[str, object]]
+    residue: "List[ResidueRecord]"
+    residue_unread: Dict[str, str]
     warnings: List[str]
     failed: bool
     msg: str
@@ -69,7 +76,10 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     summary = summaries.summarize(snapshot._replace(processes=in_reach), policy)
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
-    users = names.of_users((each.uid for each in in_reach.values()), policy.read_timeout)
+    listed = listing.list_all(policy, (options.get("residue_scope") or {}).get("unread"))
+    residue = listing.summarize(listed)
+    uids = [*(each.uid for each in in_reach.values()), *map(int, residue["owners"])]
+    users = names.of_users(uids, policy.read_timeout)
     epilogs = [path for scheduler in registry.in_use(policy) for path in scheduler.usual_epilogs]
     whole: summaries.Summary = {
         **summary,
@@ -87,12 +97,18 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
             for key, saved in saved_verdicts.items()
             if saved.killed_at is not None
         },
+        "residue_summary": residue,
     }
     result = cast(ScanReply, whole)
     if options.get("log_after"):
         result["log"] = node_log.collect(options["log_after"], policy.read_timeout)
     if not summary_only:
-        result["processes"] = _judged(options, policy, snapshot, saved_verdicts, gpu_holders)
+        from .residue import of_scan
+
+        facts = _facts(options, snapshot)
+        result["processes"] = _judged(options, policy, snapshot, facts, saved_verdicts, gpu_holders)
+        found = of_scan(options, policy, facts, snapshot, listed, result["processes"])
+        result["residue"], result["residue_unread"] = found["residue"], found["residue_unread"]
     return result
 
 
@@ -100,6 +116,7 @@ def _judged(
     options: Options,
     policy: Policy,
     snapshot: Snapshot,
+    facts: Facts,
     earlier: Mapping[str, SavedVerdict],
     gpu_holders: Iterable[int],
 ) -> "List[Record]":
@@ -108,7 +125,7 @@ def _judged(
     from .._scan.records import records
 
     assessor = _assessor(options, policy)
-    verdicts = assessor.judge(snapshot, _facts(options, snapshot), earlier)
+    verdicts = assessor.judge(snapshot, facts, earlier)
     if assessor.site_rules.errors:
         raise ReaperError(assessor.site_rules.errors[0])
     for pid in gpu_holders:
@@ -126,6 +143,7 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
     from .._judge.record import bare_record
     from .._kill.killer import Kill
     from .._kill.targets import DYING, FAILED, SURVIVED, WOULD_KILL, KillOrder
+    from .residue import WithKill, has_changed
 
     policy = policy_from(options)
     scanner = Scanner(policy, options.get("blocked") or ())
@@ -141,7 +159,9 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         job_ids = () if options.get("processes") else list(facts.jobs)
     order = KillOrder(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
     killing = Kill(_assessor(options, policy), facts, order, scanner)
+    residue = WithKill(options, policy, facts, scanner, check_mode)
     results = killing.preview() if check_mode else killing.run()
+    removed = residue.finish(results, killing.recorder)
 
     users = names.of_users((result.process.uid for result in results), policy.read_timeout)
     now = proc.uptime()
@@ -161,6 +181,9 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         "events": killing.recorder.events,
         "warnings": [*killing.warnings, *filter(None, [killing.recorder.problem])],
     }
+    if removed:
+        reply["changed"] = reply["changed"] or has_changed(removed)
+        reply["residue"], reply["residue_unread"] = removed["residue"], removed["residue_unread"]
     if survivors:
         reply["failed"], reply["msg"] = True, f"{counted(len(survivors), 'process')} could not be killed"
     return reply

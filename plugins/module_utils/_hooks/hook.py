@@ -49,7 +49,9 @@ class _Hook:
         self._end = time.monotonic() + budget
         self._deadline = self._end - min(_RESERVE, budget / 4)
         policy = policy_from(config)
-        self._policy: Policy = policy._replace(read_timeout=min(policy.read_timeout, budget / 10))
+        self._policy: Policy = policy._replace(
+            read_timeout=min(policy.read_timeout, budget / 10), residue_timeout=min(policy.residue_timeout, budget / 8)
+        )
         self._traces = self._scheduler.traces
         self._scanner = Scanner(self._policy)
         self._recorder: Optional[Recorder] = None
@@ -58,9 +60,15 @@ class _Hook:
         job_ids = self._job_ids()
         if not job_ids:
             raise ValueError("it was not told which job has ended")
-        job_notes.remove(job_ids[0])
+        had_a_note = job_notes.remove(job_ids[0])
         snapshot = self._scanner.scan(brief=True)
-        if not self._has_traces(snapshot, job_ids) or self._is_borrowed(snapshot, job_ids):
+        residue = None
+        if self._policy.remove_residue:
+            from .own_residue import OwnResidue
+
+            residue = OwnResidue(self._policy, self._scheduler, job_ids, snapshot, had_a_note)
+        has_traces = self._has_traces(snapshot, job_ids)
+        if not (has_traces or (residue and residue.is_present)) or self._is_borrowed(snapshot, job_ids):
             return 0
         from .._kill.targets import KillOrder
 
@@ -68,8 +76,14 @@ class _Hook:
         # The facts come first: whatever starts once the hook has returned is newer than they are.
         if not (self._may_wait or self._detach()):
             return 0
-        survivors = self._kill(facts, KillOrder(jobs=job_ids[:1], judged_at=snapshot.uptime))
-        self._drain(survivors, self._config["max_drains"])
+        if residue and not self._config["report_only"]:
+            residue.look(facts)
+        results = self._kill(facts, KillOrder(jobs=job_ids[:1], judged_at=snapshot.uptime)) if has_traces else []
+        self._drain(results, self._config["max_drains"])
+        if residue and self._config["report_only"]:
+            residue.preview(facts, results, self._record())
+        elif residue:
+            residue.remove(self._scanner, results, self._record(), self._deadline)
         return 0  # anything else would have Slurm drain the node with a reason that no sweep lifts
 
     def prolog(self) -> int:
@@ -96,9 +110,9 @@ class _Hook:
             return 0
         if not self._may_wait:
             self._deadline = time.monotonic()
-        survivors = self._kill(Facts({}, proc.uptime()), KillOrder(killed, judged_at=proc.uptime()))
+        results = self._kill(Facts({}, proc.uptime()), KillOrder(killed, judged_at=proc.uptime()))
         # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
-        return _PROLOG_REFUSES if self._drain(survivors, None) and self._job_is_starting() else 0
+        return _PROLOG_REFUSES if self._drain(results, None) and self._job_is_starting() else 0
 
     def _job_is_starting(self) -> bool:
         """A job that is already running keeps its drained node. So it does if the scheduler cannot say."""
@@ -144,7 +158,7 @@ class _Hook:
         return Facts(
             jobs={key: job._replace(id=job_ids[0]) for key, job in taken_as_ended(job_ids, seen, {}).items()},
             as_of=snapshot.uptime,
-            oldest_job=dict.fromkeys(job_notes.owners(), FOREVER),
+            oldest_job=dict.fromkeys(job_notes.owners().values(), FOREVER),
             cluster=os.environ.get(self._traces.cluster_variable, ""),
             in_epilog=True,
             families=summaries.families(rows),
@@ -159,10 +173,9 @@ class _Hook:
         )
 
     def _kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
-        """Return the survivors. A process that has not had its settle time within the budget is not one yet."""
         from .. import _syslog
         from .._kill.killer import Kill, log_line
-        from .._kill.targets import SURVIVED, WOULD_KILL
+        from .._kill.targets import WOULD_KILL
         from .._scan.assessor import Assessor
 
         kill = Kill(Assessor(self._policy), facts, order, self._scanner, self._record())
@@ -175,10 +188,14 @@ class _Hook:
             results = kill.run(max(self._deadline - time.monotonic(), 0))
         if self._record().problem:
             _log_error(self._record().problem)
-        return [result for result in results if result.outcome == SURVIVED]
+        return results
 
-    def _drain(self, survivors: "Sequence[KillResult]", max_drains: Any) -> bool:
+    def _drain(self, results: "Sequence[KillResult]", max_drains: Any) -> bool:
         """Return whether to refuse a job. A node that stays in service would refuse it again, until it is held."""
+        from .._kill.targets import SURVIVED
+
+        # A process that has not had its settle time within the budget is no survivor yet.
+        survivors = [result for result in results if result.outcome == SURVIVED]
         if not survivors or "survivors" not in self._config["drain_on"]:
             return False
         from .. import _syslog

@@ -23,19 +23,25 @@ class HookStatus(TypedDict):
     state: str
     build: str  # empty if the files are not as setup left them, or if it left no record
     spare: List[str]
+    keep_residue: List[str]
 
 
 def status(usual_epilogs: Sequence[str]) -> Optional[HookStatus]:
     """Return None for a node without hooks. No fault here may fail a scan."""
     files = SiteFiles(check_mode=True)
-    doubtful: HookStatus = {"state": "present", "build": "", "spare": []}
+    doubtful: HookStatus = {"state": "present", "build": "", "spare": [], "keep_residue": []}
     try:
         found = read(files)
         if found is None:  # release 0.1.0 writes no record
             return doubtful if any(files.ours(path) not in (None, IDLE) for path in usual_epilogs) else None
         if not all(os.access(path, os.X_OK) and os.path.getsize(path) == size for path, size in found.sizes.items()):
             return doubtful if any(map(os.path.exists, found.sizes)) else None
-        return {"state": found.state, "build": found.settings["build"], "spare": found.settings["spare"]}
+        return {
+            "state": found.state,
+            "build": found.settings["build"],
+            "spare": found.settings["spare"],
+            "keep_residue": found.settings.get("keep_residue", []),
+        }
     except (ReaperError, OSError, LookupError, TypeError, AttributeError):
         return doubtful
 

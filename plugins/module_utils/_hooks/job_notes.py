@@ -5,7 +5,7 @@ know of it. Each job has a file, named by its id, that holds the format's versio
 """
 
 import os
-from typing import List
+from typing import Dict
 
 _DIRECTORY = "/run/hpcops-reaper/jobs"
 _VERSION = "1"
@@ -18,19 +18,23 @@ def add(job: str, uid: int) -> None:
         file.write(f"{_VERSION} {uid}\n")
 
 
-def remove(job: str) -> None:
+def remove(job: str) -> bool:
+    """Return whether it had a note."""
     try:
         os.unlink(_path(job))
     except FileNotFoundError:
-        return
+        return False
+    return True
 
 
-def owners() -> List[int]:
-    uids: List[int] = []
+def owners(since: float = 0) -> Dict[str, int]:
+    """Return the owner's uid by job, for the notes that were written after a time. Only root can read them."""
+    uids: Dict[str, int] = {}
     for job in os.listdir(_DIRECTORY) if os.path.isdir(_DIRECTORY) else ():
         try:
             with open(_path(job), encoding="ascii") as file:
-                uids += map(int, file.read().split()[1:2])
+                if os.fstat(file.fileno()).st_mtime >= since:
+                    uids.update((job, int(uid)) for uid in file.read().split()[1:2])
         except FileNotFoundError:  # its epilog has just begun
             continue
     return uids

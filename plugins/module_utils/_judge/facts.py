@@ -40,6 +40,7 @@ class Facts(NamedTuple):
     running: Mapping[int, Running] = {}  # by uid
     nodes: str = ""  # a hostlist of all compute nodes' short names and addresses
     families: Sequence[int] = ()  # of jobs' processes that ran before the scheduler was asked
+    oldest_of_all: Optional[float] = None  # the age of anybody's oldest live job on this node
     controller: str = ""  # the process id of ansible-playbook, if it may be running on this node
 
     def to_plain(self) -> Dict[str, Any]:

@@ -38,6 +38,7 @@ class Record(TypedDict):
     dying: bool
     cpu_seconds: float
     memory: int
+    frees: int
     gpus: List[str]
     details: Details
 
@@ -70,6 +71,7 @@ def bare_record(process: Process, verdict: Verdict, users: Mapping[int, str], no
         "dying": verdict.dying,
         "cpu_seconds": 0.0,
         "memory": 0,
+        "frees": 0,
         "gpus": [],
         "details": {},
     }

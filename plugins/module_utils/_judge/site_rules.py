@@ -1,12 +1,12 @@
-"""``reaper_spare``: JMESPath expressions over a process record.
+"""``reaper_spare`` and ``reaper_keep_residue``: JMESPath expressions over a record.
 
 A field that could not be read is not the same as one that does not match, so an expression has three possible values.
 """
 
-from typing import Any, Collection, Dict, List, Optional, Sequence, cast
+from typing import Any, Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, cast
 
 from .._errors import ReaperError
-from .record import SAMPLE, Details, Record
+from .record import SAMPLE, Details
 
 Node = Dict[str, Any]  # of jmespath's syntax tree
 
@@ -14,47 +14,62 @@ _DETAILS: Details = {"threads": 0, "read_bytes": 0, "write_bytes": 0, "ports": [
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "a string", list: "a list", dict: "an object"}
 
 
+Record = Mapping[str, object]
+
+
+class Subject(NamedTuple):
+    variable: str
+    noun: str
+    sample: Record
+    key: str  # the field that names one in a message
+
+
+PROCESS = Subject("reaper_spare", "process", {**SAMPLE, "details": _DETAILS}, "pid")
+
+
 class SiteRules:
-    def __init__(self, expressions: Sequence[str]) -> None:
+    def __init__(self, expressions: Sequence[str], subject: Subject = PROCESS) -> None:
+        self._subject = subject
         self._trees = {expression: _parse(expression) for expression in expressions}
         self.errors: List[str] = []
 
     def protecting(self, record: Record, missing: Collection[str]) -> str:
-        """Return the rule that protects a process, or "". ``missing`` names the fields that could not be read."""
+        """Return the rule that protects it, or "". ``missing`` names the fields that could not be read."""
+        variable, noun, _, key = self._subject
         for expression, tree in self._trees.items():
             try:
                 result = _decide(tree, record, missing)
             except (ValueError, TypeError) as error:
-                self.errors.append(f"reaper_spare: {expression!r} fails on process {record['pid']}: {error}")
-                return f"reaper_spare: {expression} (it fails on this process)"
+                self.errors.append(f"{variable}: {expression!r} fails on {noun} {record[key]}: {error}")
+                return f"{variable}: {expression} (it fails on this {noun})"
             if result is None:
-                lacking = " and ".join(sorted(set(_fields_read(tree)).intersection(missing)))
-                return f"reaper_spare: {expression} (cannot be decided without its {lacking})"
+                lacking = " and ".join(sorted(set(_fields_read(tree, record)).intersection(missing)))
+                return f"{variable}: {expression} (cannot be decided without its {lacking})"
             if result:
-                return f"reaper_spare: {expression}"
+                return f"{variable}: {expression}"
         return ""
 
 
-def check(expression: str) -> None:
+def check(expression: str, subject: Subject = PROCESS) -> None:
     """Refuse an expression that would fail, or that could never match and so would protect nothing."""
     tree = _parse(expression)
-    for field in _fields_read(tree):
-        if field not in SAMPLE:
+    for field in _fields_read(tree, subject.sample):
+        if field not in subject.sample:
             raise ReaperError(
-                f"{expression!r} reads {field!r}, which a process record lacks; a string needs 'single quotes'"
+                f"{expression!r} reads {field!r}, which a {subject.noun} record lacks; a string needs 'single quotes'"
             )
     try:
-        _check_types(tree)
-        _evaluate(tree, {**SAMPLE, "details": _DETAILS})  # an unknown function shows only in use
+        _check_types(tree, subject.sample)
+        _evaluate(tree, subject.sample)  # an unknown function shows only in use
     except (ValueError, TypeError) as error:
-        raise ReaperError(f"{expression!r} is not usable on a process record: {error}") from None
+        raise ReaperError(f"{expression!r} is not usable on a {subject.noun} record: {error}") from None
 
 
 def _parse(expression: str) -> Node:
     try:
         import jmespath
     except ImportError as error:
-        raise ReaperError("reaper_spare needs the Python package jmespath on the controller") from error
+        raise ReaperError("a site's rules need the Python package jmespath on the controller") from error
     try:
         return dict(jmespath.compile(expression).parsed)
     except ValueError as error:
@@ -69,7 +84,7 @@ def _evaluate(tree: Node, record: Record) -> object:
 
 def _decide(tree: Node, record: Record, missing: Collection[str]) -> Optional[bool]:
     """Return None where the answer depends on a missing field."""
-    if not set(_fields_read(tree)).intersection(missing):
+    if not set(_fields_read(tree, record)).intersection(missing):
         result = _evaluate(tree, record)
         return result not in (None, "", [], {}) and result is not False  # JMESPath's own truth, in which 0 is true
     if tree["type"] not in ("and_expression", "or_expression"):
@@ -78,15 +93,15 @@ def _decide(tree: Node, record: Record, missing: Collection[str]) -> Optional[bo
     return decisive if any(_decide(each, record, missing) is decisive for each in tree["children"]) else None
 
 
-def _fields_read(tree: Node) -> List[str]:
+def _fields_read(tree: Node, record: Record) -> List[str]:
     """Return the fields that an expression reads from the record itself."""
     if not isinstance(tree, dict) or tree["type"] == "expref":
         return []
     if tree["type"] == "field":
         return [tree["value"]]
     if tree["type"] == "current":
-        return list(SAMPLE)
-    return [field for child in _on_the_record(tree) for field in _fields_read(child)]
+        return list(record)
+    return [field for child in _on_the_record(tree) for field in _fields_read(child, record)]
 
 
 def _on_the_record(tree: Node) -> List[Node]:
@@ -95,7 +110,7 @@ def _on_the_record(tree: Node) -> List[Node]:
     return [child for child in tree["children"][: 1 if is_chain else None] if isinstance(child, dict)]
 
 
-def _check_types(tree: Node) -> None:
+def _check_types(tree: Node, sample: Record) -> None:
     sides = [[each] for each in tree["children"]] if tree["type"] == "comparator" else []
     if tree["type"] == "function_expression" and tree["value"] == "contains" and len(tree["children"]) == 2:
         among, sought = tree["children"]
@@ -103,15 +118,15 @@ def _check_types(tree: Node) -> None:
             sides = [among["children"], [sought]]
         elif among["type"] == "literal" and isinstance(among["value"], list):
             sides = [[{"type": "literal", "value": each} for each in among["value"]], [sought]]
-    kinds = sorted({_kind_of(each) for side in sides for each in side} - {""})
+    kinds = sorted({_kind_of(each, sample) for side in sides for each in side} - {""})
     if len(kinds) > 1:
         raise ValueError(f"it compares {' with '.join(kinds)}; write a number as `2001` and a string as '2001'")
-    _kind_of(tree)
+    _kind_of(tree, sample)
     for child in _on_the_record(tree):
-        _check_types(child)
+        _check_types(child, sample)
 
 
-def _kind_of(tree: Node) -> str:
+def _kind_of(tree: Node, sample: Record) -> str:
     """Return the type of a literal or a field, in words, or "" for anything else."""
     path = [each.get("value") for each in tree["children"]] if tree["type"] == "subexpression" else []
     if len(path) == 2 and path[0] == "details" and tree["children"][1]["type"] == "field":
@@ -119,5 +134,5 @@ def _kind_of(tree: Node) -> str:
             raise ValueError(f"details has no {path[1]!r}; it has {', '.join(_DETAILS)}")
         return _KINDS[type(dict(_DETAILS)[path[1]])]
     if tree["type"] == "field":
-        return _KINDS[type(dict(SAMPLE)[tree["value"]])]
+        return _KINDS[type(sample[tree["value"]])]
     return _KINDS.get(type(tree["value"]), "") if tree["type"] == "literal" else ""

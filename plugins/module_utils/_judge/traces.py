@@ -12,6 +12,7 @@ class Traces(NamedTuple):
     daemon: str  # the name of root's process from which jobs descend
     daemon_title: str = ""  # a pattern over the daemon's command line; group 1 is the job
     cgroups: Tuple[str, ...] = ()  # patterns over a cgroup's path; group 1 is the job
+    cgroup_directories: Tuple[str, ...] = ()  # globs, from the top of a hierarchy, that find those cgroups
     clients: Tuple[str, ...] = ()  # commands that may hold a job which runs elsewhere
     services: Tuple[str, ...] = ()  # the names of its other daemons, which may run under a user's uid
     units: Tuple[str, ...] = ()  # the systemd units whose cgroups jobs inherit

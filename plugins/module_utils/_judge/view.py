@@ -75,6 +75,14 @@ class NodeView:
     def has_a_job(self) -> bool:
         return bool(self._oldest_job) or self._anybodys_job is not None
 
+    def oldest_job_of(self, uid: Optional[int]) -> Optional[float]:
+        """Return the age of the oldest live job here that may be this user's, or with None anybody's."""
+        own = [self._oldest_job.get(uid)] if uid is not None else [*self._oldest_job.values(), self.facts.oldest_of_all]
+        return max((age for age in (*own, self._anybodys_job) if age is not None), default=None)
+
+    def has_a_later_run(self, job: JobFact) -> bool:
+        return job.id in self._later_runs
+
     def owner_has_job(self, process: Process) -> bool:
         return process.uid in self._oldest_job or self._anybodys_job is not None
 

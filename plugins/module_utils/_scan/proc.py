@@ -1,5 +1,6 @@
 """Reads one process from /proc. The races of /proc (gone, denied, zombie) are translated here and nowhere else."""
 
+import errno
 import os
 import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
@@ -194,6 +195,10 @@ def descriptors(pid: int) -> Optional[Row]:
                     target = os.readlink(number, dir_fd=directory)
                 except _GONE:
                     continue
+                except OSError as error:
+                    if error.errno != errno.ENAMETOOLONG:
+                        raise
+                    target = "/(too deep to name)"
                 if target.startswith("socket:["):
                     sockets.append(int(target[8:-1]))
                 elif target.startswith("pipe:["):

@@ -6,7 +6,7 @@ from .._judge.record import Record, bare_record
 from .._judge.snapshot import Process
 from .._judge.verdicts import KILLABLE, Verdict
 from .._policy import Policy
-from . import names, proc, resources
+from . import freeable, names, proc, resources
 
 
 def records(
@@ -20,10 +20,12 @@ def records(
     gpus = resources.gpus(processes, policy)
     killable = [each for each in processes if verdicts[each.pid].verdict in KILLABLE]
     details = resources.details(killable if detailed is None else detailed, policy.read_timeout)
+    frees = freeable.read(killable if detailed is None else (), policy.read_timeout)
     now = proc.uptime()
     described = [bare_record(process, verdicts[process.pid], users, now) for process in processes]
     for process, record in zip(processes, described):
         record["cpu_seconds"], record["memory"] = resources.usage(process)
+        record["frees"] = frees.get(process.pid, 0)
         record["gpus"], record["details"] = gpus.get(process.pid, []), details.get(process.pid, {})
     return described
 

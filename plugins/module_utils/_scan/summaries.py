@@ -6,6 +6,7 @@ from .._hooks.installation import HookStatus
 from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
 from .._judge.tree import Tree
 from .._policy import Policy
+from .._residue.listing import ResidueSummary
 from .._typing import TypedDict
 from .proc import MAX_FAMILIES
 
@@ -44,6 +45,7 @@ class Summary(ProcessSummary):
     blocked: List[str]
     hooks: Optional[HookStatus]
     survivors: Dict[str, float]  # by process id, the seconds since its first SIGKILL
+    residue_summary: ResidueSummary
 
 
 def jobs_seen(snapshot: Snapshot) -> List[JobRow]:

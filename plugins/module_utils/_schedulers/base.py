@@ -130,6 +130,11 @@ class Scheduler(abc.ABC):
         """Whether the prolog at this path can refuse a job without harm to its node."""
         return True
 
+    @classmethod
+    def shows_every_job(cls, had_a_note: bool) -> bool:
+        """Inside an epilog, whether each job of this node has a daemon, a job file or the prolog's note here."""
+        return False
+
     def is_starting(self, job: str) -> bool:
         """Inside a prolog, whether the job is only now starting, so that refusing it loses none of its work."""
         return True

@@ -62,6 +62,7 @@ class OpenPBS(Scheduler):
             r"/pbspro-([0-9][^/]*)\.slice(?:/|$)",
             r"^/pbspro/([0-9][^/]*)",
         ),
+        cgroup_directories=("*.service/jobid/*", "pbspro.slice/pbspro-*.slice", "pbspro/*"),
     )
     notes_outlive_drains = True
     usual_epilogs = ("/var/spool/pbs/mom_priv/reaper-epilog",)
@@ -71,6 +72,10 @@ class OpenPBS(Scheduler):
     @classmethod
     def is_installed(cls, commands: Commands) -> bool:
         return pbs.has_client(commands) and pbs.is_openpbs(commands)
+
+    @classmethod
+    def shows_every_job(cls, had_a_note: bool) -> bool:
+        return bool(cls.job_files())  # the ending job's own file proves that they can be read
 
     @classmethod
     def job_files(cls) -> List[str]:

@@ -72,6 +72,7 @@ class Slurm(Scheduler):
             # A SLUID, or a form that no job list will know, which makes the process unknown.
             r"slurmstepd\.scope/(?!system(?:/|$))([^/]+)",
         ),
+        cgroup_directories=("slurm*/uid_*/job_*", "*.slice/*slurmstepd.scope/*"),
         clients=("salloc", "srun", "sbatch", "sattach"),
         services=("slurmctld", "slurmd", "slurmdbd", "slurmrestd", "slurmscriptd", "sackd", "munged"),
         units=("slurmd", "slurmstepd"),
@@ -191,6 +192,16 @@ class Slurm(Scheduler):
             if re.search("Invalid user id|Access/permission denied", str(error)):
                 return f"{caller_name()} is not root, SlurmUser or a Slurm administrator"
         return ""
+
+    @classmethod
+    def shows_every_job(cls, had_a_note: bool) -> bool:
+        """An epilog must not ask the controller, so only a flag in slurm.conf itself counts, and none in an Include."""
+        try:
+            with open(os.environ.get("SLURM_CONF", "/etc/slurm/slurm.conf"), encoding="latin-1") as file:
+                flags = "".join(re.findall(r"(?im)^\s*PrologFlags\s*=\s*([\w,]*)", file.read())[-1:]).lower()
+        except OSError:
+            return False
+        return "contain" in flags or (had_a_note and "alloc" in flags)
 
     def is_starting(self, job: str) -> bool:
         """Without PrologFlags=Alloc, a node's prolog runs at the job's first step there, which may be hours in."""

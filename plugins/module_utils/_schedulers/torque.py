@@ -21,7 +21,7 @@ _HOME = "/var/spool/torque"
 
 class Torque(Scheduler):
     name = "torque"
-    traces = pbs.TRACES._replace(cgroups=(r"^/torque/([0-9][^/]*)",))
+    traces = pbs.TRACES._replace(cgroups=(r"^/torque/([0-9][^/]*)",), cgroup_directories=("torque/*",))
     notes_outlive_drains = True
     usual_epilogs = (f"{_HOME}/mom_priv/epilogue", f"{_HOME}/mom_priv/epilogue.reaper")
     _refused: Sequence[str] = ()  # as ``nodes`` last read them
@@ -29,6 +29,10 @@ class Torque(Scheduler):
     @classmethod
     def is_installed(cls, commands: Commands) -> bool:
         return pbs.has_client(commands) and not pbs.is_openpbs(commands)
+
+    @classmethod
+    def shows_every_job(cls, had_a_note: bool) -> bool:
+        return bool(cls.job_files())  # the ending job's own file proves that they can be read
 
     @classmethod
     def job_files(cls) -> List[str]:

@@ -23,6 +23,9 @@ class _Owners:
         for key in keys:
             self._oldest[key] = max(self._oldest.get(key, 0), _age(job))
 
+    def oldest_of_all(self) -> Optional[float]:
+        return max(self._oldest.values(), default=None)
+
     def oldest(self, uid: int, name: str) -> Optional[float]:
         return max((self._oldest[key] for key in (uid, name or "without uid", "") if key in self._oldest), default=None)
 
@@ -75,12 +78,11 @@ class JobIndex:
             strangers=[uid for uid, name in (users or {}).items() if _Owners(live).oldest(uid, name) is None],
         )
 
+    def oldest_of_all(self, names: Optional[Collection[str]]) -> Optional[float]:
+        return max((age for age in map(_Owners.oldest_of_all, self._places(names)) if age is not None), default=None)
+
     def oldest_jobs(self, names: Optional[Collection[str]], users: Users) -> Dict[int, float]:
-        if names is None:
-            places = [self._running]
-        else:
-            places = [self._placeless, *(self._by_node[name] for name in names if name in self._by_node)]
-        oldest = {}
+        places, oldest = self._places(names), {}
         for uid, user in users.items():
             ages = [age for age in (place.oldest(uid, user) for place in places) if age is not None]
             if ages:
@@ -101,6 +103,11 @@ class JobIndex:
 
     def stuck(self, after: float) -> List[Job]:
         return [job for job in self.listing.jobs if not job.ended and (job.ended_ago or 0) > after]
+
+    def _places(self, names: Optional[Collection[str]]) -> List[_Owners]:
+        if names is None:
+            return [self._running]
+        return [self._placeless, *(self._by_node[name] for name in names if name in self._by_node)]
 
     def _find(self, seen: str) -> List[Job]:
         if seen in self._by_alias:

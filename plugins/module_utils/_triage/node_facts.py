@@ -68,6 +68,7 @@ def from_answer(summary: Summary, index: JobIndex, names: Optional[Collection[st
         as_of=summary["uptime"],
         boot_id=summary["boot_id"],
         oldest_job=index.oldest_jobs(names, users),
+        oldest_of_all=index.oldest_of_all(names),
         busy=index.busy(users),
         cluster=index.listing.cluster,
         compute_node=names is not None,
@@ -96,11 +97,12 @@ def check_caller(summary: Summary, index: JobIndex) -> None:
 def users_of(summary: Summary) -> Dict[int, str]:
     """Return the uids on a node, with their names or ""."""
     uids = [row["uid"] for row in summary["jobs"]] + [row["uid"] for row in summary["unclaimed"]]
+    uids += map(int, summary["residue_summary"]["owners"])
     return {**dict.fromkeys(uids, ""), **{int(uid): name for uid, name in summary["users"].items()}}
 
 
 def _jobs_of(summary: Summary) -> Set[str]:
-    return {row["job"] for row in summary["jobs"]} | set(summary["job_files"])
+    return {row["job"] for row in summary["jobs"]}.union(summary["job_files"], summary["residue_summary"]["jobs"])
 
 
 def _names_of(node: "NodeRecord") -> Set[str]:

@@ -7,6 +7,7 @@ from typing import TypedDict
 from ...module_utils._entry.check import CheckReply
 from ...module_utils._entry.scheduler import ChangeRecord, RebootRecord
 from ...module_utils._judge.record import Details
+from ...module_utils._residue.records import ResidueRecord
 from .._run.state import StuckJob
 
 VERSION = 1
@@ -29,6 +30,7 @@ class ProcessEntry(TypedDict):
     proof: str
     cpu_seconds: float
     memory: int
+    frees: int
     gpus: list[str]
     details: Details
     outcome: str
@@ -53,6 +55,17 @@ class Finding(TypedDict):
     memory: int
     gpus: list[str]
     processes: list[ProcessEntry]
+
+
+class ResidueEntry(ResidueRecord):
+    host: str
+
+
+class ResidueTotals(TypedDict):
+    items: int
+    bytes: int
+    removed: int
+    removed_bytes: int
 
 
 class NodeEntry(TypedDict):
@@ -85,6 +98,7 @@ class Totals(TypedDict):
     returned: int
     won_back: Resources
     still_held: Resources
+    residue: dict[str, ResidueTotals]
 
 
 class Report(TypedDict):
@@ -102,6 +116,7 @@ class Report(TypedDict):
     stuck_jobs: list[StuckJob]
     nodes: list[NodeEntry]
     findings: list[Finding]
+    residue: list[ResidueEntry]
 
 
 class Artifact(TypedDict):

@@ -12,11 +12,24 @@ from ...module_utils._judge.record import KillRecord
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
 from ...module_utils._schedulers.reboots import REQUESTED, WAITING
 from ...module_utils._text import printable, shorten
+from .._run.calls import Fault
 from .._run.hook_status import hook_status
 from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES, Outcome, outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
-from .layout import TIME_FORMAT, VERSION, Artifact, Finding, NodeEntry, ProcessEntry, Report, Resources, Totals
+from . import residue
+from .layout import (
+    TIME_FORMAT,
+    VERSION,
+    Artifact,
+    Finding,
+    NodeEntry,
+    ProcessEntry,
+    Report,
+    ResidueEntry,
+    Resources,
+    Totals,
+)
 
 VERDICTS = ("leftover", "stray", "unknown", "spared", "zombie", "live")
 MAX_SUMMARY_JOBS = 1000
@@ -30,6 +43,7 @@ def build(run: Run) -> Report:
     checks, reboots, hooks = run.checks.all(), run.reboots.all(), hook_status(run)
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
+    left: list[ResidueEntry] = []
     for name, outcome in sorted(outcomes(run).items()):
         node = hosts[name].node
         nodes.append(
@@ -52,6 +66,8 @@ def build(run: Run) -> Report:
             }
         )
         findings += _findings(name, outcome)
+        left += ({**record, "host": name} for record in outcome.residue)
+    left.sort(key=lambda each: (residue.OUTCOMES.index(each["outcome"]), each["verdict"] == "live", -each["bytes"]))
     findings.sort(key=lambda each: (PROCESS_OUTCOMES.index(each["outcome"]), VERDICTS.index(each["verdict"])))
     stopped = printable(" ".join(run.stopped.get().split()))
     problems = [stopped] if stopped else _problems(nodes)
@@ -65,17 +81,19 @@ def build(run: Run) -> Report:
         "narrowed": any(host.settings.is_narrowed for host in hosts.values()) or not plan.settings.become,
         "ok": not problems,
         "problems": problems,
-        "advice": [] if plan.settings.become else _own_commands(findings),
-        "totals": _totals(nodes, findings),
+        "advice": _warnings(run) if plan.settings.become else _own_commands(findings),
+        "totals": _totals(nodes, findings, left),
         "stuck_jobs": run.stuck_jobs.get(),
         "nodes": nodes,
         "findings": findings,
+        "residue": left,
     }
 
 
 def artifact(report: Report) -> Artifact:
     """Return what AWX keeps of a run. Its size is bounded, and it holds no command line."""
     jobs = sorted({each["job"] for each in report["findings"] if each["verdict"] == "leftover"})
+    jobs += sorted({each["job"] for each in report["residue"] if each["outcome"] == "found"}.difference(jobs, [""]))
     nodes = report["nodes"]
     groups = {outcome: hosts_with(nodes, outcome=outcome) for outcome in NODE_OUTCOMES if outcome != "clean"}
     groups.update((change, hosts_with(nodes, service=change)) for change in ("drained", "returned"))
@@ -175,7 +193,12 @@ def _resources(processes: Sequence[_Held]) -> Resources:
     }
 
 
-def _totals(nodes: list[NodeEntry], findings: list[Finding]) -> Totals:
+def _to_be_won(processes: Sequence[_Held], in_residue: int) -> Resources:
+    """Resident memory includes the pages of files and segments, which a kill does not free."""
+    return {**_resources(processes), "memory": sum(process["frees"] for _, process in processes) + in_residue}
+
+
+def _totals(nodes: list[NodeEntry], findings: list[Finding], left: list[ResidueEntry]) -> Totals:
     by_verdict: Counter[str] = Counter()
     by_outcome: Counter[str] = Counter()
     won: list[_Held] = []
@@ -194,8 +217,9 @@ def _totals(nodes: list[NodeEntry], findings: list[Finding]) -> Totals:
         "processes": {outcome: by_outcome[outcome] for outcome in PROCESS_OUTCOMES},
         "drained": by_service["drained"],
         "returned": by_service["returned"],
-        "won_back": _resources(won),
-        "still_held": _resources(held),
+        "won_back": _to_be_won(won, residue.memory(left, removed=True)),
+        "still_held": _to_be_won(held, residue.memory(left, removed=False)),
+        "residue": residue.totals(left),
     }
 
 
@@ -223,6 +247,13 @@ def _problems(nodes: list[NodeEntry]) -> list[str]:
     if all(node["outcome"] == "skipped" for node in nodes):
         kinds["no node was contacted, because all are powered down or not responding:"] = hosts_with(nodes, "skipped")
     return [f"{text} {fold(hosts)}" for text, hosts in kinds.items() if hosts]
+
+
+def _warnings(run: Run) -> list[str]:
+    summaries = run.summaries.all().items()
+    hosts = [name for name, each in summaries if not isinstance(each, Fault) and each["residue_summary"]["remove_ipc"]]
+    warning = "logind removes a running job's shared memory when its owner logs out; set RemoveIPC=no in logind.conf"
+    return [f"warning: on {shorten(fold(hosts), 200)}, {warning}"] if hosts else []
 
 
 def _own_commands(findings: list[Finding]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from ...module_utils._hostlist import fold
 from ...module_utils._text import counted, duration, printable, shorten
+from . import residue
 from .layout import Finding, ProcessEntry, Report
 from .report import hosts_with
 
@@ -28,7 +29,8 @@ _SERVICE = {
 
 def render(report: Report, every_process: bool = False) -> list[str]:
     table = _process_table(report) if every_process else _job_table(report)
-    blocks = [[_headline(report), *_totals(report)], table, _node_notes(report)]
+    left = _table(residue.HEADER, residue.WIDTHS, residue.rows(report["residue"]))
+    blocks = [[_headline(report), *_totals(report)], table, left, _node_notes(report)]
     lines = [shorten(printable(line), WIDTH) for block in blocks if block for line in (*block, "")]
     lines += map(printable, report["advice"][:_MAX_ROWS])  # commands are never cut short
     if report["ok"]:
@@ -51,6 +53,7 @@ def _totals(report: Report) -> list[str]:
         if n and each not in ("reported", "found")
     )
     lines = [f"processes:  {found}{'; ' + outcomes if outcomes else ''}"] if found else []
+    lines += residue.headline(totals["residue"])
     for label, held in (("won back:  ", totals["won_back"]), ("still held:", totals["still_held"])):
         if any(held.values()):
             lines.append(

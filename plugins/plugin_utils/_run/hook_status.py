@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ...module_utils._hooks.installation import HookStatus
+from .._settings.table import Settings
 from .calls import Fault
 from .setup import build
 from .state import Run
@@ -21,8 +23,12 @@ def hook_status(run: Run) -> dict[str, str]:
     for name, hooks in scanned.items():
         if hooks is None:
             found[name] = "missing"
-        elif hooks["build"] != build() or not set(hosts[name].settings.spare) <= set(hooks["spare"]):
+        elif hooks["build"] != build() or not _has_the_rules(hooks, hosts[name].settings):
             found[name] = "stale"
         else:
             found[name] = hooks["state"]
     return found
+
+
+def _has_the_rules(hooks: HookStatus, settings: Settings) -> bool:
+    return set(settings.spare) <= set(hooks["spare"]) and set(settings.keep_residue) <= set(hooks["keep_residue"])

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from ...module_utils._entry.node import ANSWER_TOO_OLD, NOT_THE_SAME_NODE, KillReply
 from ...module_utils._judge.record import KillRecord
 from ...module_utils._judge.vetoes import NEWER
+from ...module_utils._residue.records import ResidueRecord
 from ...module_utils._text import counted, printable, shorten
+from . import residue
 from .calls import UNREACHABLE, Fault
 from .state import Judged, Run
 
@@ -24,6 +26,7 @@ class Outcome(NamedTuple):
     detail: str = ""
     records: Sequence[KillRecord] = ()
     born_during_kill: Collection[str] = ()  # ids among those records
+    residue: Sequence[ResidueRecord] = ()
 
     def is_verified_clean(self) -> bool:
         return self.outcome in ("cleaned", "noted", "clean") and all(
@@ -46,7 +49,7 @@ def outcomes(run: Run) -> dict[str, Outcome]:
         elif verdicts and isinstance(kill, Fault) and _never_reached_them(kill):
             found[name] = _unconfirmed(kill)._replace(records=_records(verdicts, None))
         elif verdicts:
-            found[name] = _judged(verdicts, kill)
+            found[name] = _with_residue(_judged(verdicts, kill), verdicts, kill)
         elif name in triage and triage[name] is None:
             found[name] = Outcome("clean")
         elif stopped:
@@ -101,6 +104,21 @@ def _judged(judged: Judged, killed: KillReply | Fault | None) -> Outcome:
     else:
         outcome = Outcome("noted" if any(record["verdict"] != "live" for record in records) else "clean")
     return outcome._replace(records=records, born_during_kill=newborn)
+
+
+def _with_residue(outcome: Outcome, judged: Judged, killed: KillReply | Fault | None) -> Outcome:
+    records, unread = judged.residue, judged.residue_unread
+    if isinstance(killed, Fault) and residue.has_work(records):
+        return _worse(outcome._replace(residue=records), "unconfirmed", f"residue not removed: {_message(killed)}")
+    if killed and not isinstance(killed, Fault) and "residue" in killed:
+        records, unread = killed["residue"], killed["residue_unread"]
+    fault = shorten(residue.fault(records, unread), 300)
+    return _worse(outcome._replace(residue=records), "unconfirmed" if fault else residue.outcome(records), fault)
+
+
+def _worse(outcome: Outcome, other: str, detail: str) -> Outcome:
+    is_worse = NODE_OUTCOMES.index(other) < NODE_OUTCOMES.index(outcome.outcome)
+    return outcome._replace(outcome=other, detail=detail) if is_worse else outcome
 
 
 def _records(judged: Judged, killed: KillReply | Fault | None) -> list[KillRecord]:

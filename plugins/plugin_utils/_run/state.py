@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -14,6 +14,7 @@ from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, RebootRec
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.facts import Facts
 from ...module_utils._judge.selection import Choice
+from ...module_utils._residue.records import ResidueRecord
 from ...module_utils._scan.summaries import Summary
 from .._clustershell.logins import Login
 from .._clustershell.topology import Chain
@@ -65,6 +66,8 @@ class Judged(NamedTuple):
     blocked: list[str]
     unread: list[int]  # pids that leave the node unconfirmed
     doubt: str = ""  # why the choice may lack a process that was meant
+    residue: Sequence[ResidueRecord] = ()
+    residue_unread: Mapping[str, str] = {}
 
 
 class StuckJob(TypedDict):

@@ -19,7 +19,7 @@ from ...module_utils._schedulers.registry import NONE
 from ...module_utils._triage.job_index import JobIndex
 from .. import _bundle
 from .._settings.table import Settings
-from . import narrowing, triage
+from . import narrowing, residue, triage
 from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
 from .state import Judged, Run, Suspect
 
@@ -77,7 +77,7 @@ def scan(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, ScanReply |
     settings, scheduler = run.settings, run.scheduler.get()
     options: dict[str, Options] = {
         name: {
-            **_policy_options(host.settings._replace(spare=()), scheduler),
+            **_policy_options(host.settings._replace(spare=(), keep_residue=(), remove_residue=()), scheduler),
             "summary_only": True,
             "user_names": [user for user in host.settings.users if not user.isdigit()],
         }
@@ -138,11 +138,13 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
             "facts": suspect.facts.to_plain(),
             "blocked": suspect.summary["blocked"],
             "findings_only": not hosts[name].settings.users,
+            "residue_scope": residue.scope(suspect, hosts[name].settings),
         }
         for name, suspect in suspects.items()
     }
+    looking = max((residue.look_time(each, hosts[name].settings) for name, each in suspects.items()), default=0)
     judged: dict[str, Judged | Fault] = {}
-    for name, reply in fanout(SCAN, options, run.settings.node_timeout).items():
+    for name, reply in fanout(SCAN, options, run.settings.node_timeout + looking).items():
         if isinstance(reply, Fault) and reply.message.startswith("reaper_spare: "):
             run.stopped.set(reply.message)  # every node is judged before any is signalled
         judged[name] = reply if isinstance(reply, Fault) else _judged(reply, suspects[name], hosts[name].settings)
@@ -156,7 +158,7 @@ def _judged(reply: ScanReply, suspect: Suspect, settings: Settings) -> Judged:
     faults = ("blocked", "denied") if settings.become else ("blocked",)
     unread = [each["pid"] for each in records if each["verdict"] == "unknown" and each["unreadable"] in faults]
     choice, doubt = narrowing.choose_among(records, suspect, settings)
-    return Judged(choice, reply["uptime"], reply["blocked"], unread, doubt)
+    return Judged(choice, reply["uptime"], reply["blocked"], unread, doubt, reply["residue"], reply["residue_unread"])
 
 
 def choose_again(run: Run, names: list[str]) -> None:
@@ -184,9 +186,12 @@ def kill_orders(run: Run, names: list[str]) -> dict[str, Options]:
             "judged_at": judged.uptime,
             "grace": hosts[name].settings.grace,
             "settle": hosts[name].settings.settle,
+            "residue_scope": residue.scope(suspects[name], hosts[name].settings, judged.residue_unread),
         }
         for name, judged in run.judged.some(suspects).items()
-        if not isinstance(judged, Fault) and judged.choice.processes and hosts[name].settings.may_change_nodes
+        if not isinstance(judged, Fault)
+        and (judged.choice.processes or residue.has_work(judged.residue))
+        and hosts[name].settings.may_change_nodes
     }
 
 
@@ -224,7 +229,10 @@ def _is_pending(reply: KillReply | Fault) -> bool:
 
 
 def _longest_kill(run: Run, orders: Mapping[str, Options]) -> float:
-    return max((order["grace"] + order["settle"] for order in orders.values()), default=0) + run.settings.node_timeout
+    return (
+        max((order["grace"] + order["settle"] + residue.removal_time(order) for order in orders.values()), default=0)
+        + run.settings.node_timeout
+    )
 
 
 def _policy_options(settings: Settings, scheduler: str | None) -> Options:
@@ -232,7 +240,7 @@ def _policy_options(settings: Settings, scheduler: str | None) -> Options:
     given, defaults = settings._asdict(), Settings._field_defaults
     names = [name for name in Policy._fields if name not in ("grace", "settle") and given[name] != defaults[name]]
     options = {name: list(given[name]) if isinstance(given[name], tuple) else given[name] for name in names}
-    if settings.spare:
+    if settings.spare or settings.keep_residue:
         options["library"] = _bundle.packed_library("jmespath")
     return cast(Options, {**options, "scheduler": scheduler})
 

@@ -30,7 +30,7 @@ def facts_for(summary: Summary, index: JobIndex | None, names: Collection[str] |
 
 def needs_a_look(summary: Summary, facts: Facts, settings: Settings) -> bool:
     """False only if judging every process would find nothing to report."""
-    if summary["oddities"] or _may_have_a_listed_user(summary, settings):
+    if summary["oddities"] or _may_have_a_listed_user(summary, settings) or _has_residue(summary, facts, settings):
         return True
     for row in summary["jobs"]:
         job = facts.jobs.get(row["job"])
@@ -84,3 +84,14 @@ def _may_have_a_listed_user(summary: Summary, settings: Settings) -> bool:
     (uids, unresolved), present = uids_of(settings.users, summary), node_facts.users_of(summary)
     nameless = [uid for uid, name in present.items() if not name and uid >= settings.min_uid]
     return bool(uids.intersection(present) or (unresolved and nameless))
+
+
+def _has_residue(summary: Summary, facts: Facts, settings: Settings) -> bool:
+    """What a live job could have made is the usual state of a busy node."""
+    seen = summary["residue_summary"]
+    if seen["unread"] or any(job in facts.jobs and facts.jobs[job].status != LIVE for job in seen["jobs"]):
+        return True
+    return facts.compute_node and any(
+        int(uid) not in facts.oldest_job or age > facts.oldest_job[int(uid)] + settings.clock_margin
+        for uid, age in seen["owners"].items()
+    )

@@ -46,7 +46,8 @@ class Reader:
         if not news:
             return before._replace(stage=stage)
         changes = table.parse_each(news)
-        changes["spare"] = tuple(dict.fromkeys((*before.settings.spare, *changes.get("spare", ()))))
+        for rules in ("spare", "keep_residue"):
+            changes[rules] = tuple(dict.fromkeys((*getattr(before.settings, rules), *changes.get(rules, ()))))
         for name, value in changes.items():
             # A host that had no work at the stage which uses a value has missed nothing.
             was_used = STAGES.index(before.stage) >= STAGES.index(ABOUT[name].until)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, Optional, get_type_hints
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.traces import ANY_ID
 from ...module_utils._policy import VARIABLE_NAME, Policy
+from ...module_utils._residue.item import KINDS
 from ...module_utils._schedulers.registry import NAMES, NONE
 from . import values as v
 
@@ -28,6 +29,11 @@ class About(NamedTuple):
 
 def _causes(value: object) -> tuple[str, ...]:
     return tuple(cause for cause in v.words(v.one_of(*DRAIN_CAUSES, "none"))(value) if cause != "none")
+
+
+def _kinds(value: object) -> tuple[str, ...]:
+    named = v.words(v.one_of(*KINDS, "all", "none"))(value)
+    return tuple(kind for kind in KINDS if kind in named or "all" in named)
 
 
 _POLICY = Policy()
@@ -248,6 +254,43 @@ class Settings(NamedTuple):
             until="drain",
         ),
     ] = ""
+    remove_residue: Annotated[
+        Words,
+        About(
+            _kinds,
+            "The kinds of [residue](residue.md) to remove: `shm`, `sysv`, `scratch`, `cgroups`, or `all`.",
+            per_host=True,
+            until="judge",
+            section="Residue",
+        ),
+    ] = ()
+    scratch_dirs: Annotated[
+        Words,
+        About(
+            v.words(v.scratch_template),
+            "Templates of the local paths that belong to a job, such as `/scratch/{job}` or `/local/{user}/{job}`.",
+            per_host=True,
+        ),
+    ] = ()
+    keep_residue: Annotated[
+        Words,
+        About(
+            v.lines(v.residue_rule),
+            "JMESPath expressions over a residue record. A match stays. "
+            "Those that a later stage gives are added to the earlier ones.",
+            per_host=True,
+            until="kill",
+        ),
+    ] = ()
+    residue_min_age: Annotated[
+        float, About(v.seconds, "Residue that was changed more recently stays.", per_host=True, until="kill")
+    ] = _POLICY.residue_min_age
+    residue_timeout: Annotated[
+        float,
+        About(
+            v.timeout, "A node's time for looking into its trees, and again for removing.", per_host=True, until="kill"
+        ),
+    ] = _POLICY.residue_timeout
     become: Annotated[
         bool,
         About(

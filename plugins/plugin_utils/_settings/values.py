@@ -11,6 +11,7 @@ from ...module_utils._errors import ReaperError
 from ...module_utils._hostlist import expand
 from ...module_utils._judge import site_rules
 from ...module_utils._policy import BAD_PATTERN
+from ...module_utils._residue import records, templates
 from ...module_utils._schedulers.drains import cap_of
 from ...module_utils._text import shorten
 
@@ -149,9 +150,18 @@ def lines(item: Text) -> Words:
     return parse
 
 
-def jmespath(value: object) -> str:
+def scratch_template(value: object) -> str:
+    templates.parse(text(value))
+    return text(value)
+
+
+def residue_rule(value: object) -> str:
+    return jmespath(value, records.SUBJECT)
+
+
+def jmespath(value: object, subject: site_rules.Subject = site_rules.PROCESS) -> str:
     try:
-        site_rules.check(text(value))
+        site_rules.check(text(value), subject)
     except (ArithmeticError, RecursionError) as error:
         raise _wrong(value, f"a usable expression: {error}") from None
     return text(value)

@@ -90,6 +90,22 @@ argument_specs:
           - On PBS, the command that reboots a node. It runs on the scheduler's host, with no shell, and with the
             node's name in place of V({node}).
           - 'Default: none.'
+      reaper_keep_residue:
+        type: raw
+        description:
+          - JMESPath expressions over a residue record. A match stays. Those that a later stage gives are added
+            to the earlier ones.
+          - 'Default: none.'
+      reaper_residue_min_age:
+        type: raw
+        description:
+          - Residue that was changed more recently stays.
+          - 'Default: 600 s.'
+      reaper_residue_timeout:
+        type: raw
+        description:
+          - A node's time for looking into its trees, and again for removing.
+          - 'Default: 20 s.'
       reaper_node_timeout:
         type: raw
         description:

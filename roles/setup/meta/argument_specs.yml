@@ -166,6 +166,32 @@ argument_specs:
           - On PBS, the command that reboots a node. It runs on the scheduler's host, with no shell, and with the
             node's name in place of V({node}).
           - 'Default: none.'
+      reaper_remove_residue:
+        type: raw
+        description:
+          - 'The kinds of [residue](residue.md) to remove: V(shm), V(sysv), V(scratch), V(cgroups), or V(all).'
+          - 'Default: none.'
+      reaper_scratch_dirs:
+        type: raw
+        description:
+          - Templates of the local paths that belong to a job, such as V(/scratch/{job}) or V(/local/{user}/{job}).
+          - 'Default: none.'
+      reaper_keep_residue:
+        type: raw
+        description:
+          - JMESPath expressions over a residue record. A match stays. Those that a later stage gives are added
+            to the earlier ones.
+          - 'Default: none.'
+      reaper_residue_min_age:
+        type: raw
+        description:
+          - Residue that was changed more recently stays.
+          - 'Default: 600 s.'
+      reaper_residue_timeout:
+        type: raw
+        description:
+          - A node's time for looking into its trees, and again for removing.
+          - 'Default: 20 s.'
       reaper_become:
         type: raw
         description:

@@ -42,6 +42,11 @@ reaper_return_check_timeout: 120
 reaper_reboot: false
 reaper_reboot_after: 1800
 reaper_reboot_command: ''
+reaper_remove_residue: []
+reaper_scratch_dirs: []
+reaper_keep_residue: []
+reaper_residue_min_age: 600
+reaper_residue_timeout: 20
 reaper_become: true
 reaper_fanout: ansible
 reaper_topology: ''

@@ -1,0 +1,121 @@
+"""Judges what is left besides processes. "Nobody holds it" can be proved, but "nobody will open it again" cannot."""
+
+from typing import Collection, Dict, NamedTuple, Optional, Set, Tuple
+
+from .._residue.item import FILE, PRIVATE_SEGMENT, Item
+from .case import SPARED, UNKNOWN
+from .facts import ENDED, FOREVER, LIVE, number_of
+from .proofs import LEFTOVER
+from .snapshot import Process
+from .view import NodeView
+
+Ruling = Tuple[str, str]  # a verdict, and why
+
+
+class Outlook(NamedTuple):
+    """What judging needs besides the node's processes and the scheduler's facts."""
+
+    answered: float  # the time on the node's own clock before the scheduler was asked
+    doomed: Collection[int] = ()  # pids to treat as already killed, in a preview
+    idle_uids: Collection[int] = ()  # where no scheduler is asked: those whose every job would show on this node
+    noted_jobs: Collection[str] = ()  # those that a prolog has seen begin since the answer
+
+
+class ResidueJudge:
+    def __init__(self, view: NodeView, outlook: Outlook) -> None:
+        self._view, self._outlook, self._policy = view, outlook, view.policy
+        self._doomed = set(outlook.doomed)
+        self._oldest_process: Dict[int, float] = {}
+        self._jobs_here: Set[str] = set(map(number_of, outlook.noted_jobs))
+        own = {each.pid for each in view.this_run}
+        for process in view.running.values():
+            # A lingering user's service manager outlives every job, and uses none of their files.
+            is_bystander = process.pid in own or process.ppid in own or process.service.startswith("user@")
+            if not (process.pid in self._doomed or view.is_system(process) or is_bystander):
+                age = max(view.age(process), self._oldest_process.get(process.uid, 0))
+                self._oldest_process[process.uid] = age
+                self._jobs_here.update(_numbers_of(view, process))
+
+    def judge(self, item: Item) -> Ruling:
+        holders = [pid for pid in item.holders if pid not in self._doomed]
+        released = item.released or (bool(item.holders) and not holders)
+        age = self._outlook.answered - item.changed
+        if item.job:
+            objection = self._job_may_be_live(item.job)
+        else:
+            oldest = self._view.oldest_job_of(item.uid)
+            is_young = oldest is not None and age <= oldest + self._policy.clock_margin and not released
+            objection = (LIVE, "a live job of its owner could have made it") if is_young else None
+        objection = objection or self._held(item, holders, released)
+        if objection:
+            return objection
+        if item.doubt:
+            return SPARED, item.doubt
+        if item.job:
+            # An epilog comes as its job ends, so what the job has left is never old by then.
+            return self._if_old(age, f"job {item.job} has ended", released or self._view.facts.in_epilog)
+        if released and item.form in (FILE, PRIVATE_SEGMENT) and self._predates_all_users(item, age):
+            return LEFTOVER, "only leftovers held it"
+        return self._may_be_wanted(item) or self._if_old(age, "nothing holds it, and its owner has nothing here")
+
+    def _job_may_be_live(self, seen: str) -> Optional[Ruling]:
+        view, job = self._view, self._view.job(seen)
+        if job.status == LIVE:
+            return LIVE, f"job {seen} is {job.state or 'not known to have ended'}"
+        if job.status != ENDED or view.is_witnessed(job) or view.has_a_later_run(job):
+            return UNKNOWN, f"the scheduler does not list job {seen} as live, but it may be"
+        if number_of(job.id) in self._jobs_here:
+            return SPARED, f"job {seen} still has processes here, or has started again"
+        return None
+
+    def _held(self, item: Item, holders: Collection[int], released: bool) -> Optional[Ruling]:
+        view = self._view
+        running = [view.running[pid] for pid in holders if pid in view.running]
+        for process in running:
+            if any(view.job(seen).status == LIVE for seen in _jobs_of(view, process)):
+                return LIVE, f"held by process {process.pid} ({process.name}) of a live job"
+        if running:
+            return SPARED, f"held by process {running[0].pid} ({running[0].name})"
+        if holders or (item.is_busy and not (released and item.holders)):
+            return SPARED, "held by a process that this scan did not see"
+        return None
+
+    def _predates_all_users(self, item: Item, age: float) -> bool:
+        """Nothing that could open it again was there when it was last changed."""
+        view = self._view
+        jobs = view.oldest_job_of(None if item.is_shared else item.uid)
+        if item.uid not in self._outlook.idle_uids and not view.facts.compute_node:
+            jobs = FOREVER
+        if jobs is not None and age <= jobs + self._policy.clock_margin:
+            return False
+        return item.uid not in self._oldest_process or age > self._oldest_process[item.uid]
+
+    def _may_be_wanted(self, item: Item) -> Optional[Ruling]:
+        view = self._view
+        if view.oldest_job_of(item.uid) is not None:
+            return SPARED, "its owner has a live job here, which may open it"
+        if item.uid in self._oldest_process:
+            return SPARED, "its owner has a process here, which may open it"
+        if item.is_shared and view.oldest_job_of(None) is not None:
+            return SPARED, "other users may use it, and the node has a job"
+        if view.facts.compute_node or item.uid in self._outlook.idle_uids:
+            return None
+        if view.facts.busy is None:
+            return UNKNOWN, "no scheduler was asked whether its owner has a job here"
+        return SPARED, "not a compute node"
+
+    def _if_old(self, age: float, why: str, is_exempt: bool = False) -> Ruling:
+        if is_exempt or age >= self._policy.residue_min_age:
+            return LEFTOVER, why
+        return SPARED, "changed since the scheduler answered" if age < 0 else "younger than reaper_residue_min_age"
+
+
+def _jobs_of(view: NodeView, process: Process) -> Set[str]:
+    daemon = view.daemon_above.get(process.pid)
+    return {*(seen for _, seen in process.tags), *process.cgroup_jobs, (daemon and daemon.daemon_job) or ""} - {""}
+
+
+def _numbers_of(view: NodeView, process: Process) -> Set[str]:
+    """The tasks of an array may share a directory that has the array's number."""
+    numbers = {number_of(view.job(seen).id) for seen in _jobs_of(view, process)}
+    return {*numbers, *(each.partition("[")[0] for each in numbers), process.alias.partition("_")[0]}

@@ -1,0 +1,87 @@
+"""Opens and lists directories by descriptor, so that no user's link can lead elsewhere."""
+
+import contextlib
+import os
+import stat
+from typing import Iterable, Iterator, List, Optional
+
+from .._errors import ReaperError
+from . import mounts
+from .item import FILE, OTHER_FILE, TREE, Item
+
+OPEN_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_MAX_LINKS = 40
+_FORMS = {stat.S_IFREG: FILE, stat.S_IFDIR: TREE}
+
+
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[int]:
+    """Open a directory by its absolute path. Only root's links are followed."""
+    descriptor, parts, links = os.open("/", OPEN_DIRECTORY), path.split("/"), 0
+    try:
+        while parts:
+            name = parts.pop(0) or "."
+            status = os.lstat(name, dir_fd=descriptor)
+            if stat.S_ISLNK(status.st_mode):
+                links += 1
+                if status.st_uid != 0 or links > _MAX_LINKS:
+                    raise ReaperError(f"{name} in its path is a link that root does not own, or that never ends")
+                target = os.readlink(name, dir_fd=descriptor)
+                parts[:0] = target.split("/")
+                name = "/" if target.startswith("/") else "."
+            descriptor = step(descriptor, name, os.O_PATH)
+        descriptor = step(descriptor, ".")
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def step(descriptor: int, name: str, flags: int = 0) -> int:
+    """Open a directory from another, and close that one."""
+    other = os.open(name, OPEN_DIRECTORY | flags, dir_fd=descriptor)
+    os.close(descriptor)
+    return other
+
+
+def path_of(descriptor: int) -> str:
+    return os.readlink(f"/proc/self/fd/{descriptor}").rstrip("/")
+
+
+def local_mount(descriptor: int, table: mounts.Mounts) -> int:
+    number = mounts.identify(descriptor)[0]
+    kind = table[number].kind if number in table else "an unknown file system"
+    if kind not in mounts.LOCAL:
+        raise ReaperError(f"it is on {kind}, where this node cannot see all that holds a file")
+    return number
+
+
+def without_foreign_mounts(descriptor: int, table: mounts.Mounts, names: Optional[List[str]] = None) -> List[str]:
+    """Return the names in a directory, but not those on which a file system is mounted that may be hung."""
+    path = path_of(descriptor)
+    points = [each.point.rpartition("/") for each in table.values() if each.kind not in mounts.LOCAL]
+    foreign = {name for directory, _, name in points if directory == path}
+    names = os.listdir(descriptor) if names is None else names
+    return [name for name in names if name not in foreign] if foreign else names
+
+
+def items(kind: str, descriptor: int, names: Iterable[str], table: mounts.Mounts) -> Iterator[Item]:
+    """Describe these entries of a directory. A tree is not yet looked into."""
+    mount, prefix = local_mount(descriptor, table), path_of(descriptor) + "/"
+    in_memory = table[mount].kind in mounts.IN_MEMORY
+    for name in names:
+        try:
+            status = os.lstat(name, dir_fd=descriptor)
+        except FileNotFoundError:
+            continue
+        mode = status.st_mode
+        form, size = _FORMS.get(mode & 0o170000, OTHER_FILE), size_of(status)
+        yield Item(
+            kind, form, prefix + name, status.st_uid, mode, status.st_ctime, size, status.st_ino, mount, in_memory
+        )
+
+
+def size_of(status: os.stat_result) -> int:
+    """Return the space in use. Each name of a file has its share of it."""
+    if status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode):
+        return status.st_blocks * 512 // status.st_nlink
+    return status.st_blocks * 512

@@ -1,0 +1,32 @@
+"""One piece of residue, as plain data."""
+
+from typing import NamedTuple, Tuple
+
+SHM, SYSV, SCRATCH, CGROUPS = KINDS = ("shm", "sysv", "scratch", "cgroups")
+FILE, TREE, OTHER_FILE, CGROUP = "file", "tree", "special file", "cgroup"
+SEGMENT, PRIVATE_SEGMENT, SEMAPHORES, QUEUE = "segment", "private segment", "semaphore set", "queue"
+
+
+class Item(NamedTuple):
+    kind: str
+    form: str
+    path: str  # for SysV, its form and its id
+    uid: int
+    mode: int
+    changed: float  # the last change or use, on the node's clock; in a tree, the latest of all
+    size: int = 0
+    inode: int = 0  # or the SysV id
+    mount: int = 0  # the id of the mount that its directory is in
+    in_memory: bool = False
+    job: str = ""
+    user: str = ""  # what stood for {user} in the site's template
+    files: int = 1
+    holders: Tuple[int, ...] = ()  # pids
+    is_busy: bool = False  # the kernel counts a user, whether or not a holder was found
+    released: bool = False  # it had holders, and this run has killed them all
+    touched: float = 0  # if it is released: its last change, which ``changed`` leaves out if the killed made it
+    doubt: str = ""  # why it must stay, whatever else is true
+
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.mode & (0o011 if self.form == TREE else 0o066))

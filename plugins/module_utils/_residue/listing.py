@@ -1,0 +1,99 @@
+"""Lists a node's residue without looking into it, which is all that a clean node pays for."""
+
+import os
+import time
+from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Tuple, Union
+
+from .._judge.traces import ANY_ID
+from .._policy import Policy
+from .._scan import guard
+from .._scan.evidence import Evidence
+from .._schedulers import registry
+from .._text import decode
+from .._typing import TypedDict
+from . import cgroups, logind, mounts, scratch, shm, sysv, templates
+from .item import CGROUPS, SCRATCH, SHM, SYSV, Item
+
+MAX_JOBS = 1000  # in a summary; the others count as live until these have gone
+
+
+class Listing(NamedTuple):
+    items: List[Item]
+    unread: Dict[str, str]  # why, by template or kind
+    mounts: mounts.Mounts
+
+
+class ResidueSummary(TypedDict):
+    owners: Dict[str, float]  # by uid, the age of the oldest item that names no job
+    jobs: List[str]
+    unread: Dict[str, str]
+    remove_ipc: bool
+
+
+def summarize(listing: Listing) -> ResidueSummary:
+    now = time.time()
+    earliest: Dict[int, float] = {}
+    for item in listing.items:
+        if not item.job and item.changed < earliest.get(item.uid, float("inf")):
+            earliest[item.uid] = item.changed
+    return {
+        "owners": {str(uid): round(now - changed, 2) for uid, changed in earliest.items()},
+        "jobs": list(dict.fromkeys(item.job for item in listing.items if item.job))[:MAX_JOBS],
+        "unread": listing.unread,
+        "remove_ipc": logind.removes_ipc(),
+    }
+
+
+def list_all(policy: Policy, skipped: Optional[Mapping[str, str]] = None) -> Listing:
+    """``skipped`` is what an earlier listing could not read, so that a hung file system is waited for once."""
+    table, own, unread = mounts.read(), os.geteuid(), dict(skipped or {})
+    sources = [each for each in _sources(policy, table).items() if each[0] not in unread]
+
+    def is_wanted(item: Item) -> bool:
+        if own:
+            return item.uid == own
+        return item.kind == CGROUPS or not policy.is_system(item.uid)
+
+    def read(index: int) -> Union[str, List[Tuple[object, ...]]]:
+        try:
+            return [tuple(item) for item in sources[index][1]() if is_wanted(item)]
+        except FileNotFoundError:
+            return []
+        except Exception as error:  # residue is never worth a failed scan
+            return decode(os.fsencode(getattr(error, "strerror", None) or str(error)))
+
+    answers, _ = guard.read_all(range(len(sources)), read, policy.read_timeout)
+    items: List[Item] = []
+    for index, (name, _) in enumerate(sources):
+        answer = answers.get(index, f"no answer within {policy.read_timeout:g} s")
+        if isinstance(answer, str):
+            unread[name] = answer
+        else:
+            items += map(Item._make, answer)
+    return Listing(_each_path_once(items), unread, table)
+
+
+def _sources(policy: Policy, table: mounts.Mounts) -> Dict[str, Callable[[], List[Item]]]:
+    traces = registry.traces_of(policy)
+    id_form = "|".join(each.id_form for each in traces) or ANY_ID
+    patterns = [pattern for each in traces for pattern in each.cgroup_directories]
+
+    def finder(template: str) -> Callable[[], List[Item]]:
+        return lambda: scratch.find(templates.parse(template), id_form, table)
+
+    return {
+        SYSV: sysv.find,
+        CGROUPS: lambda: cgroups.find(patterns, Evidence(policy, traces), table),
+        shm.DIRECTORY: lambda: shm.find(table),
+        **{template: finder(template) for template in policy.scratch_dirs},
+    }
+
+
+def _each_path_once(items: List[Item]) -> List[Item]:
+    """A template may point into /dev/shm, or into what another template names. The deeper path knows better."""
+    named = {item.path: item for item in items if item.kind == SCRATCH}
+    if not named:
+        return items
+    above = {path[:at] for path in named for at, char in enumerate(path) if char == "/"}
+    others = [item for item in items if item.kind != SCRATCH and not (item.kind == SHM and item.path in named)]
+    return [item for item in (*others, *named.values()) if item.path not in above]

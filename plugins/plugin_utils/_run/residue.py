@@ -1,0 +1,57 @@
+"""The controller's part in residue: what a run is about, and how a node comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils._judge.facts import LIVE
+from ...module_utils._policy import Policy
+from ...module_utils._residue.records import FOUND, ResidueRecord
+from ...module_utils._text import counted
+from .._settings.table import Settings
+from .state import Suspect
+from .triage import uids_of
+
+
+def scope(suspect: Suspect, settings: Settings, unread: Mapping[str, str] | None = None) -> dict[str, object]:
+    """Return the fields of a Scope. Residue has no command line, so ``reaper_match`` selects none of its own."""
+    jobs = suspect.jobs
+    return {
+        "uids": sorted(uids_of(settings.users, suspect.summary)[0]) if settings.users else None,
+        "jobs": [] if settings.match else None if jobs is None else list(jobs),
+        "unread": dict(unread or suspect.summary["residue_summary"]["unread"]),
+        "with_live": bool(settings.users),
+    }
+
+
+def look_time(suspect: Suspect, settings: Settings) -> float:
+    seen = suspect.summary["residue_summary"]
+    return settings.residue_timeout if seen["owners"] or seen["jobs"] else 0
+
+
+def removal_time(order: Mapping[str, Any]) -> float:
+    """A kill looks into the trees before and after it, and then removes them."""
+    return 3 * float(order.get("residue_timeout", Policy().residue_timeout)) if order.get("remove_residue") else 0
+
+
+def has_work(records: Sequence[ResidueRecord]) -> bool:
+    return any(record["outcome"] == FOUND for record in records)
+
+
+def outcome(records: Sequence[ResidueRecord]) -> str:
+    """Return a node's outcome, as far as its residue decides it."""
+    outcomes = {record["outcome"] for record in records if record["verdict"] != LIVE}
+    if outcomes & {FOUND, "would_remove"}:
+        return "leftovers"
+    return "cleaned" if "removed" in outcomes else "noted" if outcomes else "clean"
+
+
+def fault(records: Sequence[ResidueRecord], unread: Mapping[str, str]) -> str:
+    """Return what leaves a node unconfirmed. It is no cause for a drain."""
+    failed = [record for record in records if record["outcome"] == "failed"]
+    if failed:
+        return (
+            f"{counted(sum(each['count'] for each in failed), 'item')} of residue not removed: {failed[0]['evidence']}"
+        )
+    return next((f"{name} was not read: {why}" for name, why in unread.items()), "")

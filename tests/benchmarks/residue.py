@@ -1,0 +1,70 @@
+"""What residue costs on one node."""
+
+import json
+
+from plugins.plugin_utils import _bundle
+
+from .measure import cost, medians
+from .node import PYTHON, Node
+
+TIMED = """
+import json, resource, time
+from hpcops_reaper._entry import node, residue
+from hpcops_reaper._policy import Policy
+from hpcops_reaper._residue import listing
+
+options = {"scheduler": "slurm", "scratch_dirs": ["/tmp/scratch/{job}"]}
+work = {
+    "scan": lambda: node.info(dict(options, summary_only=True)),
+    "listing": lambda: listing.summarize(listing.list_all(Policy(**options))),
+    "report": lambda: residue.info(dict(options, job_ids=["900"], idle_users=["alice"])),
+}[sys.argv[1]]
+began = time.monotonic()
+answer = json.dumps(work())
+took = time.monotonic() - began
+memory = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+print(json.dumps({"wall": took, "megabytes": memory * 1024 / 1e6, "bytes": len(answer)}))
+"""
+SHAPES = {
+    "in /dev/shm": ("/dev/shm", "cd /dev/shm; seq {count} | xargs touch"),
+    "in one scratch tree": (
+        "/tmp/scratch",
+        "cd /tmp/scratch; for n in $(seq $(({count} / 100))); do mkdir -p 900/$n; touch 900/$n/{{1..99}}; done",
+    ),
+}
+
+
+def residue(kit, table, rounds):
+    with Node(kit) as node:
+        host = node.head
+        sources = {**_bundle.core("_entry.node"), **_bundle.core("_entry.residue")}
+        host.write("/tmp/residue.py", _bundle.program(sources, TIMED))
+        host.run("install -d -m 1777 /tmp/scratch")
+
+        def timed(work):
+            return json.loads(host.run(f"{PYTHON} /tmp/residue.py {work}").stdout)
+
+        for where, (top, make) in SHAPES.items():
+            host.run(make.format(count=10_000), "alice")
+            tenth = {
+                name: medians(3, only=lambda name=name: timed("report")[name])["only"] for name in ("wall", "megabytes")
+            }
+            host.run(make.format(count=100_000), "alice")
+            took = medians(
+                rounds * 2 - 1,
+                find=lambda top=top: cost(host, f"find {top} -printf '%U %m %C@ %b %i %p\\n' >/dev/null").wall,
+                report=lambda: timed("report")["wall"],
+            )
+            whole = timed("report")
+            table.row(f"Report of 100,000 files {where}, wall", took["report"], took["find"], "`find -printf`", 3)
+            table.row("The same", took["report"], tenth["wall"], "10,000 files", 10)
+            table.row("Its peak memory", whole["megabytes"], tenth["megabytes"], "10,000 files", 10, "MB")
+            table.row("Its size", whole["bytes"] / 1000, 40, "limit", 1, "kB")
+            host.run(f"find {top} -mindepth 1 -delete")
+
+        node.spawn(1000)
+        took = medians(rounds * 7, scan=lambda: timed("scan")["wall"], listing=lambda: timed("listing")["wall"])
+        without = took["scan"] - took["listing"]
+        table.row(
+            "Scan of 1,000 processes and no residue, wall", took["scan"], without, "without the search for it", 1.1
+        )

@@ -1,0 +1,99 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plugins.module_utils._errors import ReaperError
+from plugins.module_utils._residue import logind, mounts, records, templates
+from plugins.module_utils._residue.item import FILE, KINDS, Item
+from plugins.plugin_utils._settings import table
+
+
+@pytest.mark.parametrize(
+    ("template", "complaint"),
+    [
+        ("/", "must have {job}"),
+        ("/scratch/{user}", "must have {job}"),
+        ("/{job}", "could name /"),
+        ("//{user}/{job}", "could name /"),
+        ("/scratch/{job}/..", "could name /"),
+        ("/./{job}", "could name /"),
+        ("scratch/{job}", "not an absolute path"),
+        ("/scratch/{job}*", "no wildcard"),
+        ("/scratch/$USER/{job}", "no wildcard"),
+        ("/scratch/{jobid}", "only {job} and {user}"),
+        ("/scratch/{user}{job}", "not next to"),
+    ],
+)
+def test_template_that_could_name_more_than_a_jobs_path_is_refused(template, complaint):
+    with pytest.raises(ReaperError, match="reaper_scratch_dirs") as refusal:
+        table.parse({"reaper_scratch_dirs": template})
+    assert complaint in str(refusal.value)
+
+
+@given(st.lists(st.sampled_from(["/", "/", "a", ".", "..", "{job}", "{user}", "{", "*", " "]), max_size=8).map("".join))
+def test_any_template_that_is_taken_lies_below_a_fixed_directory(text):
+    try:
+        template = templates.parse(text)
+    except ReaperError:
+        return
+    assert template.top.strip("/")
+    assert "{job}" in "".join(template.parts)
+    assert not {".", ".."}.intersection([*template.top.split("/"), *template.parts])
+
+
+def test_settings_take_ordinary_variations_and_refuse_a_rule_about_processes():
+    given = {"reaper_remove_residue": " SHM, sysv\r\n", "reaper_scratch_dirs": "/a/{job}/, /b/{user}/{job}"}
+    assert table.parse(given).remove_residue == ("shm", "sysv")
+    assert len(table.parse(given).scratch_dirs) == 2
+    assert table.parse({"reaper_remove_residue": "all"}).remove_residue == KINDS
+    with pytest.raises(ReaperError, match="a residue record lacks"):
+        table.parse({"reaper_keep_residue": "command == 'x'"})
+
+
+@given(st.text(st.characters(codec="ascii", exclude_characters="\0/"), min_size=1))
+def test_mount_point_of_any_name_pins_the_tree_above_it(name):
+    escaped = "".join(f"\\{ord(char):03o}" if char in " \t\n\\" else char for char in name)
+    lines = f"5 1 8:1 /disk /scratch rw shared:1 - ext4 /dev/a rw\n6 5 0:9 / /scratch/7/{escaped} rw - tmpfs x rw\n"
+    pinned = mounts.pinned([mounts.parse(lines.encode())])
+    assert pinned["8:1", f"/disk/7/{name}"] == "it is a mount point"
+    assert pinned["8:1", "/disk/7"] == "it holds a mount point"
+    assert ("8:1", "/disk/8") not in pinned
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(1000, 1200), st.integers(0, 99), st.sampled_from(["removed", "failed"])), max_size=300
+    )
+)
+def test_records_are_bounded_and_lose_no_item_or_byte(rows):
+    judged = [records.Judged(Item("shm", FILE, "/x", uid, 0, 0, size), "leftover", "", end) for uid, size, end in rows]
+    listed = records.bounded(judged * 3, {}, 0)
+    assert len(listed) <= 72
+    for end in ("removed", "failed"):
+        sizes = [size for _, size, each in rows if each == end] * 3
+        assert sum(each["count"] for each in listed if each["outcome"] == end) == len(sizes)
+        assert sum(each["bytes"] for each in listed if each["outcome"] == end) == sum(sizes)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, True),
+        ({"etc/systemd/logind.conf": "[Login]\n#RemoveIPC=no\n"}, False),
+        ({"etc/systemd/logind.conf": "RemoveIPC=no\r\n", "run/systemd/logind.conf.d/a.conf": "RemoveIPC = On"}, True),
+        (
+            {"usr/lib/systemd/logind.conf.d/a.conf": "RemoveIPC=1", "etc/systemd/logind.conf.d/a.conf": "RemoveIPC=0"},
+            False,
+        ),
+        ({"etc/pam.d/sshd": "#session optional pam_systemd.so\n"}, False),
+    ],
+)
+def test_remove_ipc_is_read_as_logind_reads_it(tmp_path, files, expected):
+    for name, content in {
+        "run/systemd/seats/0": "",
+        "etc/pam.d/sshd": "-session optional pam_systemd.so",
+        **files,
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert logind.removes_ipc(str(tmp_path)) is expected
