@@ -74,7 +74,7 @@ def files() -> dict[Path, str]:
 def _variables_of(role: str) -> list[str]:
     names = list(table.ABOUT)
     if role in ("scan", "setup"):
-        return names
+        return names[: names.index("since")]
     first = table.STAGES.index("scan" if role == "sweep" else role)
     return [name for name in names[: names.index("hooks")] if table.STAGES.index(table.ABOUT[name].until) >= first]
 
@@ -113,11 +113,18 @@ def _role_option(name: str, typed: bool) -> dict[str, object]:
     marked = [
         "".join(f"V({part})" if number % 2 else part for number, part in enumerate(line.split("`"))) for line in lines
     ]
+    if table.ABOUT[name].is_secret:
+        return {"type": "raw", "no_log": True, "description": marked}
     if not typed:
         return {"type": "raw", "description": marked}
     if isinstance(DEFAULTS[name], tuple):
         return {"type": "list", "elements": "str", "description": marked}
-    types: dict[values.Parser, str] = {values.boolean: "bool", values.count: "int", values.window: "int"}
+    types: dict[values.Parser, str] = {
+        values.boolean: "bool",
+        values.count: "int",
+        values.window: "int",
+        values.days: "int",
+    }
     return {"type": types.get(table.ABOUT[name].parse, "str"), "description": marked}  # a time may have a unit
 
 

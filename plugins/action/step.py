@@ -19,6 +19,8 @@ from ..module_utils._hostlist import expand, fold
 from ..module_utils._text import counted, printable, shorten
 from ..plugin_utils import _ansible
 from ..plugin_utils._clustershell.fanout import ClusterShellFanout
+from ..plugin_utils._history import collector, recording
+from ..plugin_utils._history.keeper import Keeper
 from ..plugin_utils._report import files, report, terminal
 from ..plugin_utils._run import reboots, service, setup, stages, sweep
 from ..plugin_utils._run.calls import HOOKS, JOBS, NODES, Fanout, Fault, Given, Module, Reply
@@ -60,7 +62,7 @@ class ActionModule(_ansible.Action):
                 self.act_for_all(only=expand(host_settings.one("limit", self.play_variables)))
             return {"changed": False, **step(), **self._learnt}
         except ReaperError as error:
-            if name not in ("conclude", "blame") and self._run.has_begun and not self._run.stopped.get():
+            if name not in ("conclude", "blame", "history") and self._run.has_begun and not self._run.stopped.get():
                 self._run.stopped.set(str(error))
             aside = _ansible.FIRST_HOST_NOTE if self.is_one_for_many else ""
             return {"failed": True, "msg": printable(str(error) + aside)}
@@ -82,12 +84,17 @@ class ActionModule(_ansible.Action):
             "become": settings.become,
             "scheduler_host": settings.scheduler_host,
             "scheduler_become": as_root if settings.scheduler_become is None else settings.scheduler_become,
+            "history_host": settings.history_host,
             "once": once,
             "scheduler_timeout": math.ceil(settings.scheduler_timeout * _SCHEDULER_COMMANDS + settings.node_timeout),
             # The steps keep their own deadlines, so their tasks need none.
             "scan_timeout": 0,
             "kill_timeout": 0,
         }
+
+    def step_recall(self) -> Result:
+        recording.prepare(self._run, Keeper(self._run.settings, self._call, self.delegate))
+        return {}
 
     def step_list_nodes(self) -> Result:
         sweep.list_nodes(self._run, self._query)
@@ -101,7 +108,8 @@ class ActionModule(_ansible.Action):
                 "choose the hosts with `hosts:`, or put the `when` on an include_role"
             )
         names = self._run.batch.get() if self.runs_once else [self.host]
-        return self._brief(sweep.scan(self._run, names, self._fanout()))
+        with collector.collecting(self._run, self._fanout()) as fanout:
+            return self._brief(sweep.scan(self._run, names, fanout))
 
     def step_ask(self) -> Result:
         sweep.find_remaining_nodes(self._run)
@@ -165,8 +173,11 @@ class ActionModule(_ansible.Action):
         if failure and not run.stopped.get():
             run.stopped.set(failure)
         built = report.build(run)
+        keeper = Keeper(run.settings, self._call, self.delegate)
+        upkeep = recording.conclude(run, built, keeper, str(self.task_vars.get("ansible_limit", "")), self._is_over())
+        built["advice"][:0] = upkeep.warnings
         try:
-            files.write(built, run.plan.report_dir)
+            files.write(built, run.plan.report_dir, upkeep)
         except ReaperError as error:
             built["ok"], built["problems"] = False, [*built["problems"], str(error)]
         run.problems.set(built["problems"])
@@ -185,6 +196,11 @@ class ActionModule(_ansible.Action):
 
     def step_blame(self) -> Result:
         raise ReaperError(f"{self.host}: {self._run.blamed.get().get(self.host)}")
+
+    def step_history(self) -> Result:
+        from ..plugin_utils._history import lookup  # imported late: no sweep needs it
+
+        return self._show(lookup.look_up(self, self._call), is_over=True)
 
     def step_hook_server(self) -> Result:
         setup.check_settings(self._run)
@@ -240,8 +256,8 @@ class ActionModule(_ansible.Action):
         """A failure ends the play, so with ``serial`` it waits for the last batch, unless the run has stopped."""
         return bool(self._run.stopped.get()) or not stages.has_batches_left(self._run, self)
 
-    def _show(self, lines: list[str]) -> Result:
-        if not self._is_over():
+    def _show(self, lines: list[str], is_over: bool = False) -> Result:
+        if not (is_over or self._is_over()):
             return {}
         if _SUMMARY_IS_PRINTED_LAST not in os.environ:
             Display().display("\n".join(lines), stderr=_ansible.stdout_is_data())

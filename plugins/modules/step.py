@@ -16,7 +16,7 @@ options:
     type: str
     required: true
     choices: [choose, prepare, list_nodes, scan, ask, begin, judge, kill, collect, check, drain, report, conclude,
-              blame, hook_server, hook_nodes, advise]
+              recall, history, blame, hook_server, hook_nodes, advise]
   stage:
     description: The stage that V(begin) begins.
     type: str

@@ -163,4 +163,5 @@ def test_demo_needs_no_root_or_home_and_hits_only_its_own(build):
     output = lab.head.run(f"{NEWEST}/bin/python {CHECKOUT}/tools/demo.py", "alice", lab.ansible_env()).stdout
 
     assert re.findall("^(died|lived) ", output, re.MULTILINE) == ["died", "died", "lived", "lived"]
+    assert "events:     2 kills; 2 by the sweep\n" in output
     lab.assert_untouched(bystander)

@@ -33,6 +33,8 @@ def test_generated_files_are_up_to_date():
         "node_hooks",
         "node_check",
         "node_reboot",
+        "history_info",
+        "history_update",
     ],
 )
 def test_modules_documentation_matches_its_options(name, monkeypatch):
@@ -60,7 +62,8 @@ def test_process_record_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_names_only_real_variables_and_files(page):
     text = page.read_text()
-    metrics = ("last_run_", "nodes", "processes", "won_back_", "stuck_jobs", "report_version")
+    metrics = ("last_run_", "nodes", "node_", "processes", "won_back_", "still_held_", "stuck_jobs", "report_version")
+    metrics += ("events_total", "history_ok", "notices_unsent")
     names = {name for name in re.findall(r"(?<!\w)reaper_([a-z_]+)", text) if not name.startswith(metrics)}
     assert names <= {*table.ABOUT, *table.OTHER_VARIABLES}
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []

@@ -30,9 +30,10 @@ class Event(NamedTuple):
     memory: int = 0  # bytes
     disk: int = 0  # bytes
     gpus: Sequence[str] = ()
+    alias: str = ""  # the job's other name, such as an array task's
 
 
-_TEXTS = ("id", "kind", "source", "job", "user", "what", "command", "evidence", "signal", "detail")
+_TEXTS = ("id", "kind", "source", "job", "user", "what", "command", "evidence", "signal", "detail", "alias")
 
 
 def event_from(values: Mapping[str, Any]) -> Event:

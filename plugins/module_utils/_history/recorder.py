@@ -103,6 +103,7 @@ class Recorder:
         process, held = result.process, self._held.get(result.process.id, _Held())
         return self._event(kind, f"{self._boot}:{process.id}")._replace(
             job=result.verdict.job,
+            alias=process.alias if [job for _, job in process.tags[:1]] == [result.verdict.job] else "",
             uid=process.uid,
             pid=process.pid,
             what="process",

@@ -12,6 +12,7 @@ from ...module_utils._entry.hooks import SetupReply
 from ...module_utils._entry.node import KillReply, Options
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, RebootRecord, SchedulerOptions
 from ...module_utils._errors import ReaperError
+from ...module_utils._history.node_log import Collected
 from ...module_utils._judge.facts import Facts
 from ...module_utils._judge.selection import Choice
 from ...module_utils._residue.records import ResidueRecord
@@ -104,6 +105,9 @@ class Run:
         self.service: Table[ChangeRecord] = Table(directory / "service")
         self.checks: Table[CheckReply] = Table(directory / "checks")
         self.reboots: Table[RebootRecord] = Table(directory / "reboots")
+        self.history_fault: Cell[Fault | None] = Cell(directory / "history_fault", None)  # from before the scan
+        self.log_positions: Table[str] = Table(directory / "log_positions")  # of the hosts whose logs are collected
+        self.logs: Table[Collected] = Table(directory / "logs")
         self.hooked: Table[SetupReply | Fault] = Table(directory / "hooked")
 
     def forget(self) -> None:

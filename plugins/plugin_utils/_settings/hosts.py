@@ -90,7 +90,12 @@ def _given(variables: Variables) -> dict[str, object]:
 
 
 def _value(variables: Variables, name: str) -> object:
-    return variables.as_written(name) if name == _REPORT_DIR else variables[name]
+    try:
+        return variables.as_written(name) if name == _REPORT_DIR else variables[name]
+    except ReaperError:
+        if ABOUT[table.field_of(name)].is_secret:  # Ansible's message quotes the value
+            raise ReaperError(f"{name}: it uses an undefined variable, or its braces are not a template") from None
+        raise
 
 
 def _is_too_late(name: str, stage: str) -> bool:

@@ -24,6 +24,7 @@ class About(NamedTuple):
     shown_default: str = ""  # for the docs, where the value alone would not tell
     per_host: bool = False
     until: str = "scan"  # the last stage at which it can still be given
+    is_secret: bool = False
     section: str = ""  # starts a new section of the docs
 
 
@@ -318,11 +319,38 @@ class Settings(NamedTuple):
         str,
         About(
             v.text,
-            "Receives `report.json`, `report.html` and `reaper.prom`, on the controller.",
+            "Receives `report.json`, `report.html` and `reaper.prom`, on the controller. "
+            "The playbook `history` writes its own files there.",
             until="report",
             section="Reports",
         ),
     ] = ""
+    history: Annotated[
+        str,
+        About(
+            v.history_file,
+            "The SQLite file in which `cleanup` records what was done, or `none`.",
+            "`hpcops-reaper/history.db` in the XDG state directory",
+            section="History and notices",
+        ),
+    ] = ""
+    history_host: Annotated[
+        str, About(v.host, "Where that file is. It belongs to the user who logs in there.", "the controller")
+    ] = "localhost"
+    history_days: Annotated[int, About(v.days, "Older events are forgotten.")] = 400
+    notify: Annotated[
+        Words,
+        About(v.urls(), "Apprise URLs that are told when a person is needed, and when that ends.", is_secret=True),
+    ] = ()
+    notify_owners: Annotated[
+        Words,
+        About(
+            v.urls("{user}"),
+            "Apprise URLs with `{user}` in them. Each user is told what was removed, at most once a day.",
+            is_secret=True,
+        ),
+    ] = ()
+    notify_timeout: Annotated[float, About(v.timeout, "The longest wait for all of a run's notices.")] = 30
     hooks: Annotated[
         Optional[str],
         About(
@@ -373,6 +401,23 @@ class Settings(NamedTuple):
             per_host=True,
         ),
     ] = None
+    since: Annotated[
+        str,
+        About(
+            v.moment,
+            "Only events since so long ago (`12h`, `30d`), or since a date (`2026-03-01`, `2026-03-01 14:30`) in UTC.",
+            section="The `history` playbook",
+        ),
+    ] = "7d"
+    until: Annotated[str, About(v.moment, "The same for the end. A date alone includes that day.", "now")] = ""
+    pids: Annotated[
+        Words,
+        About(v.words(v.shaped("[1-9][0-9]{0,8}", "a pid")), "Only these pids. A sweep refuses this.", "all"),
+    ] = ()
+
+    @property
+    def keeps_history(self) -> bool:
+        return self.history != "none"
 
     @property
     def may_change_nodes(self) -> bool:
@@ -397,6 +442,10 @@ def parse(variables: Mapping[str, object]) -> Settings:
     settings = Settings(**parse_each(variables))
     if settings.scheduler == NONE and not settings.job_ids:
         raise ReaperError("reaper_scheduler is none, so reaper_job_ids must name the jobs that have ended")
+    if settings.pids:
+        raise ReaperError("reaper_pids narrows only the playbook history; narrow a sweep by job, user or reaper_match")
+    if (settings.notify or settings.notify_owners) and not settings.keeps_history:
+        raise ReaperError("reaper_history is none, but notices need the history to remember who was told what")
     return settings
 
 

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 
 from ...module_utils._errors import ReaperError
+from ...module_utils._history import moments
 from ...module_utils._hostlist import expand
 from ...module_utils._judge import site_rules
 from ...module_utils._policy import BAD_PATTERN
@@ -16,6 +17,8 @@ from ...module_utils._schedulers.drains import cap_of
 from ...module_utils._text import shorten
 
 MAX_ITEMS = 100_000
+MAX_URLS = 20
+_SCHEME = "[A-Za-z0-9]{1,32}://"
 MAX_SECONDS = 30 * 86400
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _BOOLEANS = {
@@ -26,6 +29,13 @@ _BOOLEANS = {
 Parser = Callable[[object], object]
 Text = Callable[[object], str]
 Words = Callable[[object], tuple[str, ...]]
+
+
+class Secret(str):
+    """Text that a message about a setting must not show."""
+
+    def __repr__(self) -> str:
+        return "a secret"
 
 
 def text(value: object) -> str:
@@ -63,6 +73,43 @@ def timeout(value: object) -> float:
     if not seconds(value):
         raise _wrong(value, "a time above 0")
     return seconds(value)
+
+
+def days(value: object) -> int:
+    return int(shaped("[1-9][0-9]{0,4}", "a number of days from 1 to 99999")(value))
+
+
+def moment(value: object) -> str:
+    moments.moment(text(value), 0)
+    return text(value)
+
+
+def history_file(value: object) -> str:
+    """A relative path would name another file for each directory in which a sweep is started."""
+    if value is False or text(value).lower() == "none":
+        return "none"
+    return shaped(r"(/|~[\w.-]*/).*[^/]", "none, or the absolute path of a file")(value)
+
+
+def urls(placeholder: str = "") -> Words:
+    """A list, or a string of URLs between spaces or commas. No message shows any part of them."""
+
+    def parse(value: object) -> tuple[str, ...]:
+        try:
+            items = [word for line in lines(text)(value) for word in re.split(rf"\s+|,(?={_SCHEME})", line)]
+        except ReaperError:
+            raise ReaperError("it is neither a URL nor a list of them") from None
+        found = [each.rstrip(",") for each in items if each.rstrip(",").lower() not in ("", "none")]
+        for number, url in enumerate(found, 1):
+            if not re.match(_SCHEME, url):
+                raise ReaperError(f"URL {number} does not begin as mailto:// or slack:// do; write a space as %20")
+            if placeholder not in url:
+                raise ReaperError(f"URL {number} lacks {placeholder}, so every user's message would go to one place")
+        if len(found) > MAX_URLS:
+            raise ReaperError(f"the list has more than {MAX_URLS} URLs")
+        return tuple(map(Secret, dict.fromkeys(found)))
+
+    return parse
 
 
 def cap(value: object) -> str:

@@ -8,5 +8,6 @@ argument_specs:
       reaper_report_dir:
         type: raw
         description:
-          - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller.
+          - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller. The playbook V(history)
+            writes its own files there.
           - 'Default: none.'

@@ -1,8 +1,10 @@
 ---
-- name: Write the report
+- name: Record the run, send the notices, and write the report
   hpcops.reaper.step:
     name: report
   run_once: true
+  delegate_to: "{{ reaper_run.history_host | default('localhost') }}"  # the report's files stay on the controller
+  timeout: 0  # the step has its own deadlines
   tags: [report]
   become: false
   register: reaper_report

@@ -10,6 +10,14 @@
 - name: Scan, and then ask the scheduler
   tags: [scan]
   block:
+    - name: See how far the history has collected the nodes' logs
+      hpcops.reaper.step:
+        name: recall
+      run_once: true
+      delegate_to: "{{ reaper_run.history_host | default('localhost') }}"
+      become: false
+      timeout: 0  # the step has its own deadline
+
     - name: Read the nodes' states
       hpcops.reaper.step:
         name: list_nodes

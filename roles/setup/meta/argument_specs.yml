@@ -225,8 +225,41 @@ argument_specs:
       reaper_report_dir:
         type: raw
         description:
-          - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller.
+          - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller. The playbook V(history)
+            writes its own files there.
           - 'Default: none.'
+      reaper_history:
+        type: raw
+        description:
+          - The SQLite file in which V(cleanup) records what was done, or V(none).
+          - 'Default: V(hpcops-reaper/history.db) in the XDG state directory.'
+      reaper_history_host:
+        type: raw
+        description:
+          - Where that file is. It belongs to the user who logs in there.
+          - 'Default: the controller.'
+      reaper_history_days:
+        type: raw
+        description:
+          - Older events are forgotten.
+          - 'Default: V(400).'
+      reaper_notify:
+        type: raw
+        no_log: true
+        description:
+          - Apprise URLs that are told when a person is needed, and when that ends.
+          - 'Default: none.'
+      reaper_notify_owners:
+        type: raw
+        no_log: true
+        description:
+          - Apprise URLs with V({user}) in them. Each user is told what was removed, at most once a day.
+          - 'Default: none.'
+      reaper_notify_timeout:
+        type: raw
+        description:
+          - The longest wait for all of a run's notices.
+          - 'Default: 30 s.'
       reaper_hooks:
         type: raw
         description:

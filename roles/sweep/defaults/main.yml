@@ -54,3 +54,9 @@ reaper_window: 64
 reaper_node_timeout: 60
 reaper_read_timeout: 5
 reaper_report_dir: ''
+reaper_history: ''
+reaper_history_host: localhost
+reaper_history_days: 400
+reaper_notify: []
+reaper_notify_owners: []
+reaper_notify_timeout: 30

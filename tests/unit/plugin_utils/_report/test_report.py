@@ -35,7 +35,7 @@ def test_files_are_whole_private_and_as_documented(report, tmp_path):
     assert modes == {"report.json": 0o600, "report.html": 0o600, "reaper.prom": 0o644}
     validate_report(json.loads((tmp_path / "report.json").read_text()))
     samples = [line for line in (tmp_path / "reaper.prom").read_text().splitlines() if not line.startswith("#")]
-    assert all(re.fullmatch(r'reaper_[a-z_]+\{[a-z_=",]+\} [0-9.]+', line) for line in samples)
+    assert all(re.fullmatch(r'reaper_[a-z_]+\{[a-z0-9_=",]+\} [0-9.]+', line) for line in samples)
     assert 'reaper_nodes{mode="cleanup",outcome="skipped"} 8' in samples
 
 

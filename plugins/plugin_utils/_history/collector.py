@@ -1,0 +1,56 @@
+"""Has the scan bring back what is new in each node's log."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import cast
+
+from ...module_utils._entry.node import Options, ScanReply
+from ...module_utils._history.node_log import ONLY_THE_END, Collected
+from .._run.calls import SCAN, Fanout, Fault, Given, Module, Reply
+from .._run.state import Run
+
+_START = "start"  # no log has this position
+
+
+@contextlib.contextmanager
+def collecting(run: Run, fanout: Fanout) -> Iterator[Fanout]:
+    """Yield the fan-out for the scan. The logs go to the run's state, and stay out of the summaries."""
+    collector = _Collector(run, fanout)
+    yield collector
+    collector.catch_up()
+
+
+class _Collector:
+    def __init__(self, run: Run, fanout: Fanout) -> None:
+        self._run = run
+        self._fanout = fanout
+        self._behind: dict[str, Options] = {}
+
+    def __call__(
+        self, module: Module[Given, Reply], options: Mapping[str, Given], timeout: float
+    ) -> dict[str, Reply | Fault]:
+        known = self._run.log_positions.some(options)
+        # ClusterShell is fast when all nodes get the same options. So it asks where each log ends, and asks again only
+        # where that has moved.
+        in_one_call = self._run.settings.fanout != "clustershell"
+        asked = {name: {**options[name], "log_after": position or _START} for name, position in known.items()}
+        first = asked if in_one_call else {name: {**each, "log_after": ONLY_THE_END} for name, each in asked.items()}
+        replies = self._fanout(module, {**options, **cast("dict[str, Given]", first)}, timeout)
+        logs = _take_logs(cast("dict[str, ScanReply | Fault]", replies))
+        news = {name: log for name, log in logs.items() if log["problem"] or log["position"] not in ("", known[name])}
+        self._behind = {
+            name: cast(Options, asked[name]) for name, log in news.items() if not (in_one_call or log["problem"])
+        }
+        self._run.logs.put({name: log for name, log in news.items() if name not in self._behind})
+        return replies
+
+    def catch_up(self) -> None:
+        """A node that fails now keeps its events for the next sweep."""
+        if self._behind:
+            self._run.logs.put(_take_logs(self._fanout(SCAN, self._behind, self._run.settings.node_timeout)))
+
+
+def _take_logs(replies: Mapping[str, ScanReply | Fault]) -> dict[str, Collected]:
+    return {name: each.pop("log") for name, each in replies.items() if not isinstance(each, Fault) and "log" in each}

@@ -1,0 +1,66 @@
+"""Decides what a run can say about who needs a person. To call a trouble ended takes proof; silence is not enough."""
+
+from __future__ import annotations
+
+from ...module_utils._history.notice_queue import RUN, News
+from ...module_utils._schedulers import reasons
+from ...module_utils._text import shorten
+from .._report.layout import NodeEntry, Report
+from .._report.report import blamed
+from .._run.state import Run
+from . import endpoints
+
+_CLEAN = ("cleaned", "noted", "clean")
+
+
+def news_of(run: Run, report: Report, limit: str, is_over: bool) -> News:
+    settings = run.settings
+    troubles, settled = ({}, {}) if run.stopped.get() else _of_nodes(run, report)
+    if is_over and not report["narrowed"]:
+        # Each slice of a cluster has its own trouble, which a run on another slice does not end.
+        scope = " ".join(filter(None, (limit, settings.limit)))
+        contacted_none = all(node["outcome"] == "skipped" for node in report["nodes"])
+        if run.stopped.get() or contacted_none:
+            troubles[RUN + scope] = "; ".join(report["problems"])
+        else:
+            settled[RUN + scope] = "a sweep has run to its end"
+    return {
+        "admins": [each.key for each in endpoints.of_admins(settings)],
+        "owners": [each.key for each in endpoints.of_owners(settings)],
+        "min_uid": settings.min_uid,
+        "troubles": {subject: shorten(cause, 500) for subject, cause in troubles.items()},
+        "settled": settled,
+        "claim_for": settings.notify_timeout + 2 * settings.node_timeout,
+    }
+
+
+def _of_nodes(run: Run, report: Report) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the causes of the hosts that need a person, and why others do not."""
+    hosts, causes = run.hosts.some(run.batch.get()), blamed(report)
+    survivors = {
+        finding["host"]: f"job {finding['job'] or '-'} of {finding['user']}: {shorten(finding['command'], 150)}"
+        for finding in report["findings"]
+        if finding["outcome"] in ("survived", "failed")
+    }
+    troubles, settled = {}, {}
+    for node in report["nodes"]:
+        name, host = node["host"], hosts.get(node["host"])
+        if host is None:
+            continue
+        is_drained = bool(host.node and _is_drained_by_us(node, host.node["drained"]))
+        if name in causes:
+            parts = (node["outcome"] == "unconfirmed" and "unconfirmed", causes[name], is_drained and "it is drained")
+            troubles[name] = "; ".join(each for each in (*parts, survivors.get(name)) if each)
+        elif node["held"]:
+            settled[name] = "a person holds it out of service"
+        elif node["outcome"] in _CLEAN and not (is_drained or host.settings.is_narrowed) and host.settings.become:
+            is_back = node["service"] and node["service"]["outcome"] == "returned"
+            settled[name] = "it is clean, and back in service" if is_back else "it is clean"
+    return troubles, settled
+
+
+def _is_drained_by_us(node: NodeEntry, was_drained: bool) -> bool:
+    change = node["service"]["outcome"] if node["service"] else ""
+    if change in ("drained", "returned"):
+        return change == "drained"
+    return was_drained and bool(reasons.cause_of(node["reason"]))

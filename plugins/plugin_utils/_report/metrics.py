@@ -1,0 +1,113 @@
+"""A report as metrics for node_exporter's textfile collector. They hold nodes' names, and no text from users."""
+
+from __future__ import annotations
+
+import calendar
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ...module_utils._history import events
+from ...module_utils._history.updates import Count
+from ...module_utils._schedulers import reasons
+from .layout import TIME_FORMAT, NodeEntry, Report
+from .report import blamed
+
+_HOOK_STATES = ("present", "report", "missing", "stale")
+
+
+class Upkeep(NamedTuple):
+    """How a run's history and notices went."""
+
+    is_recorded: bool | None = None  # None for a run that is not meant to be
+    counts: Sequence[Count] = ()
+    unsent: int = 0
+    warnings: Sequence[str] = ()
+
+
+class _Metric(NamedTuple):
+    name: str
+    meaning: str
+    samples: Mapping[str, float]  # by their labels
+    kind: str = "gauge"
+
+
+def metrics(report: Report, upkeep: Upkeep) -> str:
+    lines = []
+    for name, meaning, samples, kind in (*_of_the_run(report), *_of_nodes(report), *_of_upkeep(upkeep)):
+        lines += [f"# HELP reaper_{name} {meaning}", f"# TYPE reaper_{name} {kind}"]
+        lines += [f'reaper_{name}{{mode="{report["mode"]}"{labels}}} {value}' for labels, value in samples.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _of_the_run(report: Report) -> Iterator[_Metric]:
+    totals = report["totals"]
+    finished = calendar.timegm(time.strptime(report["finished"], TIME_FORMAT))
+    yield _one("report_version", "The version of this file's format.", report["version"])
+    yield _one("last_run_timestamp_seconds", "When the run ended.", finished)
+    yield _one("last_run_duration_seconds", "How long the run took.", report["seconds"])
+    yield _one("last_run_ok", "0 if the run needs a person.", int(report["ok"]))
+    yield _Metric("nodes", "Nodes by outcome.", _by("outcome", totals["nodes"]))
+    yield _Metric("processes_found", "Reported processes by verdict.", _by("verdict", totals["verdicts"]))
+    yield _Metric("processes", "Reported processes by outcome.", _by("outcome", totals["processes"]))
+    yield _one("nodes_drained", "Nodes that the run drained.", totals["drained"])
+    yield _one("nodes_returned", "Nodes that the run returned.", totals["returned"])
+    yield _one("stuck_jobs", "Jobs that have been completing for long.", len(report["stuck_jobs"]))
+    for prefix, held, whose in (
+        ("won_back", totals["won_back"], "the killed processes held"),
+        ("still_held", totals["still_held"], "killable processes still hold"),
+    ):
+        yield _one(f"{prefix}_cores", f"CPU cores that {whose}.", held["cores"])
+        yield _one(f"{prefix}_memory_bytes", f"Memory that {whose}.", held["memory"])
+        yield _one(f"{prefix}_gpus", f"GPUs that {whose}.", held["gpus"])
+
+
+def _of_nodes(report: Report) -> Iterator[_Metric]:
+    nodes, in_need = report["nodes"], blamed(report)
+    causes = {node["host"]: _drain_cause(node, report["mode"] == "check") for node in nodes}
+    yield _Metric(
+        "node_drained",
+        "1 for each node that a sweep or a hook has drained, and that is still drained.",
+        {_labels(node=host, cause=cause): 1 for host, cause in causes.items() if cause},
+    )
+    yield _Metric(
+        "node_needs_person",
+        "1 for each node that needs a person.",
+        {_labels(node=node["host"], outcome=node["outcome"]): 1 for node in nodes if node["host"] in in_need},
+    )
+    hooks = {**dict.fromkeys(_HOOK_STATES, 0), **Counter(node["hooks"] for node in nodes if node["hooks"])}
+    yield _Metric("nodes_hooks", "Nodes by the state of their hooks.", _by("state", hooks))
+
+
+def _drain_cause(node: NodeEntry, is_preview: bool) -> str:
+    change = None if is_preview else node["service"]
+    if change and change["outcome"] == "returned":
+        return ""
+    return reasons.cause_of(change["reason"] if change and change["outcome"] != "failed" else node["reason"])
+
+
+def _of_upkeep(upkeep: Upkeep) -> Iterator[_Metric]:
+    if upkeep.is_recorded is None:
+        return
+    yield _one("history_ok", "0 if the history could not be written.", int(upkeep.is_recorded))
+    yield _one("notices_unsent", "Notices that could not be sent, and will be tried again.", upkeep.unsent)
+    if upkeep.is_recorded:
+        # A counter that starts at 0 lets Prometheus see its first increase.
+        sources = (events.SWEEP, events.EPILOG, events.PROLOG)
+        samples = {_labels(kind=kind, source=source): 0 for kind in events.KINDS for source in sources}
+        samples.update((_labels(kind=each["kind"], source=each["source"]), each["events"]) for each in upkeep.counts)
+        yield _Metric("events_total", "Events that the history has recorded.", samples, "counter")
+
+
+def _one(name: str, meaning: str, value: float) -> _Metric:
+    return _Metric(name, meaning, {"": value})
+
+
+def _by(label: str, values: Mapping[str, float]) -> dict[str, float]:
+    return {_labels(**{label: key}): value for key, value in values.items()}
+
+
+def _labels(**values: str) -> str:
+    escapes = {ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n"}
+    return "".join(f',{name}="{value.translate(escapes)}"' for name, value in values.items())
