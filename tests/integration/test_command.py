@@ -32,8 +32,9 @@ def test_command_gives_a_sweeps_verdicts_and_never_calls_live_work_a_leftover(bu
     lab = build(nodes={"n1": "n1", "n3": "cn3"}, PrivateData="jobs")
     node = lab.n3  # its NodeName is not its host name
     variables = {"reaper_spare": "contains(command, 'precious')", "reaper_stray_min_age": 0}
+    variables.update(reaper_residue_min_age=0, reaper_scratch_dirs="/tmp/scratch/{job}")
     assert lab.play("setup", **variables).status == 0
-    assert (run(node, "status").returncode, run(node, "status").stdout) == (0, "n3: no leftovers\n")
+    assert (run(node, "status").returncode, run(node, "status").stdout) == (0, "n3: no leftover processes\n")
 
     stray = node.start("exec setpriv --reuid=2003 --regid=2003 --clear-groups misfit witness stray", "root")
     job, (leftover,) = lab.leave_behind(node, command="misfit witness leftover")
@@ -45,6 +46,8 @@ def test_command_gives_a_sweeps_verdicts_and_never_calls_live_work_a_leftover(bu
     odd = node.start(f"exec -a '{ODD}' sleep 7002", SLURM_JOB_ID=job)
     node.find("sleep 7002 \x1b")
     scene = (leftover, precious, live, stray)
+    node.run(f"install -d -o alice /tmp/scratch/{job}; install -d -o bob /tmp/scratch/{bobs_job}")
+    node.run("umask 077; head -c 1M /dev/zero > /dev/shm/data", "bob")
 
     audit = lab.play("audit", reaper_users="alice,2003", **variables)
     code, verdicts, answer = status(node, *scene)
@@ -56,18 +59,23 @@ def test_command_gives_a_sweeps_verdicts_and_never_calls_live_work_a_leftover(bu
         for each in finding["processes"]
     }
     assert {each["pid"]: each["verdict"] for each in answer["processes"]} == swept
+    left = {each["path"]: each["verdict"] for each in answer["residue"]}
+    assert left == {f"/tmp/scratch/{job}": "leftover", "/dev/shm/data": "leftover"}
+    assert left[f"/tmp/scratch/{job}"] == audit.report["residue"][0]["verdict"]
+    assert status(node, options="--fail-on residue")[0] == 5
     assert status(node, *scene, python=f"{python36} -I")[:2] == (code, verdicts)
     assert status(node, options="--fail-on 'Strays, unknown'")[0] == 4
 
     text = run(node, "status", python=f"{python36} -I", LANG="C").stdout
     assert text.startswith("n3: 2 leftovers, 1 stray, holding ")
     assert re.search(rf"\nleftover +{job} +alice +{odd.pid} .* sleep 7002 \\x1b\[31m\\nx", text)
+    assert re.search(r"\nleftover +- +bob +shm .* 1 MiB +/dev/shm/data", text)
     assert f"SLURM_JOB_ID={job}; the job is COMPLETED" in run(node, f"explain {leftover.pid}", "alice").stdout
     assert re.search(r"spared by: .*precious", run(node, f"explain {precious.pid}").stdout)
 
     code, verdicts, answer = status(node, *scene, borrowed, user="alice", SQUEUE_STATES="PD")
     assert (code, verdicts) == (1, ["leftover", "spared", "live", None, "unknown"])
-    assert {each["user"] for each in answer["processes"]} == {"alice"}
+    assert {each["user"] for each in (*answer["processes"], *answer["residue"])} == {"alice"}
     refused = run(node, f"explain {stray.pid}", "alice")
     assert (refused.returncode, "misfit" in refused.stdout) == (1, False)
 
@@ -77,9 +85,10 @@ def test_command_gives_a_sweeps_verdicts_and_never_calls_live_work_a_leftover(bu
     lab.head.signal(lab.controller, "STOP")
     code, verdicts, answer = status(node, *scene, options="--timeout 0.5")
     assert (code, verdicts, answer["unanswered"]) == (3, unasked, "scontrol gave no answer within 0.5 s")
+    assert "leftover" not in [each["verdict"] for each in answer["residue"]]
     for_nhc = run(node, "status --timeout 0.5 --fail-on survivors,leftovers")
     assert (for_nhc.returncode, "every job counts as live" in for_nhc.stdout) == (0, True)
-    assert not node.path("/run/hpcops-reaper").exists()
+    assert (node.path("/run/hpcops-reaper").exists(), node.path("/dev/shm/data").exists()) == (False, True)
     lab.assert_untouched(*scene, borrowed, odd)
 
 

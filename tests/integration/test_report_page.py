@@ -9,7 +9,8 @@ import shutil
 import pytest
 
 from plugins.module_utils._hostlist import expand, fold
-from plugins.plugin_utils._report import files
+from plugins.module_utils._residue.records import SAMPLE as RESIDUE
+from plugins.plugin_utils._report import files, residue
 from plugins.plugin_utils._report.report import blamed, hosts_with
 from tests.generated import HOSTILE, sweep
 
@@ -320,3 +321,24 @@ def test_every_kind_of_trouble_is_named_with_its_cause(show, report):
     assert cut_off(page) == []
     page.click("#status a")
     assert sorted(column(page, "Node")) == sorted(blamed(small))
+
+
+def test_residue_is_listed_found_and_counted_as_still_held(show, report):
+    small = first_nodes(report, 3)
+    kept = {**RESIDUE, "host": "n00002", "path": f"/dev/shm/{HOSTILE}{LONG}", "bytes": 2**30, "evidence": "unheld"}
+    removed = {**RESIDUE, "host": "n00001", "kind": "scratch", "outcome": "removed", "count": 30}
+    small.update(residue=[kept, removed], totals={**small["totals"], "residue": residue.totals([kept, removed])})
+    page = show(small, PHONE)
+
+    use(page, "shm residue1 item, 1.0 GiB")
+    assert column(page, "Node") == ["n00002"]
+    use(page, "Evidence")
+    assert kept["path"] in page.inner_text("tr.evidence")
+    assert cut_off(page) == []
+    page.click("#reset")
+    assert column(page, "Path")[1] == "/dev/shm/sample and 29 more like it"
+    for outcome, host in (("still_held", "n00002"), ("won_back", "n00001")):
+        page.select_option("#outcome", outcome)
+        assert column(page, "Node") == [host]
+    page.click("tr.item a")
+    assert "leftover scratch of 1000: removed" in page.inner_text("#node")

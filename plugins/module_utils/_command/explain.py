@@ -9,9 +9,9 @@ from .._history.events import Event
 from .._judge.facts import LIVE
 from .._judge.record import Record
 from .._judge.verdicts import LEFTOVER, SPARED, STRAY, UNKNOWN, ZOMBIE
-from .._text import duration
+from .._text import duration, size
 from . import log, status
-from .layout import labelled, size
+from .layout import labelled
 from .survey import Survey
 
 _FATES = {

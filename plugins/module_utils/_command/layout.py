@@ -16,10 +16,3 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> List[str]:
 def labelled(pairs: Iterable[Tuple[str, object]]) -> List[str]:
     """Leave out what has no value."""
     return [f"{label + ':':<12}{value}" for label, value in pairs if value]
-
-
-def size(count: float) -> str:
-    for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if count >= 2**power:
-            return f"{count / 2**power:.{int(power == 30)}f} {unit}"
-    return f"{count:.0f} B"

@@ -9,7 +9,7 @@ from .._errors import ReaperError
 from .._history import node_log
 from .._history.events import Event
 from .._judge.facts import same_job
-from .layout import size
+from .._text import size
 
 
 def matching(user: Optional[str], job: Optional[str], pid: Optional[int]) -> List[Event]:

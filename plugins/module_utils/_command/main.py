@@ -19,6 +19,7 @@ _STATUSES = """exit status, for the first of these that holds and is in --fail-o
   1  leftovers  ended jobs have processes here
   3  unknown    the scheduler gave no answer, or the node could not be read
   4  strays     there are processes that no job claims
+  5  residue    there are leftover files, segments or cgroups
 It is 0 otherwise, and 64 for wrong arguments.
 
 for NHC: check_cmd_status -t 30 -r 0 /usr/local/sbin/hpcops-reaper status --offline --fail-on survivors"""
@@ -62,7 +63,7 @@ def _print(text: str) -> None:
 
 
 def _survey(config: Config, arguments: argparse.Namespace) -> Survey:
-    return survey(config, None if arguments.offline else arguments.timeout)
+    return survey(config, None if arguments.offline else arguments.timeout, with_residue=arguments.run is _status)
 
 
 def _status(config: Config, arguments: argparse.Namespace) -> _Output:

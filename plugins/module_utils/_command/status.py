@@ -5,17 +5,19 @@ from typing import Any, Collection, Dict, List, Sequence, Tuple
 from .._judge.facts import LIVE
 from .._judge.record import Record
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, STRAY, UNKNOWN, ZOMBIE
-from .._text import counted, duration, shorten
-from .layout import size, table
+from .._residue.records import ResidueRecord
+from .._text import counted, duration, shorten, size
+from .layout import table
 from .survey import Survey
 
 # Worst first, with their exit statuses. The first three are those of a Nagios plugin.
-EXIT_STATUS = {"survivors": 2, "leftovers": 1, "unknown": 3, "strays": 4}
+EXIT_STATUS = {"survivors": 2, "leftovers": 1, "unknown": 3, "strays": 4, "residue": 5}
 USUAL_FAILURES = ("survivors", "leftovers", "unknown")
 
 _VERDICTS = ("survivor", LEFTOVER, STRAY, UNKNOWN, SPARED, ZOMBIE, LIVE)
 _MAX_ROWS = 40
 _HEADER = ("VERDICT", "JOB", "USER", "PID", "AGE", "CORES", "MEMORY", "GPUS", "COMMAND")
+_RESIDUE_HEADER = ("VERDICT", "JOB", "USER", "KIND", "AGE", "SIZE", "RESIDUE")
 
 
 def conditions(found: Survey) -> List[str]:
@@ -25,9 +27,10 @@ def conditions(found: Survey) -> List[str]:
         "survivors": bool(found.survivors),
         "leftovers": LEFTOVER in verdicts,
         # As in a sweep, only a read that blocks leaves the node in doubt.
-        "unknown": bool(found.unanswered)
+        "unknown": bool(found.unanswered or found.unread)
         or any(each["verdict"] == UNKNOWN and each["unreadable"] == "blocked" for each in found.processes),
         "strays": STRAY in verdicts,
+        "residue": any(each["verdict"] == LEFTOVER for each in found.residue),
     }
     return [name for name in EXIT_STATUS if holds[name]]
 
@@ -46,6 +49,7 @@ def document(found: Survey) -> Dict[str, Any]:
         "held": _held([each for each in found.processes if each["verdict"] in KILLABLE]),
         "survivors": found.survivors,
         "processes": found.processes,
+        "residue": found.residue,
     }
 
 
@@ -60,8 +64,9 @@ def lines(found: Survey, every_process: bool) -> List[str]:
             jobs.setdefault((each["job"], each["user"]), []).append(each)
     more = [f"and {len(listed) - len(rows)} more; --all lists them"] if len(listed) > len(rows) else []
     body = table(_HEADER, rows + [_row(LIVE, members) for members in jobs.values()])
-    advice = ["", "To see the evidence: hpcops-reaper explain PID"] if rows else []
-    return [_headline(found), *doubts(found), *([""] if body else []), *body, *more, *advice]
+    advice = ["To see the evidence: hpcops-reaper explain PID"] if rows else []
+    blocks = ([*body, *more], table(_RESIDUE_HEADER, list(map(_residue_row, found.residue))), advice)
+    return [_headline(found), *doubts(found), *(line for block in blocks if block for line in ("", *block))]
 
 
 def doubts(found: Survey) -> List[str]:
@@ -79,7 +84,10 @@ def _headline(found: Survey) -> str:
     if parts:
         held = _held([each for each in found.processes if each["verdict"] in KILLABLE])
         parts.append(f"holding {held['cores']:.1f} cores, {size(held['memory'])} and {counted(held['gpus'], 'GPU')}")
-    text = ", ".join(parts) or ("not known to be clean" if "unknown" in conditions(found) else "no leftovers")
+    text = ", ".join(parts) or ("not known to be clean" if "unknown" in conditions(found) else "no leftover processes")
+    if found.residue:
+        items, total = sum(each["count"] for each in found.residue), sum(each["bytes"] for each in found.residue)
+        text += f"; {counted(items, 'item')} of residue, {size(total)}"
     return f"{found.host}: {text}" + (f"; drained: {found.drain_reason}" if found.drain_reason else "")
 
 
@@ -97,3 +105,10 @@ def _row(word: str, processes: Sequence[Record]) -> Sequence[object]:
     others = f" (and {len(processes) - 1} more)" if len(processes) > 1 else ""
     figures = (duration(top["age"]), f"{held['cores']:.1f}", size(held["memory"]), held["gpus"])
     return (word, top["job"], top["user"], top["pid"], *figures, shorten(top["command"], 50) + others)
+
+
+def _residue_row(record: ResidueRecord) -> Sequence[object]:
+    others = f" and {record['count'] - 1} more" if record["count"] > 1 else ""
+    what = f"{shorten(record['path'], 60)}{others} ({record['evidence']})"
+    figures = (duration(record["age"]), size(record["bytes"]))
+    return (record["verdict"], record["job"], record["user"], record["kind"], *figures, what)

@@ -9,6 +9,7 @@ from .._judge.facts import Facts
 from .._judge.record import Record
 from .._judge.vetoes import THIS_RUN
 from .._policy import Policy, policy_from
+from .._residue.records import ResidueRecord
 from .._scan import proc
 from .._scan.summaries import Summary
 from .._schedulers.base import short_name
@@ -22,6 +23,8 @@ class Survey(NamedTuple):
     host: str
     processes: List[Record]  # parents first
     survivors: Dict[str, str]  # by process id: its state and wait channel
+    residue: List[ResidueRecord]
+    unread: Dict[str, str]  # places where residue could not be listed, and why
     unanswered: str  # why the scheduler's jobs are not known; "" if they are
     notes: List[str]
     drain_reason: str
@@ -34,7 +37,7 @@ class _Answer(NamedTuple):
     drain_reason: str = ""
 
 
-def survey(config: Config, timeout: Optional[float]) -> Survey:
+def survey(config: Config, timeout: Optional[float], with_residue: bool) -> Survey:
     """With no ``timeout``, the scheduler is not asked."""
     policy = policy_from(config)
     options = {name: getattr(policy, name) for name in Policy._fields}
@@ -50,7 +53,10 @@ def survey(config: Config, timeout: Optional[float]) -> Survey:
         answer = _ask(summary, how, policy)
     except ReaperError as error:
         answer = _Answer(node_facts.without_answer(summary), str(error))
-    judged = node.info(cast(node.Options, {**options, "facts": answer.facts.to_plain(), "blocked": summary["blocked"]}))
+    owners = [] if not with_residue else None if summary["uid"] == 0 else [summary["uid"]]
+    scope = {"uids": owners, "unread": summary["residue_summary"]["unread"]}
+    options.update(facts=answer.facts.to_plain(), blocked=summary["blocked"], residue_scope=scope)
+    judged = node.info(cast(node.Options, options))
     processes = [
         each
         for each in judged["processes"]
@@ -61,7 +67,16 @@ def survey(config: Config, timeout: Optional[float]) -> Survey:
         for each in processes
         if judged["survivors"].get(each["id"], -1) >= policy.settle
     }
-    return Survey(summary["hostname"], processes, survivors, answer.unanswered, [*answer.notes], answer.drain_reason)
+    return Survey(
+        host=summary["hostname"],
+        processes=processes,
+        survivors=survivors,
+        residue=judged["residue"],
+        unread=judged["residue_unread"],
+        unanswered=answer.unanswered,
+        notes=[*answer.notes, *(f"{place} was not read: {why}" for place, why in judged["residue_unread"].items())],
+        drain_reason=answer.drain_reason,
+    )
 
 
 def may_see(uid: int) -> bool:

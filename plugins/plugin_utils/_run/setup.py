@@ -66,7 +66,7 @@ def command(settings: Settings, scheduler: str) -> str:
 
 def _program(config: Mapping[str, object], core: Mapping[str, str], main: str) -> str:
     # A site's rules must hold on the node too, and nodes have only the standard library.
-    sources = {**core, **(_bundle.library("jmespath") if config["spare"] or config.get("keep_residue") else {})}
+    sources = {**core, **(_bundle.library("jmespath") if config["spare"] or config["keep_residue"] else {})}
     code = _bundle.program(sources, main.format(package=_bundle.PACKAGE))
     return f"CONFIG = {pprint.pformat(config, width=120)}\n{code}"
 

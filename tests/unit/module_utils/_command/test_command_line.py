@@ -44,7 +44,7 @@ def test_status_of_a_crowded_node_is_short_and_says_what_it_left_out():
     processes = [
         {**SAMPLE, "id": f"{pid}:1", "pid": pid, "verdict": "leftover" if pid % 2 else "live"} for pid in range(1000)
     ]
-    found = Survey("n1", processes, {"999:1": "state D"}, "", [], "")
+    found = Survey("n1", processes, {"999:1": "state D"}, [], {}, "", [], "")
 
     lines = status.lines(found, every_process=False)
 
