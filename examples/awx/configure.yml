@@ -12,6 +12,9 @@
     ssh_user: ansible
     ssh_key_file: ~/.ssh/awx_cluster
     login_node_host_key: "{{ lookup('ansible.builtin.pipe', 'ssh-keygen -F ' ~ login_node | quote) }}"
+    extra_vars:
+      ansible_pipelining: true
+      reaper_history_host: "{{ login_node }}"  # a job's own files vanish with its container
     survey:
       name: reaper
       description: Leave a question blank for its default.
@@ -52,6 +55,19 @@
             REAPER_SSH_USER: !unsafe "{{ user }}"
             REAPER_SSH_PRIVATE_KEY_FILE: !unsafe "{{ tower.filename.key }}"
             REAPER_SSH_ARGS: !unsafe "-o UserKnownHostsFile={{ tower.filename.known_hosts }}"
+
+    - name: Add a credential type for the notices' URLs
+      awx.awx.credential_type:
+        name: Reaper notices
+        kind: cloud
+        inputs:
+          fields:
+            - {id: admins, label: Apprise URLs of the admins, type: string, secret: true}
+            - {id: owners, label: Apprise URL of each user, type: string, secret: true}
+        injectors:
+          extra_vars:
+            reaper_notify: !unsafe "{{ admins }}"
+            reaper_notify_owners: !unsafe "{{ owners }}"
 
     - name: Add the credentials
       awx.awx.credential:
@@ -113,13 +129,32 @@
         credentials: [reaper nodes]
         forks: 50
         ask_limit_on_launch: true
-        extra_vars: "{{ {'ansible_pipelining': true, 'reaper_only_approved': item.approved} }}"
+        extra_vars: "{{ extra_vars | combine({'reaper_only_approved': item.approved}) }}"
         survey_enabled: "{{ not item.approved }}"
         survey_spec: "{{ survey }}"
       loop:
         - {name: reaper audit, playbook: audit, approved: false}
         - {name: reaper cleanup, playbook: cleanup, approved: false}
         - {name: reaper cleanup of approved jobs, playbook: cleanup, approved: true}
+
+    - name: Add the history's template
+      awx.awx.job_template:
+        name: reaper history
+        organization: "{{ organization }}"
+        project: reaper
+        playbook: playbooks/history.yml
+        inventory: cluster
+        credentials: [reaper nodes]
+        extra_vars: "{{ extra_vars }}"
+        survey_enabled: true
+        survey_spec:
+          name: reaper history
+          description: Leave a question blank for all.
+          spec:
+            - {variable: reaper_users, question_name: Users, type: text, required: false, default: ""}
+            - {variable: reaper_job_ids, question_name: Jobs, type: text, required: false, default: ""}
+            - {variable: reaper_limit, question_name: Nodes, type: text, required: false, default: ""}
+            - {variable: reaper_since, question_name: Since, type: text, required: false, default: 7d}
 
     - name: Add the schedule, switched off until you have read an audit
       awx.awx.schedule:
