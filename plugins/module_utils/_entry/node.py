@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Dict, Iterable, List, Mapping, Optional, Sequence, cast
 
+from .. import _collector
 from .._errors import ReaperError
 from .._history import node_log
 from .._hooks import installation
@@ -68,6 +69,7 @@ class KillReply(TypedDict, total=False):
     msg: str
 
 
+@_collector.paused()
 def info(options: Options, _check_mode: bool = False) -> ScanReply:
     policy = policy_from(options)
     summary_only = bool(options.get("summary_only"))

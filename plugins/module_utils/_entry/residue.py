@@ -3,6 +3,7 @@
 import os
 from typing import Any, Collection, Dict, List, Mapping, Optional, Sequence, cast
 
+from .. import _collector
 from .._errors import ReaperError
 from .._history.recorder import Recorder
 from .._judge.facts import Facts, taken_as_ended
@@ -28,6 +29,7 @@ class RemoveReply(ResidueReply, total=False):
     msg: str
 
 
+@_collector.paused()
 def info(options: Options, _check_mode: bool = False) -> ResidueReply:
     policy = policy_from(options)
     return _on_its_own(options, policy, Scanner(policy), Scope(with_live=True)).report()

@@ -7,7 +7,7 @@ from typing import Iterable, Iterator, List, Optional
 
 from .._errors import ReaperError
 from . import mounts
-from .item import FILE, OTHER_FILE, TREE, Item
+from .item import FILE, OTHER_FILE, TREE, Row
 
 OPEN_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_LINKS = 40
@@ -64,7 +64,7 @@ def without_foreign_mounts(descriptor: int, table: mounts.Mounts, names: Optiona
     return [name for name in names if name not in foreign] if foreign else names
 
 
-def items(kind: str, descriptor: int, names: Iterable[str], table: mounts.Mounts) -> Iterator[Item]:
+def rows(kind: str, descriptor: int, names: Iterable[str], table: mounts.Mounts) -> Iterator[Row]:
     """Describe these entries of a directory. A tree is not yet looked into."""
     mount, prefix = local_mount(descriptor, table), path_of(descriptor) + "/"
     in_memory = table[mount].kind in mounts.IN_MEMORY
@@ -73,11 +73,10 @@ def items(kind: str, descriptor: int, names: Iterable[str], table: mounts.Mounts
             status = os.lstat(name, dir_fd=descriptor)
         except FileNotFoundError:
             continue
-        mode = status.st_mode
-        form, size = _FORMS.get(mode & 0o170000, OTHER_FILE), size_of(status)
-        yield Item(
-            kind, form, prefix + name, status.st_uid, mode, status.st_ctime, size, status.st_ino, mount, in_memory
-        )
+        mode, inode, _, links, uid = status[:5]
+        form = _FORMS.get(mode & 0o170000, OTHER_FILE)
+        size = status.st_blocks * 512 if links == 1 else size_of(status)
+        yield kind, form, prefix + name, uid, mode, status.st_ctime, size, inode, mount, in_memory
 
 
 def size_of(status: os.stat_result) -> int:

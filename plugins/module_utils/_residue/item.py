@@ -1,10 +1,12 @@
 """One piece of residue, as plain data."""
 
-from typing import NamedTuple, Tuple
+from typing import Any, NamedTuple, Tuple
 
 SHM, SYSV, SCRATCH, CGROUPS = KINDS = ("shm", "sysv", "scratch", "cgroups")
 FILE, TREE, OTHER_FILE, CGROUP = "file", "tree", "special file", "cgroup"
 SEGMENT, PRIVATE_SEGMENT, SEMAPHORES, QUEUE = "segment", "private segment", "semaphore set", "queue"
+
+Row = Tuple[Any, ...]  # an Item's first fields, which are quicker to make, and can cross a pipe
 
 
 class Item(NamedTuple):

@@ -1,8 +1,9 @@
 """Lists a node's residue without looking into it, which is all that a clean node pays for."""
 
+import functools
 import os
 import time
-from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Tuple, Union
+from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence, Union
 
 from .._judge.traces import ANY_ID
 from .._policy import Policy
@@ -12,9 +13,10 @@ from .._schedulers import registry
 from .._text import decode
 from .._typing import TypedDict
 from . import cgroups, logind, mounts, scratch, shm, sysv, templates
-from .item import CGROUPS, SCRATCH, SHM, SYSV, Item
+from .item import CGROUPS, SCRATCH, SHM, SYSV, Item, Row
 
 MAX_JOBS = 1000  # in a summary; the others count as live until these have gone
+_DEFAULTS = tuple(Item("", "", "", 0, 0, 0))
 
 
 class Listing(NamedTuple):
@@ -49,14 +51,13 @@ def list_all(policy: Policy, skipped: Optional[Mapping[str, str]] = None) -> Lis
     table, own, unread = mounts.read(), os.geteuid(), dict(skipped or {})
     sources = [each for each in _sources(policy, table).items() if each[0] not in unread]
 
-    def is_wanted(item: Item) -> bool:
-        if own:
-            return item.uid == own
-        return item.kind == CGROUPS or not policy.is_system(item.uid)
+    @functools.lru_cache(maxsize=None)
+    def is_wanted(kind: str, uid: int) -> bool:
+        return uid == own if own else kind == CGROUPS or not policy.is_system(uid)
 
-    def read(index: int) -> Union[str, List[Tuple[object, ...]]]:
+    def read(index: int) -> Union[str, List[Row]]:
         try:
-            return [tuple(item) for item in sources[index][1]() if is_wanted(item)]
+            return [tuple(row) for row in sources[index][1]() if is_wanted(row[0], row[3])]
         except FileNotFoundError:
             return []
         except Exception as error:  # residue is never worth a failed scan
@@ -69,11 +70,11 @@ def list_all(policy: Policy, skipped: Optional[Mapping[str, str]] = None) -> Lis
         if isinstance(answer, str):
             unread[name] = answer
         else:
-            items += map(Item._make, answer)
+            items += [tuple.__new__(Item, row + _DEFAULTS[len(row) :]) for row in answer]  # Item() is four times slower
     return Listing(_each_path_once(items), unread, table)
 
 
-def _sources(policy: Policy, table: mounts.Mounts) -> Dict[str, Callable[[], List[Item]]]:
+def _sources(policy: Policy, table: mounts.Mounts) -> Dict[str, Callable[[], Sequence[Row]]]:
     traces = registry.traces_of(policy)
     id_form = "|".join(each.id_form for each in traces) or ANY_ID
     patterns = [pattern for each in traces for pattern in each.cgroup_directories]

@@ -2,6 +2,7 @@
 
 import heapq
 import os
+from operator import attrgetter
 from typing import Dict, List, Mapping, NamedTuple, Sequence, Tuple
 
 from .._judge.site_rules import Subject
@@ -67,24 +68,27 @@ def record_of(judged: Judged, users: Mapping[int, str], now: float) -> ResidueRe
 
 def bounded(all_judged: Sequence[Judged], users: Mapping[int, str], now: float) -> List[ResidueRecord]:
     """Return a record for each of the largest items, and one for each sort of the rest, named after one of them."""
-    largest = heapq.nlargest(MAX_LISTED, range(len(all_judged)), key=lambda at: all_judged[at].item.size)
-    listed = set(largest)
-    groups: Dict[Tuple[object, ...], List[Judged]] = {}
-    for at, each in enumerate(all_judged):
-        if at not in listed:
-            item = each.item
-            key = (item.kind, item.in_memory, each.verdict, each.outcome, item.uid)
-            if key not in groups and len(groups) >= _MAX_GROUPS:
-                key = (*key[:-1], -1)
-            groups.setdefault(key, []).append(each)
+    sizes = [each.item.size for each in all_judged]
+    largest = heapq.nlargest(MAX_LISTED, range(len(sizes)), key=sizes.__getitem__)
+    rest = list(all_judged)
+    for at in sorted(largest, reverse=True):
+        del rest[at]
+    groups: Dict[Tuple[object, ...], Tuple[Judged, List[Item]]] = {}
+    for each in rest:
+        item, verdict, _, outcome = each
+        key = (item.kind, item.in_memory, verdict, outcome, item.uid)
+        if key not in groups:
+            key = key if len(groups) < _MAX_GROUPS else (*key[:-1], -1)
+            groups.setdefault(key, (each, []))
+        groups[key][1].append(item)
     records = [record_of(all_judged[at], users, now) for at in largest]
-    for members in groups.values():
-        record, items = record_of(members[0], users, now), [each.item for each in members]
+    for first, items in groups.values():
+        record = record_of(first, users, now)
         record["count"] = len(items)
-        record["bytes"], record["files"] = sum(each.size for each in items), sum(each.files for each in items)
-        if any(each.job != record["job"] for each in items):
+        record["bytes"], record["files"] = sum(map(attrgetter("size"), items)), sum(map(attrgetter("files"), items))
+        if len(set(map(attrgetter("job"), items))) > 1:
             record["job"] = ""
-        if any(each.uid != record["uid"] for each in items):
+        if len(set(map(attrgetter("uid"), items))) > 1:
             record["uid"], record["user"] = -1, "several users"
         records.append(record)
     return records

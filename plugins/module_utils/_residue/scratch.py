@@ -25,7 +25,8 @@ def _matches(descriptor: int, patterns: Sequence[str], known: Dict[str, str], ta
     matches = map(re.compile(patterns[0]).fullmatch, directories.without_foreign_mounts(descriptor, table))
     values = {match.string: {**known, **match.groupdict()} for match in matches if match}
     if len(patterns) == 1:
-        for item in directories.items(SCRATCH, descriptor, values, table):
+        for row in directories.rows(SCRATCH, descriptor, values, table):
+            item = Item(*row)
             given = values[os.path.basename(item.path)]
             yield item._replace(job=given["job"], user=given.get("user", ""))
         return

@@ -3,12 +3,12 @@
 from typing import List
 
 from . import directories
-from .item import SHM, Item
+from .item import SHM, Row
 from .mounts import Mounts
 
 DIRECTORY = "/dev/shm"
 
 
-def find(table: Mounts) -> List[Item]:
+def find(table: Mounts) -> List[Row]:
     with directories.opened(DIRECTORY) as descriptor:
-        return list(directories.items(SHM, descriptor, directories.without_foreign_mounts(descriptor, table), table))
+        return list(directories.rows(SHM, descriptor, directories.without_foreign_mounts(descriptor, table), table))

@@ -6,7 +6,7 @@ import calendar
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ...module_utils._history import events
 from ...module_utils._history.updates import Count
@@ -14,6 +14,12 @@ from ...module_utils._schedulers import reasons
 from .layout import TIME_FORMAT, NodeEntry, Report
 from .report import blamed
 
+_RESIDUE: dict[Literal["items", "bytes", "removed", "removed_bytes"], str] = {
+    "items": "Items of residue that the run found.",
+    "bytes": "Their size.",
+    "removed": "Items of residue that the run removed.",
+    "removed_bytes": "Their size.",
+}
 _HOOK_STATES = ("present", "report", "missing", "stale")
 
 
@@ -59,8 +65,10 @@ def _of_the_run(report: Report) -> Iterator[_Metric]:
         ("still_held", totals["still_held"], "killable processes still hold"),
     ):
         yield _one(f"{prefix}_cores", f"CPU cores that {whose}.", held["cores"])
-        yield _one(f"{prefix}_memory_bytes", f"Memory that {whose}.", held["memory"])
+        yield _one(f"{prefix}_memory_bytes", f"Memory that {whose}, with residue in memory.", held["memory"])
         yield _one(f"{prefix}_gpus", f"GPUs that {whose}.", held["gpus"])
+    for member, meaning in _RESIDUE.items():
+        yield _Metric(f"residue_{member}", meaning, _by("kind", {k: v[member] for k, v in totals["residue"].items()}))
 
 
 def _of_nodes(report: Report) -> Iterator[_Metric]:
