@@ -6,7 +6,7 @@ import tempfile
 
 from tests.lab.kit import Kit, missing
 
-from . import controller, node, residue
+from . import controller, history, node, residue
 from .measure import Table
 
 BENCHMARKS = {
@@ -19,6 +19,7 @@ BENCHMARKS = {
         controller.inventory,
         controller.judging,
         controller.sweep,
+        history.history,
     )
 }
 
