@@ -61,6 +61,8 @@ def _node(module, name, options):
         "residue_summary": NO_RESIDUE,
         "residue": [],
         "residue_unread": {},
+        "containers": [],
+        "holders": [],
         "uids": {},
         "users": users,
     }

@@ -104,6 +104,7 @@ options:
   blocked:
     description:
       - Ids of processes whose reads are known to block, as an earlier scan returned them. They cost no second wait.
+      - The same goes for the managers of containers and units that it lists.
     type: list
     elements: str
     default: []

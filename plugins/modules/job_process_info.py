@@ -25,6 +25,10 @@ options:
     description: Leave live processes and ordinary logins out of RV(processes).
     type: bool
     default: false
+  holders:
+    description: Also return RV(holders).
+    type: bool
+    default: false
   user_names:
     description: Users whose uids are wanted in RV(uids).
     type: list
@@ -78,6 +82,16 @@ jobs:
   type: list
   elements: dict
   sample: [{job: "4711", uid: 2001, processes: 3, oldest: 912.4, alias: "", witnessed: false, families: [7]}]
+containers:
+  description: Rootful containers that carry no job's evidence, each with its name, image, main process and memory.
+  returned: success, and empty unless O(summary_only=true)
+  type: list
+  elements: dict
+holders:
+  description: The processes that hold a GPU, and then those with the most memory, each with its job. At most 5,000.
+  returned: success, and empty unless O(holders=true)
+  type: list
+  elements: dict
 job_files:
   description: Jobs for which pbs_mom keeps a file.
   returned: success
@@ -91,10 +105,11 @@ unclaimed:
 oddities:
   description:
     - How many processes are zombies, unreadable, remembered from a kill, or hold a GPU without a job's evidence.
+    - A user's unit or rootless container without a job's evidence counts as one too.
   returned: success
   type: int
 blocked:
-  description: Ids of the processes whose reads blocked.
+  description: Ids of the processes whose reads blocked, and the managers of containers and units that gave no answer.
   returned: success
   type: list
   elements: str
@@ -143,6 +158,7 @@ def main() -> None:
     spec = {
         **module.scan_options(),
         "summary_only": {"type": "bool", "default": False},
+        "holders": {"type": "bool", "default": False},
         "user_names": {"type": "list", "elements": "str", "default": []},
         "findings_only": {"type": "bool", "default": False},
         "log_after": {"type": "str"},

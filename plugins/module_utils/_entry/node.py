@@ -1,19 +1,18 @@
 """What a node can be asked to do. The modules and the ClusterShell fan-out call these, with the same options."""
 
-from typing import TYPE_CHECKING, Any, Dict, Iterable, List, Mapping, Optional, Sequence, cast
+from typing import TYPE_CHECKING, Any, Dict, List, Optional, Sequence, cast
 
 from .. import _collector
 from .._errors import ReaperError
 from .._history import node_log
 from .._hooks import installation
-from .._judge.facts import LIVE, Facts, facts_from, taken_as_ended
+from .._judge.facts import Facts, facts_from, taken_as_ended
 from .._judge.snapshot import Snapshot
-from .._judge.tree import Tree
-from .._judge.view import SavedVerdict
+from .._judge.units import unit_of
 from .._kill import memory
 from .._policy import Policy, policy_from
 from .._residue import listing
-from .._scan import names, proc, resources, summaries
+from .._scan import holders, names, proc, resources, summaries
 from .._scan.scanner import Scanner, parse_id
 from .._schedulers import registry
 from .._text import counted
@@ -38,6 +37,7 @@ class Options(TypedDict, total=False):
     blocked: List[str]
     summary_only: bool
     findings_only: bool
+    holders: bool
     processes: List[str]
     judged_at: float
     user_names: List[str]
@@ -82,10 +82,12 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     residue = listing.summarize(listed)
     uids = [*(each.uid for each in in_reach.values()), *map(int, residue["owners"])]
     users = names.of_users(uids, policy.read_timeout)
+    unclaimed = holders.unclaimed_units(snapshot)
+    rootful = {key: members for key, members in unclaimed.items() if unit_of(key).uid == 0}
     epilogs = [path for scheduler in registry.in_use(policy) for path in scheduler.usual_epilogs]
     whole: summaries.Summary = {
         **summary,
-        "oddities": summary["oddities"] + len(saved_verdicts) + len(gpu_holders),
+        "oddities": summary["oddities"] + len(saved_verdicts) + len(gpu_holders) + len(unclaimed) - len(rootful),
         "hostname": proc.hostname(),
         "boot_id": proc.boot_id(),
         "uptime": snapshot.uptime,
@@ -100,51 +102,32 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
             if saved.killed_at is not None
         },
         "residue_summary": residue,
+        "containers": holders.containers(rootful, policy) if summary_only else [],
+        "holders": holders.holders(snapshot, policy) if options.get("holders") else [],
     }
     result = cast(ScanReply, whole)
     if options.get("log_after"):
         result["log"] = node_log.collect(options["log_after"], policy.read_timeout)
     if not summary_only:
+        # Imported late, here and below: a clean node is only ever asked for its summary.
+        from .._scan import findings
         from .residue import of_scan
 
-        facts = _facts(options, snapshot)
-        result["processes"] = _judged(options, policy, snapshot, facts, saved_verdicts, gpu_holders)
+        assessor, facts = _assessor(options, policy), _facts(options, snapshot)
+        only = bool(options.get("findings_only"))
+        result["processes"] = findings.judged(assessor, snapshot, facts, saved_verdicts, gpu_holders, only)
+        result["blocked"] += sorted(assessor.managers.hung)
         found = of_scan(options, policy, facts, snapshot, listed, result["processes"])
         result["residue"], result["residue_unread"] = found["residue"], found["residue_unread"]
     return result
 
 
-def _judged(
-    options: Options,
-    policy: Policy,
-    snapshot: Snapshot,
-    facts: Facts,
-    earlier: Mapping[str, SavedVerdict],
-    gpu_holders: Iterable[int],
-) -> "List[Record]":
-    # Imported late, here and below: a clean node is only ever asked for its summary.
-    from .._judge.verdicts import SPARED, Verdict
-    from .._scan.records import records
-
-    assessor = _assessor(options, policy)
-    verdicts = assessor.judge(snapshot, facts, earlier)
-    if assessor.site_rules.errors:
-        raise ReaperError(assessor.site_rules.errors[0])
-    for pid in gpu_holders:
-        verdict = verdicts.get(pid) or Verdict(
-            SPARED, "", "no job claims it", "system account", "", "service", quiet=True
-        )
-        if verdict.quiet:
-            verdicts[pid] = verdict._replace(why=f"holds a GPU; {verdict.why}", quiet=False)
-    if options.get("findings_only"):
-        verdicts = {pid: each for pid, each in verdicts.items() if not each.quiet and each.verdict != LIVE}
-    return records([each for each in Tree(snapshot.processes).top_down if each.pid in verdicts], verdicts, policy)
-
-
 def kill(options: Options, check_mode: bool = False) -> KillReply:
     from .._judge.record import bare_record
+    from .._judge.vetoes import SILENT
     from .._kill.killer import Kill
     from .._kill.targets import DYING, FAILED, SURVIVED, WOULD_KILL, KillOrder
+    from .._scan.records import users_of
     from .residue import WithKill, has_changed
 
     policy = policy_from(options)
@@ -160,19 +143,23 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         facts = _facts(options, scanner.scan(brief=True))
         job_ids = () if options.get("processes") else list(facts.jobs)
     order = KillOrder(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
-    killing = Kill(_assessor(options, policy), facts, order, scanner)
+    assessor = _assessor(options, policy)
+    killing = Kill(assessor, facts, order, scanner)
     residue = WithKill(options, policy, facts, scanner, check_mode)
     results = killing.preview() if check_mode else killing.run()
     removed = residue.finish(results, killing.recorder)
 
-    users = names.of_users((result.process.uid for result in results), policy.read_timeout)
+    users = users_of((result.process for result in results), policy)
     now = proc.uptime()
     survivors = [result.process.id for result in results if result.outcome in (SURVIVED, DYING, FAILED)]
+    silent = [result.verdict.why for result in results if result.verdict.veto == SILENT]
     reply: KillReply = {
         "changed": any(result.signal or result.outcome == WOULD_KILL for result in results),
         "processes": [
             {
-                **bare_record(result.process, result.verdict, users, now),
+                **bare_record(
+                    result.process, result.verdict, users, now, assessor.managers.described.get(result.process.unit)
+                ),
                 "outcome": result.outcome,
                 "signal": result.signal,
                 "detail": result.detail,
@@ -188,6 +175,8 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         reply["residue"], reply["residue_unread"] = removed["residue"], removed["residue_unread"]
     if survivors:
         reply["failed"], reply["msg"] = True, f"{counted(len(survivors), 'process')} could not be killed"
+    elif silent:
+        reply["failed"], reply["msg"] = True, silent[0]
     return reply
 
 
@@ -199,7 +188,7 @@ def _assessor(options: Options, policy: Policy) -> "Assessor":
         import zlib
 
         exec(zlib.decompress(base64.b64decode(options["library"])), {})
-    return Assessor(policy)
+    return Assessor(policy, options.get("blocked") or ())
 
 
 def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:

@@ -5,6 +5,7 @@ from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 from .._text import duration
 from .facts import ENDED, FOREIGN, LIVE, UNLISTED, JobFact
 from .snapshot import Process
+from .units import unit_of
 from .view import NodeView
 
 LATER, IN_DOUBT = "later", "in doubt"
@@ -54,13 +55,18 @@ def _claims_of(view: NodeView, process: Process) -> Iterator[Claim]:
         elif facts.own_jobs_only and not job.state and process.job_owner not in (-1, process.uid):
             why = f"{trace} of uid {process.job_owner}, whose jobs are hidden from this run"
             yield Claim(IN_DOUBT, VARIABLES, job.id, why)
-        elif job.status != LIVE or process.uid not in job.strangers:  # another user's live job is no evidence
+        # Another user's live job is no evidence, but a container runs under whichever uid it likes.
+        elif job.status != LIVE or process.uid not in job.strangers or _is_in_a_container(process):
             yield _weigh(view, process, job, VARIABLES, trace)
     daemon = view.daemon_above.get(process.pid)
     if daemon and daemon.daemon_job:
         job = view.job(daemon.daemon_job)
         trace = f"below step daemon {daemon.pid} of job {job.id}"
         yield _live(job, CGROUP, trace) if job.status == LIVE else _weigh(view, daemon, job, CGROUP, trace)
+
+
+def _is_in_a_container(process: Process) -> bool:
+    return bool(process.unit) and unit_of(process.unit).is_container
 
 
 def _weigh(view: NodeView, process: Process, job: JobFact, kind: str, trace: str) -> Claim:

@@ -6,6 +6,7 @@ from .._text import duration
 from .claims import CGROUP, VARIABLES, Claim
 from .facts import ENDED
 from .snapshot import SSHD, Process
+from .units import founders, unit_of
 from .view import NodeView
 
 LEFTOVER, STRAY = "leftover", "stray"
@@ -77,7 +78,7 @@ def stray(case: Proving, process: Process) -> Optional[Proof]:
     view, age = case.view, case.view.age(process)
     if process.pid in case.claims or view.is_system(process) or process.elsewhere or not view.facts.compute_node:
         return None
-    if view.live_job_could_have_started(process):
+    if process.unit or view.live_job_could_have_started(process):
         return None
     if is_stuck_in_exit(process) and age > 0:
         return Proof(STRAY, "", "stuck while exiting, and its environment is gone", process, STRAY, STRAY)
@@ -85,6 +86,23 @@ def stray(case: Proving, process: Process) -> Optional[Proof]:
         return None
     owner = "it is older than its owner's jobs here" if view.owner_has_job(process) else "its owner has no job here"
     return Proof(STRAY, "", f"no job claims it; {duration(age)} old, and {owner}", process, STRAY, STRAY)
+
+
+def unit(case: Proving, process: Process) -> Optional[Proof]:
+    """It is in a container or a user's unit whose first process has a proof."""
+    members = case.view.units.get(process.unit)
+    first = (
+        next((case.proved[each.pid] for each in founders(members) if each.pid in case.proved), None)
+        if members
+        else None
+    )
+    if not first or first.verdict != LEFTOVER:
+        return None
+    own = case.proved.get(process.pid)
+    if own and own.job == first.job:
+        return own
+    why = f"in one {unit_of(process.unit).noun} with process {first.source.pid}: {first.why}"
+    return first._replace(name="unit", why=why, source=process)
 
 
 PROOFS = (cgroup, variables, remembered, descent, session, stray)
@@ -100,6 +118,9 @@ def find_proofs(view: NodeView, claims: Mapping[int, Sequence[Claim]]) -> Dict[i
                 case.proved[process.pid] = proof
                 if proof.verdict == LEFTOVER:
                     break
+    # Last, because a unit's first process need not be above the others. All of it then counts as one job's.
+    whole = [(each.pid, unit(case, each)) for members in view.units.values() for each in members]
+    case.proved.update((pid, proof) for pid, proof in whole if proof)
     return case.proved
 
 

@@ -1,9 +1,10 @@
 """A process as users see it: in module results, in reports and in ``reaper_spare`` expressions."""
 
-from typing import List, Mapping
+from typing import List, Mapping, Optional
 
 from .._typing import TypedDict
-from .snapshot import TICKS, Process
+from .snapshot import TICKS, Description, Process
+from .units import owner_of, unit_of
 from .verdicts import Verdict
 
 
@@ -40,7 +41,14 @@ class Record(TypedDict):
     memory: int
     frees: int
     gpus: List[str]
+    gpu_use: str
     details: Details
+    manager: str
+    unit_id: str
+    unit_name: str
+    image: str
+    owner: str
+    owner_uid: int
 
 
 class KillRecord(Record):
@@ -49,7 +57,11 @@ class KillRecord(Record):
     detail: str
 
 
-def bare_record(process: Process, verdict: Verdict, users: Mapping[int, str], now: float) -> Record:
+def bare_record(
+    process: Process, verdict: Verdict, users: Mapping[int, str], now: float, described: Optional[Description] = None
+) -> Record:
+    unit, owner = unit_of(process.unit) if process.unit else None, owner_of(process)
+    name = described.name if described else ""
     return {
         "id": process.id,
         "pid": process.pid,
@@ -73,7 +85,14 @@ def bare_record(process: Process, verdict: Verdict, users: Mapping[int, str], no
         "memory": 0,
         "frees": 0,
         "gpus": [],
+        "gpu_use": "",
         "details": {},
+        "manager": unit.manager if unit else "",
+        "unit_id": unit.id if unit else "",
+        "unit_name": name or ("" if not unit else unit.id[:12] if unit.is_container else unit.id),
+        "image": described.image if described else "",
+        "owner": users.get(owner) or str(owner),
+        "owner_uid": owner,
     }
 
 

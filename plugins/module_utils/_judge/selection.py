@@ -3,6 +3,7 @@
 from typing import Collection, List, NamedTuple, Optional, Sequence
 
 from .record import Record
+from .units import SYSTEMD
 from .verdicts import KILLABLE, LEFTOVER
 
 
@@ -22,13 +23,14 @@ class Choice(NamedTuple):
 
 
 def choose(records: Sequence[Record], selection: Selection) -> Choice:
-    chosen = [
-        record
+    matching = {
+        _whole(record)
         for record in records
         if (selection.jobs is None or record["job"] in selection.jobs)
-        and (selection.uids is None or record["uid"] in selection.uids)
+        and (selection.uids is None or record["uid"] in selection.uids or record["owner_uid"] in selection.uids)
         and (selection.commands is None or record["command"] in selection.commands)
-    ]
+    }
+    chosen = [record for record in records if _whole(record) in matching]
     condemned = [
         record
         for record in chosen
@@ -39,3 +41,13 @@ def choose(records: Sequence[Record], selection: Selection) -> Choice:
     held_back = {record["job"] for record in records if record["verdict"] == LEFTOVER and record["id"] not in ids}
     whole = {record["job"] for record in condemned if record["verdict"] == LEFTOVER} - held_back
     return Choice(chosen, [record["id"] for record in condemned], sorted(whole))
+
+
+def unit_key(record: Record) -> str:
+    """Return what the records of one container or user's unit share, or "". Two users' units may have one name."""
+    return record["unit_id"] and f"{record['unit_id']}/{record['owner_uid'] if record['manager'] == SYSTEMD else ''}"
+
+
+def _whole(record: Record) -> str:
+    """A unit is chosen whole if any of its processes is."""
+    return unit_key(record) or record["id"]

@@ -29,6 +29,7 @@ class Process(NamedTuple):
     unreadable: str = ""  # why the environment was not read: "blocked" or "denied"
     alias: str = ""
     family: int = 0  # a digest of how it was launched, which its descendants share; 0 if it was not worked out
+    unit: str = ""  # the key of its container or user's unit; see units.py
     # A brief read leaves out the rest.
     command: str = ""
     audit_session: int = -1
@@ -52,6 +53,22 @@ class Connections(NamedTuple):
     unread: Collection[int] = ()  # pids that may have a client which could not be seen
 
 
+class Description(NamedTuple):
+    """What a manager says about one of its units."""
+
+    name: str = ""
+    image: str = ""
+    fault: str = ""  # why there is no answer
+    is_managed: bool = False  # the manager knows it, and can stop it
+    is_running: bool = False  # or is about to be started again
+    is_attached: bool = False  # the client that started it waits for it
+    started_by_hand: bool = False  # it had stopped, and not the manager but a client started it again
+    orchestrator: str = ""
+    jobs: Sequence[str] = ()  # those that a service's own settings name
+    triggers: Sequence[str] = ()  # the timers, sockets and paths that start it
+    dependents: Sequence[str] = ()  # the units that systemd would stop with it
+
+
 class Snapshot(NamedTuple):
     processes: Dict[int, Process]
     uptime: float  # when the scan began
@@ -65,6 +82,7 @@ class Snapshot(NamedTuple):
     connections: Connections = Connections()
     servers: Collection[int] = ()  # pids that are on the list of shared servers, or could not be tried against it
     site_rules: Mapping[int, str] = {}  # by pid, the rule that protects it
+    units: Mapping[str, Description] = {}  # by key, for those whose manager was asked
 
     def is_in_reach(self, process: Process) -> bool:
         return self.own_uid in (0, process.uid)

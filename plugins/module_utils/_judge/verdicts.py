@@ -10,6 +10,7 @@ from .claims import find_claims
 from .facts import LIVE, Facts
 from .proofs import LEFTOVER, STRAY, Proof, find_proofs, is_stuck_in_exit
 from .snapshot import Process, Snapshot
+from .units import unit_of
 from .vetoes import THIS_RUN, VETOES, may_have_users
 from .view import NodeView, Rules, SavedVerdict
 
@@ -18,6 +19,7 @@ __all__ = ["KILLABLE", "LEFTOVER", "SPARED", "STRAY", "TOO_YOUNG", "UNKNOWN", "Z
 ZOMBIE = "zombie"
 KILLABLE = (LEFTOVER, STRAY)
 TOO_YOUNG = "younger than reaper_stray_min_age"
+IN_ITS_OWN_UNIT = "in a unit or container of its own"
 _UNCLAIMED = "no job claims it"
 _STRENGTH = {LIVE: 2, UNKNOWN: 1, SPARED: 0}
 
@@ -58,6 +60,8 @@ def judge(
     for process in snapshot.processes.values():
         if process.state == "Z" and not view.is_system(process) and snapshot.is_in_reach(process):
             verdicts[process.pid] = _zombie(view, process, verdicts.get(process.ppid))
+    for members in view.units.values():
+        _share_a_live_job(members, verdicts)
     return Judgement(verdicts, may_have_users(case))
 
 
@@ -88,6 +92,8 @@ def _without_proof(view: NodeView, process: Process, vetoed: Optional[Tuple[str,
     """It gets no signal in any case. The verdict tells the reader why."""
     if vetoed and vetoed[1].verdict != SPARED:
         return Verdict(vetoed[1].verdict, vetoed[1].job, vetoed[1].why, veto=vetoed[0])
+    if process.unit:
+        return _in_an_unclaimed_unit(view, process, vetoed)
     if view.is_system(process):
         return None
     if vetoed:
@@ -97,9 +103,28 @@ def _without_proof(view: NodeView, process: Process, vetoed: Optional[Tuple[str,
     if not view.facts.compute_node:
         return Verdict(SPARED, "", _UNCLAIMED, "not a compute node", quiet=True)
     if process.elsewhere:
-        return Verdict(SPARED, "", _UNCLAIMED, "in a unit or container of its own", quiet=True)
+        return Verdict(SPARED, "", _UNCLAIMED, IN_ITS_OWN_UNIT, quiet=True)
     # A user who looks for their own processes wants to see this one too.
     return Verdict(SPARED, "", _UNCLAIMED, TOO_YOUNG, quiet=view.snapshot.own_uid == 0)
+
+
+def _in_an_unclaimed_unit(view: NodeView, process: Process, vetoed: Optional[Tuple[str, Objection]]) -> Verdict:
+    unit, members = unit_of(process.unit), view.units[process.unit]
+    if unit.uid and view.live_job_could_have_started(members[0]._replace(uid=unit.uid)):
+        return Verdict(LIVE, "", f"{_UNCLAIMED}, but a live job of its owner could have started it")
+    is_ordinary = unit.is_routine or bool(members[0].service)
+    if vetoed and vetoed[0] == "site rule":
+        return Verdict(SPARED, "", _UNCLAIMED, vetoed[1].why, veto=vetoed[0], quiet=is_ordinary)
+    return Verdict(SPARED, "", _UNCLAIMED, IN_ITS_OWN_UNIT, quiet=is_ordinary)
+
+
+def _share_a_live_job(members: Sequence[Process], verdicts: Dict[int, Verdict]) -> None:
+    """A unit that has a live job's process in it is that job's, with its members that carry no evidence."""
+    known = [(each.pid, verdicts[each.pid]) for each in members if each.pid in verdicts]
+    live = next((each for _, each in known if each.verdict == LIVE and each.job), None)
+    for pid, verdict in known if live else ():
+        if live and not verdict.proof and not verdict.job:
+            verdicts[pid] = Verdict(LIVE, live.job, f"in one unit with a live process: {live.why}", veto=live.veto)
 
 
 def _zombie(view: NodeView, process: Process, parents: Optional[Verdict]) -> Verdict:

@@ -7,11 +7,15 @@ from .claims import CGROUP, IN_DOUBT, LATER
 from .facts import LIVE
 from .proofs import STRAY
 from .snapshot import SSHD, Process
+from .unit_vetoes import bound_to, driven_by, entrants, foreign_unit, silent_manager
+from .units import CONMON, unit_of
 from .usage import used_by
 from .view import NodeView
 
 THIS_RUN = "this run"
 NEWER = "newer than the answer"
+SILENT = "silent manager"
+ROOT_CONTAINER = "system account; see reaper_stop_root_containers"
 _SSH_CLIENTS = ("ssh", "ssh-agent", "sshpass")
 
 
@@ -58,8 +62,13 @@ def service(case: Case) -> Objections:
     rules = dict.fromkeys(_helpers(case), "scheduler's helper")
     for process in view.tree.top_down:
         is_stray = not _is_tied_to_a_job(case, process)
-        if view.is_system(process) or process.pid == 1 or (process.uid == 0 and is_stray):
-            rules[process.pid] = "system account"
+        if (
+            (view.is_system(process) and not _may_be_stopped(case, process))
+            or process.pid == 1
+            or (process.uid == 0 and is_stray)
+        ):
+            is_roots_container = process.unit and process.pid in case.proofs and unit_of(process.unit).is_container
+            rules[process.pid] = ROOT_CONTAINER if is_roots_container else "system account"
         elif process.service and (is_stray or process.service not in inherited):
             rules[process.pid] = f"system service {process.service}"
         elif process.name in view.rules.services and is_stray:
@@ -100,11 +109,9 @@ def in_use(case: Case) -> Objections:
     used = view.tree.downwards(servers, lambda parent, _: parent.name not in SSHD)
     users = [view.running[pid] for pid in (*work, *used)]
     used = {**used_by(view, users, _passes(case), _parts(case)), **used}
-    return {
-        pid: Objection(SPARED, f"in use by process {user.pid} ({user.name})")
-        for pid, user in used.items()
-        if pid in proofs and pid not in work
-    }
+    used = {**driven_by(case, users), **used}
+    objections = {pid: Objection(SPARED, f"in use by process {user.pid} ({user.name})") for pid, user in used.items()}
+    return {pid: each for pid, each in {**entrants(case), **objections}.items() if pid in proofs and pid not in work}
 
 
 def shared_server(case: Case) -> Objections:
@@ -165,7 +172,18 @@ def newer_than_the_answer(case: Case) -> Objections:
 
 def collateral(case: Case) -> Objections:
     """Ending it would end something that is spared."""
-    view, spared = case.view, _spared_otherwise(case)
+    spared = _spared_otherwise(case)
+    objections: Dict[int, Objection] = {}
+    while True:  # a unit stays whole, and then so does all that its other processes need
+        objections.update(bound_to(case, {**spared, **objections}))
+        needed = _needed_by(case, {**spared, **objections})
+        objections.update(needed)
+        if not (case.view.units and (needed or bound_to(case, {**spared, **objections}))):
+            return objections
+
+
+def _needed_by(case: Case, spared: Objections) -> Dict[int, Objection]:
+    view = case.view
     # A live process goes first, so that it is the one that its ancestors' verdicts name.
     wards = [view.running[pid] for pid in sorted(spared, key=lambda pid: (spared[pid].verdict != LIVE, pid))]
     covered = {*case.objections(_live_work), *case.objections(in_use)}
@@ -185,12 +203,14 @@ VETOES: Sequence[Veto] = (
     live_job,
     submitter,
     unseen,
+    silent_manager,
     service,
     site_rule,
     shared_server,
     in_use,
     login,
     newer_than_the_answer,
+    foreign_unit,
     collateral,
 )
 
@@ -272,6 +292,16 @@ def _what_is_unseen(case: Case, process: Process) -> str:
     return "only root may read its environment"
 
 
+def _may_be_stopped(case: Case, process: Process) -> bool:
+    """Whether a system account's process is in a container that may go all the same."""
+    if not (process.unit and unit_of(process.unit).is_container and process.pid in case.proofs):
+        return False
+    # Rootful podman's conmon runs as root whatever the container does, and so does its command to tidy up.
+    parent = case.view.tree.parent(process)
+    is_podmans = process.name == CONMON or (parent and parent.name == CONMON and parent.session == process.session)
+    return case.view.policy.stop_root_containers or bool(is_podmans)
+
+
 def _helpers(case: Case) -> Set[int]:
     """Return such processes as the pbs_mom that copies a job's output as its owner, with their untagged children."""
     view = case.view
@@ -320,7 +350,7 @@ def _is_from_outside(view: NodeView, sshd: Process) -> bool:
 def _passes(case: Case) -> Callable[[Process], bool]:
     """System daemons serve everybody, so what they are connected to says nothing about one job."""
     view, work = case.view, case.objections(_live_work)
-    return lambda each: each.pid in work or not (view.is_system(each) or each.service)
+    return lambda each: each.pid in work or bool(each.unit) or not (view.is_system(each) or each.service)
 
 
 def _parts(case: Case) -> Callable[[Process], List[Process]]:

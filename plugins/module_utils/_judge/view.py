@@ -8,6 +8,7 @@ from .facts import FOREVER, LIVE, UNLISTED, Facts, JobFact, number_of
 from .snapshot import SSHD, TICKS, Process, Snapshot
 from .traces import Traces
 from .tree import Tree
+from .units import members_by_unit
 
 
 class SavedVerdict(NamedTuple):
@@ -38,6 +39,7 @@ class NodeView:
         self.running = {pid: process for pid, process in snapshot.processes.items() if process.state != "Z"}
         self.tree = Tree(self.running)
         self.by_birth = sorted(self.tree.top_down, key=lambda each: each.start)
+        self.units = members_by_unit(self.tree.top_down)
         self.saved = {pid: saved[each.id] for pid, each in self.running.items() if each.id in saved} if saved else {}
         own = self.running.get(snapshot.own_pid)
         self.this_run = [own, *self.tree.ancestors(own)] if own else []
@@ -104,6 +106,11 @@ class NodeView:
             return False
         from_a_node = self.came_from(process, self.facts.nodes)
         return not from_a_node or elsewhere.nodes is None or self.came_from(process, elsewhere.nodes)
+
+    def any_job_could_have_started(self, process: Process, margin: float) -> bool:
+        """Whether it is no older than some live job on this node, whoever owns that."""
+        ages = (*self._oldest_job.values(), self._anybodys_job)
+        return any(age is not None and self.age(process) - margin <= age for age in ages)
 
     def came_from(self, process: Process, hostlist: str) -> bool:
         """Whether its ssh session is known to have come from one of these hosts."""

@@ -8,18 +8,23 @@ from .. import _syslog
 from .._history.recorder import Recorder
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
+from .._judge.vetoes import SILENT
 from .._judge.view import SavedVerdict
 from .._scan import proc
 from .._scan.assessor import Assessor
 from .._scan.scanner import OnSight, Scanner
 from . import memory
+from .comebacks import Comebacks
 from .signals import Signaller
+from .stopper import Stopper
 from .targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder, KillResult, KillTargets
 
 _TICK = 1 / TICKS
 _RESCAN_EVERY = 1.0
 _GENERATIONS = 5  # processes that fork again after so many rounds of SIGTERM are not tidying up
 _LAST_WAIT = 1.0  # even with no time to settle, a process needs a moment to die
+_WATCH = 4.0  # seconds for which a supervisor or a manager gets to start a killed process again
+_WATCH_EVERY = 0.5
 _OVERTIME = 15.0  # on top of the settle time, for processes that were born after the first SIGKILL
 
 
@@ -34,6 +39,9 @@ class Kill:
         self._scanner = scanner
         self._targets = KillTargets(assessor, facts, order, memory.recall())
         self._signaller = Signaller()
+        self._stopper = Stopper(assessor.managers, self._targets)
+        self._comebacks = Comebacks()
+        self._came_back: Dict[str, str] = {}  # by process id, the words for those that an earlier kill had ended
         self._recorded: Dict[str, SavedVerdict] = {}
         self._rescan_at = 0.0
         self._snapshot = Snapshot({}, 0)
@@ -44,8 +52,9 @@ class Kill:
         self._look()
         if self._targets.just_born:
             self._look()
+        self._note_comebacks()
         return [
-            self._unfinished(key, WOULD_KILL) if key in self._targets.condemned else result
+            self._with_comeback(self._unfinished(key, WOULD_KILL) if key in self._targets.condemned else result)
             for key, result in self._targets.results.items()
         ]
 
@@ -53,11 +62,54 @@ class Kill:
         """With a ``time_limit`` too short for the grace and the settle time, the outcome may be DYING."""
         limit = time.monotonic() + time_limit
         if self._look():
-            self._terminate(time.monotonic() + min(self._policy.grace, time_limit / 2))
+            # Containers go first, and have a grace of their own: their helpers outside them must outlive them.
+            grace = min(self._policy.grace, time_limit / (4 if self._stopper.due() else 2))
+            self._stop_units(grace, limit)
+            self._terminate(time.monotonic() + grace)
             self._destroy(limit)
+            self._stopper.confirm(limit)
+            self._watch(limit)
         results = self._conclude()
+        self._comebacks.save()
         memory.prune()
         return results
+
+    def _stop_units(self, grace: float, limit: float) -> None:
+        if self._targets.just_born and self._stopper.due():
+            self._look()
+        units, results = self._stopper.due(), self._targets.results
+        if not units:
+            return
+        keys = [each.id for members in units.values() for each in members]
+        self._record()
+        self._note_comebacks()
+        self.recorder.measure(results[key] for key in keys)
+        self._stopper.stop(units, grace, limit)
+        stopped = [results[key]._replace(signal="SIGTERM") for key in keys if results[key].outcome != FAILED]
+        results.update((result.process.id, result) for result in stopped)  # the manager has sent it
+        self.recorder.signalled(stopped)
+        self._look()
+
+    def _watch(self, limit: float) -> None:
+        """What is gone must stay gone."""
+        until = min(limit, time.monotonic() + _WATCH)
+        while self._comebacks.may_come() and time.monotonic() < until:
+            time.sleep(_WATCH_EVERY)
+            self._look()
+            if self._targets.just_born or self._not_yet_killed():
+                self._destroy(limit)
+
+    def _note_comebacks(self) -> None:
+        targets = self._targets
+        self._came_back.update(self._comebacks.note(self._snapshot, targets.verdicts, targets.condemned.values()))
+
+    def _with_comeback(self, result: KillResult) -> KillResult:
+        words = self._came_back.get(result.process.id)
+        return (
+            result._replace(outcome=FAILED, detail=words)
+            if words and result.outcome in (KILLED, WOULD_KILL)
+            else result
+        )
 
     def _terminate(self, deadline: float) -> None:
         """Helpers that a process starts to tidy up get no SIGTERM while it lives."""
@@ -124,6 +176,8 @@ class Kill:
             time.sleep(_TICK)
         self._snapshot = self._scanner.scan(on_sight=on_sight)
         newborn = self._targets.review(self._snapshot)
+        for processes, words in self._comebacks.find(self._snapshot, self._targets.verdicts):
+            self._targets.give_up(processes, words)  # another signal would only bring it back once more
         # On a crowded node, rescans take at most a fifth of the time.
         self._rescan_at = time.monotonic() + max(_RESCAN_EVERY, 4 * (proc.uptime() - self._snapshot.uptime))
         return newborn
@@ -146,6 +200,7 @@ class Kill:
     def _signal(self, keys: Collection[str], name: str, *numbers: int) -> None:
         """``name`` is what the report, syslog and the node's log are told, if anything."""
         results, told = self._targets.results, []
+        self._note_comebacks()
         self.recorder.measure(results[key] for key in keys if name)
         for key in keys:
             result = results[key]
@@ -179,6 +234,11 @@ class Kill:
                 results.append(self._unfinished(key, DYING))
             else:
                 results.append(result._replace(outcome=KILLED) if result.outcome == GONE and result.signal else result)
+        results = list(map(self._with_comeback, results))
+        failed = [result for result in results if result.outcome == FAILED]
+        _syslog.log([f"{log_line('failed', result)}; {result.detail}" for result in failed], _syslog.ERROR)
+        silent = [result for result in results if result.verdict.veto == SILENT]
+        _syslog.log([log_line("not stopped", result) for result in silent], _syslog.ERROR)
         survivors = [result for result in results if result.outcome == SURVIVED]
         self.recorder.survived(survivors)
         _syslog.log([f"{log_line('survivor', result)}; {result.detail}" for result in survivors], _syslog.ERROR)

@@ -36,7 +36,7 @@ def remember(saved_verdicts: Mapping[str, SavedVerdict]) -> None:
     import json
 
     os.makedirs(directory(), mode=0o700, exist_ok=True)
-    if not _is_ours():
+    if not is_ours():
         raise PermissionError(f"{directory()} is not a private directory of this user")
     path = os.path.join(directory(), f"{_own_name()}.json")
     # What an ended run wrote stays while its process does. Writing it again would add a file with every sweep.
@@ -69,7 +69,7 @@ def _own_name() -> str:
     return f"{os.getpid()}:{proc.own_start()}"
 
 
-def _is_ours() -> bool:
+def is_ours() -> bool:
     try:
         status = os.lstat(directory())
     except FileNotFoundError:
@@ -78,7 +78,7 @@ def _is_ours() -> bool:
 
 
 def _files() -> List[str]:
-    names = sorted(os.listdir(directory())) if _is_ours() else []
+    names = sorted(os.listdir(directory())) if is_ours() else []
     return [os.path.join(directory(), name) for name in names if re.fullmatch(r"[0-9]+:[0-9]+\.json", name)]
 
 

@@ -1,12 +1,13 @@
 """Keeps track, from one scan of a kill to the next, of which processes are condemned. It sends no signal."""
 
-from typing import Callable, Collection, Dict, List, NamedTuple, Optional, Set
+from typing import Callable, Collection, Dict, Iterable, List, NamedTuple, Optional, Set
 
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.tree import Tree
+from .._judge.units import members_by_unit, unit_of
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict, judge
-from .._judge.vetoes import NEWER
+from .._judge.vetoes import NEWER, SILENT
 from .._judge.view import SavedVerdict
 from .._scan import proc
 from .._scan.assessor import Assessor
@@ -46,23 +47,26 @@ class KillTargets:
         self._sessions: Dict[int, SavedVerdict] = {}  # Unix sessions that held nothing but the condemned
         self._spared_families: Set[int] = set()
         self._snapshot = Snapshot({}, 0)
-        self._verdicts: Dict[int, Verdict] = {}
+        self.verdicts: Dict[int, Verdict] = {}
+        self._given_up: Set[str] = set()  # ids of processes and keys of units
+        self._ordered_units: Set[str] = set()
         self._daemons_and_their_children: List[Process] = []
 
     def review(self, snapshot: Snapshot) -> bool:
         """Judge afresh, let go of what is gone or now protected, and return whether anything new was condemned."""
         saved_verdicts = {**self._by_session(snapshot.processes.values()), **self.saved_verdicts}
-        self._snapshot, self._verdicts = snapshot, self._assessor.judge(snapshot, self._facts, saved_verdicts)
+        self._snapshot, self.verdicts = snapshot, self._assessor.judge(snapshot, self._facts, saved_verdicts)
         before, self.condemned, self.just_born = self.condemned, {}, {}
         tree = Tree(snapshot.processes)
         for process in tree.top_down:
-            verdict = self._verdicts.get(process.pid)
+            verdict = self.verdicts.get(process.pid)
             if verdict and process.state != "Z":
                 self._enter(process, verdict, tree.parent(process), before)
         # A remembered identity outranks a rescan that missed it.
         for key, process in before.items():
             if key not in self.condemned and self.results[key].outcome == GONE and proc.is_running(*process[:2]):
                 self.condemned[key] = process
+        self._keep_units_whole()
         self._find_sessions()
         self._note_families()
         daemons = {pid for pid, process in snapshot.processes.items() if process.daemon_job is not None}
@@ -71,7 +75,7 @@ class KillTargets:
 
     def condemns_on_sight(self, process: Process, read: Callable[[int], Optional[Process]]) -> bool:
         """Judge one newborn before it can fork again, by its ancestors and the daemons of the last snapshot."""
-        if not (process.tags or process.cgroup_jobs or process.session in self._sessions):
+        if process.unit or not (process.tags or process.cgroup_jobs or process.session in self._sessions):
             return False
         if process.family in self._spared_families and process.session not in self._sessions:
             return False
@@ -80,7 +84,7 @@ class KillTargets:
         while ancestor.ppid and ancestor.ppid not in view:
             known = self._snapshot.processes.get(ancestor.ppid)
             parent = known or read(ancestor.ppid)
-            if parent is None or (known and known.pid in self._verdicts and not self._is_condemned(known)):
+            if parent is None or (known and known.pid in self.verdicts and not self._is_condemned(known)):
                 return False
             view[parent.pid] = ancestor = parent
         glimpse = self._snapshot._replace(processes=view)
@@ -91,14 +95,43 @@ class KillTargets:
             return False
         return self._is_ordered(process, verdict, view.get(process.ppid))
 
+    def give_up(self, processes: Iterable[Process], detail: str) -> None:
+        """Count these as failed, and leave them alone from now on, with their children and their units."""
+        for process in processes:
+            result = self.results.get(process.id)
+            verdict = result.verdict if result else self.verdicts.get(process.pid)
+            if verdict:
+                self.results[process.id] = KillResult(process, verdict, FAILED, result.signal if result else "", detail)
+            self._given_up.update(filter(None, (process.id, process.unit)))
+            self.condemned.pop(process.id, None)
+            self.just_born.pop(process.id, None)
+            self.saved_verdicts.pop(process.id, None)
+
+    def _keep_units_whole(self) -> None:
+        """An order cannot be widened, and a manager cannot stop a part of a unit."""
+        units = {each.unit for each in self.condemned.values()}
+        for key, members in members_by_unit(
+            each for each in self._snapshot.processes.values() if each.unit in units
+        ).items():
+            if key in self._ordered_units or all(
+                self._is_condemned(each) or self._is_newborn(each) for each in members
+            ):
+                self._ordered_units.add(key)
+            else:
+                named = list(filter(self._is_condemned, members))
+                self.give_up(named, f"its {unit_of(key).noun} can only be stopped whole; name all of its processes")
+
     def still_being_born(self) -> List[KillResult]:
-        return [KillResult(process, self._verdicts[process.pid], DYING) for process in self.just_born.values()]
+        return [KillResult(process, self.verdicts[process.pid], DYING) for process in self.just_born.values()]
 
     def _enter(self, process: Process, verdict: Verdict, parent: Optional[Process], before: Collection[str]) -> None:
         key = process.id
         result = self.results.get(key)
-        if verdict.verdict not in KILLABLE:
-            if result or key in self._order.processes or (verdict.rule == NEWER and verdict.job in self._order.jobs):
+        if not self._given_up.isdisjoint((key, process.unit, parent.id if parent else "")):
+            self._given_up.add(key)
+        elif verdict.verdict not in KILLABLE:
+            is_unsettled = verdict.rule == NEWER or verdict.veto == SILENT
+            if result or key in self._order.processes or (is_unsettled and verdict.job in self._order.jobs):
                 self.results[key] = KillResult(process, verdict, SPARED, result.signal if result else "")
                 self.saved_verdicts.pop(key, None)
         elif (result and result.outcome == FAILED) or not (key in before or self._is_ordered(process, verdict, parent)):
@@ -119,6 +152,8 @@ class KillTargets:
     def _is_ordered(self, process: Process, verdict: Verdict, parent: Optional[Process]) -> bool:
         if process.id in self._order.processes or (verdict.verdict == LEFTOVER and verdict.job in self._order.jobs):
             return True
+        if process.unit in self._ordered_units:
+            return True
         related = process.session in self._sessions or (parent is not None and self._is_condemned(parent))
         return related and self._is_newborn(process)
 
@@ -134,15 +169,15 @@ class KillTargets:
         """An orphan that is born later is known by its family, even when all who had it before are gone."""
         families = {*self._facts.families, *(each.family for each in self.condemned.values())}
         self._facts = self._facts._replace(families=list(families))
-        spared = (self._snapshot.processes[pid] for pid, each in self._verdicts.items() if each.verdict == SPARED)
-        self._spared_families = {each.family for each in spared if self._verdicts[each.pid].rule != NEWER}
+        spared = (self._snapshot.processes[pid] for pid, each in self.verdicts.items() if each.verdict == SPARED)
+        self._spared_families = {each.family for each in spared if self.verdicts[each.pid].rule != NEWER}
 
     def _find_sessions(self) -> None:
         self._sessions = {}
         mixed = {0}
         for process in self._snapshot.processes.values():
             if self._is_condemned(process):
-                verdict = self._verdicts.get(process.pid) or self.results[process.id].verdict
+                verdict = self.verdicts.get(process.pid) or self.results[process.id].verdict
                 self._sessions[process.session] = SavedVerdict(verdict.verdict, verdict.job, verdict.why)
             elif process.state != "Z" and not process.exiting:
                 mixed.add(process.session)

@@ -1,27 +1,31 @@
 """Judges a snapshot, and first reads the costly things that the vetoes need, but only where a process is at stake."""
 
-from typing import Dict, List, Mapping, Set, Tuple
+from typing import Collection, Dict, List, Mapping, Set, Tuple
 
 from .._judge.facts import LIVE, Facts
 from .._judge.site_rules import SiteRules
-from .._judge.snapshot import Process, Snapshot
+from .._judge.snapshot import Description, Process, Snapshot
+from .._judge.units import members_by_unit, unit_of
 from .._judge.verdicts import KILLABLE, Verdict, judge
 from .._judge.view import Rules, SavedVerdict
 from .._patterns import Patterns
 from .._policy import Policy
 from .._schedulers import registry
-from . import connections, names
+from . import connections, holders, names
+from .managers import Managers
 from .records import missing_from, records
 
 
 class Assessor:
     """A kill judges many snapshots, so what does not change for a process is worked out once."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
+        self.managers = Managers(policy, blocked)
         self.rules = Rules(policy, registry.traces_of(policy))
         self.site_rules = SiteRules(policy.spare)
         self._policy = policy
         self._servers = Patterns(policy.shared_servers)
+        self._labels: Dict[str, Description] = {}
         self._hung_paths: Set[str] = set()
         self._protected: Dict[str, str] = {}  # the rule, or ""
 
@@ -37,12 +41,16 @@ class Assessor:
         if not at_stake:
             return verdicts
         closer = snapshot._replace(servers=self.servers_among(accused))
+        units, wanted = members_by_unit(accused), {each.unit for each in at_stake}
+        closer = closer._replace(units=self.managers.describe({key: units[key] for key in units if key in wanted}))
         if policy.spare:  # on more than those at stake: a rule protects a process's children, and what it uses
             others = [snapshot.processes[pid] for pid, each in verdicts.items() if each.verdict != LIVE or each.proof]
             tried = {
                 each.pid: each for each in (*at_stake, *others) if each.state != "Z" and not verdicts[each.pid].dying
             }
-            closer = closer._replace(site_rules=self._try_rules(list(tried.values()), verdicts))
+            closer = closer._replace(
+                site_rules=self.try_rules(list(tried.values()), verdicts, self.labels(snapshot, list(tried.values())))
+            )
         if may_have_users or closer.site_rules:
             closer = closer._replace(connections=connections.read(snapshot, policy.read_timeout, self._hung_paths))
         return judge(closer, facts, self.rules, saved).verdicts if closer != snapshot else verdicts
@@ -51,10 +59,23 @@ class Assessor:
         found = self._servers.search((each.uid, each.command or each.name) for each in processes)
         return tuple(each.pid for each in processes if found[each.uid, each.command or each.name] is not False)
 
-    def _try_rules(self, processes: List[Process], verdicts: Mapping[int, Verdict]) -> Dict[int, str]:
+    def labels(self, snapshot: Snapshot, processes: List[Process]) -> Dict[str, Description]:
+        """Find the names and images of their containers. Root reads no user's files, but asks their podman."""
+        wanted = {each.unit for each in processes}
+        units = {key: each for key, each in members_by_unit(snapshot.processes.values()).items() if key in wanted}
+        rootless = {key: each for key, each in units.items() if unit_of(key).is_container and unit_of(key).uid}
+        described = {key: each for key, each in self.managers.describe(rootless).items() if each.name}
+        unnamed = {key: each for key, each in units.items() if key not in described and key not in self._labels}
+        self._labels.update(holders.labels_of(unnamed, self._policy.read_timeout))
+        return {**self._labels, **described}
+
+    def try_rules(
+        self, processes: List[Process], verdicts: Mapping[int, Verdict], units: Mapping[str, Description]
+    ) -> Dict[int, str]:
+        """Return, by pid, the rule of ``reaper_spare`` that protects each of these that has one."""
         # A process keeps its id when it runs another program.
         keys = {each.pid: f"{each.id} {each.name} {each.command}" for each in processes}
         new = [each for each in processes if keys[each.pid] not in self._protected]
-        for record in records(new, verdicts, self._policy, detailed=new):
+        for record in records(new, verdicts, self._policy, new, units):
             self._protected[keys[record["pid"]]] = self.site_rules.protecting(record, missing_from(record))
         return {pid: self._protected[key] for pid, key in keys.items() if self._protected[key]}

@@ -8,13 +8,15 @@ from .._judge.snapshot import Tags
 from .._judge.traces import ANY_ID, Traces
 from .._policy import Policy
 from .._text import decode
+from .membership import unit_in
 
 MAX_ID_LENGTH = 200
 _SSH_UNITS = ("ssh", "sshd")
+_CONTAINER_UNITS = ("docker.service", "containerd.service")
 _FIRST_UNIT = r"/(([^/@]+)(?:@[^/]*)?\.(service|scope))(?=/|$)(/init\.scope)?"
 
-# A Process's ``cgroup_jobs``, ``service`` and ``elsewhere``.
-Cgroups = Tuple[Tuple[str, ...], str, bool]
+# A Process's ``cgroup_jobs``, ``service``, ``elsewhere`` and ``unit``.
+Cgroups = Tuple[Tuple[str, ...], str, bool, str]
 
 
 class Evidence:
@@ -91,7 +93,11 @@ class Evidence:
                 next(filter(None, (each.search(path) for each in self._cgroup_patterns)), None) for path in paths
             )
             jobs = tuple(sorted({_systemd_unescape(match.group(1))[:MAX_ID_LENGTH] for match in matches if match}))
-            cgroups = self._cgroups[cgroup_file] = (jobs, "", False) if jobs else (jobs, *self._unit(paths))
+            service, elsewhere = ("", False) if jobs else self._unit(paths)
+            unit = unit_in(paths)
+            # With the cgroupfs driver, containers may lie below their manager's own unit.
+            service = "" if unit and service in _CONTAINER_UNITS else service
+            cgroups = self._cgroups[cgroup_file] = (jobs, service, elsewhere, unit)
         return cgroups
 
     def _unit(self, paths: Sequence[str]) -> Tuple[str, bool]:

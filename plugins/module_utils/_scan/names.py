@@ -2,13 +2,14 @@
 
 import os
 import pwd
-from typing import Callable, Dict, Generic, Iterable, List, Optional, TypeVar
+from typing import Callable, Dict, Generic, Iterable, List, Optional, Tuple, TypeVar
 
-from .._text import decode
+from .._text import decode, printable, shorten
 from . import guard
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+Account = Tuple[str, str, List[int]]  # its name, its home, and its groups with the primary one first
 
 
 class _Lookup(Generic[Key, Value]):
@@ -39,6 +40,17 @@ def _short_names(address: str) -> List[str]:
     return [each.partition(".")[0].lower() for each in (name, *aliases)]
 
 
+def _account(uid: int) -> Account:
+    entry = pwd.getpwuid(uid)
+    return entry.pw_name, entry.pw_dir, [entry.pw_gid, *os.getgrouplist(entry.pw_name, entry.pw_gid)]
+
+
+def label(text: str) -> str:
+    """Make a container's name or image safe to show. Docker puts a slash before a name."""
+    return shorten(printable(text.lstrip("/")), 200)
+
+
+accounts: _Lookup[int, Account] = _Lookup(_account)
 of_users: _Lookup[int, str] = _Lookup(lambda uid: decode(os.fsencode(pwd.getpwuid(uid).pw_name)))
 uids_of: _Lookup[str, int] = _Lookup(lambda name: pwd.getpwnam(name).pw_uid)
 of_hosts: _Lookup[str, List[str]] = _Lookup(_short_names)

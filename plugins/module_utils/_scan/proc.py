@@ -8,6 +8,7 @@ from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Se
 from .._judge.snapshot import Tags
 from .._text import decode, shorten
 from .evidence import Evidence
+from .membership import MONITORS
 
 MAX_COMMAND = 4096
 MAX_FAMILIES = 8  # of one job, in a summary
@@ -90,9 +91,10 @@ class ProcessReader:
             alias = evidence.alias(environ)
 
         is_daemon = uid == 0 and name in evidence.daemons
-        command = "" if blocked or (self._brief and not is_daemon) else _command(thread, handle)
+        is_telling = is_daemon or name in MONITORS  # its command line names a job or a container
+        command = "" if blocked or (self._brief and not is_telling) else _command(thread, handle)
         cgroup = _head(thread + "cgroup", handle)
-        jobs, service, elsewhere = evidence.cgroups(cgroup)
+        jobs, service, elsewhere, unit = evidence.cgroups(cgroup)
         daemon_job = evidence.daemon_job(command) if is_daemon else None
         family, audit_session = 0, -1 if self._brief else _audit_session(handle)
         if (tags or jobs) and (not self._brief or is_newborn or self._is_among_the_first(tags, jobs)):
@@ -100,10 +102,10 @@ class ProcessReader:
             family = evidence.family(environ, uid, tags, session, cgroup)
         fields = (
             pid, int(stat[19]), int(stat[1]), uid, name, state, int(stat[3]), stat[4] != b"0", exiting,
-            tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family,
+            tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family, unit,
         )  # fmt: skip
         if self._brief:
-            return fields
+            return (*fields, command) if command else fields
         return (
             *fields,
             command,
@@ -162,6 +164,29 @@ def is_running(pid: int, start: int) -> bool:
     """A zombie is not running, unless only its leading thread has exited."""
     stat = stat_of(pid, start)
     return stat is not None and (stat[0] not in b"ZX" or int(stat[17]) > 1)
+
+
+def command(pid: int) -> str:
+    """This can block."""
+    try:
+        return _command(f"/proc/{pid}/", None)
+    except (*_GONE, PermissionError):
+        return ""
+
+
+def launch(pid: int) -> Optional[Tuple[List[str], List[str], bool]]:
+    """Return its arguments, its environment, and whether it has other namespaces than this process. This can block."""
+    try:
+        argv, environ = (
+            os.fsdecode(_whole(f"/proc/{pid}/{each}", None)).split("\0") for each in ("cmdline", "environ")
+        )
+        return (
+            argv,
+            environ,
+            any(_namespace(pid, each) != _namespace(os.getpid(), each) for each in ("pid", "user", "mnt")),
+        )
+    except (*_GONE, PermissionError):
+        return None
 
 
 def wait_channel(pid: int) -> str:
@@ -245,7 +270,7 @@ def _head(path: str, handle: Optional[int] = None) -> bytes:
         os.close(descriptor)
 
 
-def _whole(path: str, handle: int) -> bytes:
+def _whole(path: str, handle: Optional[int]) -> bytes:
     descriptor = os.open(path, os.O_RDONLY, dir_fd=handle)
     try:
         chunks = [os.read(descriptor, _CHUNK)]
@@ -256,7 +281,7 @@ def _whole(path: str, handle: int) -> bytes:
         os.close(descriptor)
 
 
-def _command(thread: str, handle: int) -> str:
+def _command(thread: str, handle: Optional[int]) -> str:
     return shorten(decode(_head(thread + "cmdline", handle).rstrip(b"\0").replace(b"\0", b" ")), MAX_COMMAND)
 
 

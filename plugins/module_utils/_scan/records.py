@@ -1,9 +1,10 @@
 """Describes running processes, with what they hold."""
 
-from typing import List, Mapping, Optional, Sequence
+from typing import Dict, Iterable, List, Mapping, Optional, Sequence
 
 from .._judge.record import Record, bare_record
-from .._judge.snapshot import Process
+from .._judge.snapshot import Description, Process
+from .._judge.units import SYSTEMD, owner_of
 from .._judge.verdicts import KILLABLE, Verdict
 from .._policy import Policy
 from . import freeable, names, proc, resources
@@ -14,15 +15,16 @@ def records(
     verdicts: Mapping[int, Verdict],
     policy: Policy,
     detailed: Optional[Sequence[Process]] = None,
+    units: Optional[Mapping[str, Description]] = None,
 ) -> List[Record]:
     """Details are slow to read, so by default only killable processes get them."""
-    users = names.of_users((process.uid for process in processes), policy.read_timeout)
+    users = users_of(processes, policy)
     gpus = resources.gpus(processes, policy)
     killable = [each for each in processes if verdicts[each.pid].verdict in KILLABLE]
     details = resources.details(killable if detailed is None else detailed, policy.read_timeout)
     frees = freeable.read(killable if detailed is None else (), policy.read_timeout)
     now = proc.uptime()
-    described = [bare_record(process, verdicts[process.pid], users, now) for process in processes]
+    described = [bare_record(each, verdicts[each.pid], users, now, (units or {}).get(each.unit)) for each in processes]
     for process, record in zip(processes, described):
         record["cpu_seconds"], record["memory"] = resources.usage(process)
         record["frees"] = frees.get(process.pid, 0)
@@ -30,9 +32,17 @@ def records(
     return described
 
 
+def users_of(processes: Iterable[Process], policy: Policy) -> Dict[int, str]:
+    return names.of_users((uid for each in processes for uid in (each.uid, owner_of(each))), policy.read_timeout)
+
+
 def missing_from(record: Record) -> List[str]:
     """Return the fields that hold a stand-in, because the real value could not be read, or not whole."""
+    is_nameless = record["manager"] not in ("", SYSTEMD) and not record["image"]
     lacking = {
+        "owner": record["owner"] == str(record["owner_uid"]),
+        "unit_name": is_nameless,
+        "image": is_nameless,
         "user": record["user"] == str(record["uid"]),
         "command": record["unreadable"] == "blocked" or len(record["command"]) >= proc.MAX_COMMAND,
         "gpus": record["unreadable"] == "denied",

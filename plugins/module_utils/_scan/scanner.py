@@ -7,10 +7,11 @@ from .._errors import ReaperError
 from .._judge.snapshot import Process, Snapshot
 from .._policy import Policy
 from .._schedulers import registry
-from . import guard, proc
+from . import guard, membership, proc
 from .evidence import Evidence
 
 _NEWBORN = 0  # no process has this pid, so it can stand for the chase among the keys of a guarded read
+HUNG_MANAGER = "manager:"  # how an entry of ``blocked`` begins that is no process's id
 _CHASE_ROUNDS = 200
 _CHASE_DEPTH = 256
 
@@ -24,7 +25,7 @@ class Scanner:
         self._schedulers = registry.in_use(policy)
         self.evidence = Evidence(policy, registry.traces_of(policy), os.path.isdir("/run/systemd/system"))
         self._timeout = policy.read_timeout
-        self._blocked = set(blocked)
+        self._blocked = {each for each in blocked if not each.startswith(HUNG_MANAGER)}
 
     def scan(self, brief: bool = False, on_sight: Optional[OnSight] = None) -> Snapshot:
         """``on_sight`` gets each of the newest processes and its open /proc/PID at once, in the forked reader."""
@@ -44,6 +45,7 @@ class Scanner:
         processes = {row[0]: Process(*row) for row in rows}
         if os.getpid() not in processes:
             raise ReaperError("/proc does not show this very process, so it cannot be trusted to show the others")
+        membership.settle(processes)
         job_files = sorted({job for scheduler in self._schedulers for job in scheduler.job_files()})
         snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped, _hidden(processes))
         if blocked:

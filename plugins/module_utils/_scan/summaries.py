@@ -8,6 +8,7 @@ from .._judge.tree import Tree
 from .._policy import Policy
 from .._residue.listing import ResidueSummary
 from .._typing import TypedDict
+from .holders import ContainerRow, HolderRow
 from .proc import MAX_FAMILIES
 
 
@@ -46,6 +47,8 @@ class Summary(ProcessSummary):
     hooks: Optional[HookStatus]
     survivors: Dict[str, float]  # by process id, the seconds since its first SIGKILL
     residue_summary: ResidueSummary
+    containers: List[ContainerRow]
+    holders: List[HolderRow]  # if they were asked for
 
 
 def jobs_seen(snapshot: Snapshot) -> List[JobRow]:
@@ -90,6 +93,7 @@ def unclaimed(snapshot: Snapshot, policy: Policy) -> List[Process]:
         process
         for process in processes.values()
         if not (process.tags or process.cgroup_jobs or process.terminal or process.service or process.elsewhere)
+        and not process.unit
         and process.state != "Z"
         and not policy.is_system(process.uid)
     ]

@@ -10,20 +10,21 @@ from typing import Iterable
 from .._text import counted, printable, shorten
 
 PREFIX = "reaper:"
-SURVIVORS = "survivors"
+SURVIVORS, GPU_HELD = "survivors", "gpu_held"
 KILL_TASK_FAILED = "Kill task failed"
 TORQUE_REFUSAL = r"ERROR: prolog/epilog failed, file: \S+/prologue\.parallel, exit: 2, nonzero p/e exit status"
 
 _MARK = " [v1]"
 _KEPT = " (was: "
 _MAX_JOBS = 3
-_WORDS = {SURVIVORS: "unkillable", "kill_failed": "kill failed"}
+_WORDS = {SURVIVORS: "unkillable", "kill_failed": "kill failed", GPU_HELD: "GPU held"}
 _JOBS, _PROCESSES = r"(?:job \S+|no job)", r"[0-9]+ process(?:es)?"
 _RELEASED = rf"{_JOBS}: {_PROCESSES} "  # as release 0.1.0 begins its text
 _REBOOTING = rf"rebooting: {_JOBS}, {_PROCESSES}, boot (\S+)"
 _CAUSES = {
     SURVIVORS: rf"unkillable: {_JOBS}, {_PROCESSES}|{_REBOOTING}|{_RELEASED}survived SIGKILL",
     "kill_failed": rf"kill failed: {_JOBS}, {_PROCESSES}|{_RELEASED}left, kill failed",
+    GPU_HELD: rf"GPU held: {_JOBS}, {_PROCESSES}",
     "unreachable": "unreachable",
     "scan_failed": "scan failed",
 }

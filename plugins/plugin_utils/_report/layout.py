@@ -32,10 +32,21 @@ class ProcessEntry(TypedDict):
     memory: int
     frees: int
     gpus: list[str]
+    gpu_use: str
     details: Details
     outcome: str
     signal: str
     detail: str
+
+
+class UnitEntry(TypedDict):
+    """A container, or a user's systemd unit."""
+
+    kind: str
+    manager: str
+    id: str
+    name: str
+    image: str
 
 
 class Finding(TypedDict):
@@ -54,6 +65,7 @@ class Finding(TypedDict):
     cores: float
     memory: int
     gpus: list[str]
+    unit: UnitEntry | None
     processes: list[ProcessEntry]
 
 
@@ -66,6 +78,20 @@ class ResidueTotals(TypedDict):
     bytes: int
     removed: int
     removed_bytes: int
+
+
+class Holder(TypedDict):
+    """The processes of one job, user, verdict and unit on a node."""
+
+    job: str
+    user: str
+    verdict: str
+    name: str
+    pid: int
+    processes: int
+    age: float
+    memory: int
+    gpus: list[str]
 
 
 class NodeEntry(TypedDict):
@@ -82,6 +108,7 @@ class NodeEntry(TypedDict):
     hooks: str
     return_check: CheckReply | None
     reboot: RebootRecord | None
+    holders: list[Holder]
 
 
 class Resources(TypedDict):
@@ -94,6 +121,8 @@ class Totals(TypedDict):
     nodes: dict[str, int]
     verdicts: dict[str, int]
     processes: dict[str, int]
+    containers: dict[str, int]
+    units: dict[str, int]
     drained: int
     returned: int
     won_back: Resources

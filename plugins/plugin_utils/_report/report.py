@@ -9,15 +9,20 @@ from typing import cast
 
 from ...module_utils._hostlist import fold
 from ...module_utils._judge.record import KillRecord
+from ...module_utils._judge.selection import unit_key
+from ...module_utils._judge.units import CONMON, SYSTEMD
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
+from ...module_utils._schedulers.reasons import GPU_HELD
 from ...module_utils._schedulers.reboots import REQUESTED, WAITING
 from ...module_utils._text import printable, shorten
 from .._run.calls import Fault
 from .._run.hook_status import hook_status
+from .._run.narrowing import FEW_NODES
 from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES, Outcome, outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
 from . import residue
+from .holders import holders
 from .layout import (
     TIME_FORMAT,
     VERSION,
@@ -29,6 +34,7 @@ from .layout import (
     ResidueEntry,
     Resources,
     Totals,
+    UnitEntry,
 )
 
 VERDICTS = ("leftover", "stray", "unknown", "spared", "zombie", "live")
@@ -41,11 +47,18 @@ def build(run: Run) -> Report:
     plan, hosts, service = run.plan, run.hosts.all(), run.service.all()
     nodes_were_listed = bool(run.nodes.get())
     checks, reboots, hooks = run.checks.all(), run.reboots.all(), hook_status(run)
+    # In a narrowed run a leftover need not be a finding, and after a kill the scan is out of date.
+    is_listed = (
+        len(hosts) <= FEW_NODES
+        and not run.is_cleanup.get()
+        and not any(host.settings.is_narrowed for host in hosts.values())
+    )
+    summaries = run.summaries.all() if is_listed else {}
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
     left: list[ResidueEntry] = []
     for name, outcome in sorted(outcomes(run).items()):
-        node = hosts[name].node
+        node, summary = hosts[name].node, summaries.get(name)
         nodes.append(
             {
                 "host": name,
@@ -63,6 +76,7 @@ def build(run: Run) -> Report:
                 "hooks": hooks.get(name, ""),
                 "return_check": checks.get(name),
                 "reboot": reboots.get(name),
+                "holders": holders(summary, outcome.records) if summary and not isinstance(summary, Fault) else [],
             }
         )
         findings += _findings(name, outcome)
@@ -117,7 +131,11 @@ def blamed(report: Report) -> dict[str, str]:
         service, check, reboot = node["service"], node["return_check"], node["reboot"]
         texts = []
         if _is_unattended(node):
-            texts += [node["detail"]] if node["outcome"] in ("survivors", "kill_failed", "unconfirmed") else []
+            texts += (
+                [node["detail"]]
+                if node["outcome"] in ("survivors", "kill_failed", "unconfirmed") or node["cause"] == GPU_HELD
+                else []
+            )
             texts += [f"a reboot cannot mend it: {reboot['detail']}"] if reboot else []
         if check and not check["passed"]:
             texts.append(f"reaper_return_check failed: {check['detail']}")
@@ -142,7 +160,11 @@ def _findings(host: str, outcome: Outcome) -> list[Finding]:
     by_pid: dict[tuple[object, ...], list[KillRecord]] = {}
     by_kind: dict[tuple[object, ...], list[KillRecord]] = {}
     newborn = outcome.born_during_kill
+    units: dict[str, list[KillRecord]] = {}
     for record in outcome.records:
+        if unit_key(record) and record["verdict"] != "zombie":
+            units.setdefault(unit_key(record), []).append(record)
+            continue
         kind = (record["verdict"], record["job"], record["uid"], record["rule"], record["outcome"] == "reported")
         # Zombies have no children, and those of one parent are one matter.
         own = (*kind, record["ppid"] if record["verdict"] == "zombie" else record["pid"])
@@ -154,7 +176,31 @@ def _findings(host: str, outcome: Outcome) -> list[Finding]:
         by_pid[own] = tree
         if tree[0]["id"] in newborn:
             by_kind[kind] = tree
-    return [_finding(host, tree) for tree in trees]
+    return [*(_unit_finding(host, members) for members in units.values()), *(_finding(host, tree) for tree in trees)]
+
+
+def _unit_finding(host: str, members: list[KillRecord]) -> Finding:
+    """A container or a user's unit is one finding. The member that decided its fate speaks for it."""
+    main = max(members, key=lambda each: (each["name"] != CONMON, each["age"]))
+    telling = min(
+        (main, *members),
+        key=lambda each: (each["outcome"] == "reported", not each["job"], each["veto"] == "collateral"),
+    )
+    unit: UnitEntry = {
+        "kind": "unit" if main["manager"] == SYSTEMD else "container",
+        "manager": main["manager"],
+        "id": main["unit_id"],
+        "name": main["unit_name"],
+        "image": main["image"],
+    }
+    return {
+        **_finding(host, [telling, *(each for each in members if each is not telling)]),
+        "user": main["owner"],
+        "uid": main["owner_uid"],
+        "command": main["command"],
+        "age": main["age"],
+        "unit": unit,
+    }
 
 
 def _finding(host: str, tree: list[KillRecord]) -> Finding:
@@ -180,6 +226,7 @@ def _finding(host: str, tree: list[KillRecord]) -> Finding:
         "cores": held["cores"],
         "memory": held["memory"],
         "gpus": sorted({gpu for record in tree for gpu in record["gpus"]}),
+        "unit": None,
         "processes": processes,
     }
 
@@ -209,12 +256,15 @@ def _totals(nodes: list[NodeEntry], findings: list[Finding], left: list[ResidueE
             by_outcome[process["outcome"]] += 1
             if process["outcome"] != "reported":
                 (won if process["outcome"] in ("killed", "gone") else held).append((finding["host"], process))
+    by_unit = Counter((each["unit"]["kind"], each["outcome"]) for each in findings if each["unit"])
     by_node = Counter(node["outcome"] for node in nodes)
     by_service = Counter(node["service"]["outcome"] for node in nodes if node["service"])
     return {
         "nodes": {outcome: by_node[outcome] for outcome in NODE_OUTCOMES},
         "verdicts": {verdict: by_verdict[verdict] for verdict in VERDICTS},
         "processes": {outcome: by_outcome[outcome] for outcome in PROCESS_OUTCOMES},
+        "containers": {outcome: by_unit["container", outcome] for outcome in PROCESS_OUTCOMES},
+        "units": {outcome: by_unit["unit", outcome] for outcome in PROCESS_OUTCOMES},
         "drained": by_service["drained"],
         "returned": by_service["returned"],
         "won_back": _to_be_won(won, residue.memory(left, removed=True)),
@@ -235,6 +285,9 @@ def _problems(nodes: list[NodeEntry]) -> list[str]:
         "processes survived SIGKILL on": hosts_with(unattended, outcome="survivors"),
         "the kill failed on": hosts_with(unattended, outcome="kill_failed"),
         "unconfirmed:": hosts_with(unattended, outcome="unconfirmed"),
+        "something that no live job claims holds a GPU on": [
+            each["host"] for each in unattended if each["cause"] == GPU_HELD
+        ],
         "reaper_return_check failed on": [
             node["host"] for node in nodes if node["return_check"] and not node["return_check"]["passed"]
         ],

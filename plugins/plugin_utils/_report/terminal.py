@@ -8,11 +8,13 @@ from typing import Literal
 from ...module_utils._hostlist import fold
 from ...module_utils._text import counted, duration, printable, shorten
 from . import residue
-from .layout import Finding, ProcessEntry, Report
+from .layout import Finding, Holder, ProcessEntry, Report
 from .report import hosts_with
 
 WIDTH = 120
 _MAX_ROWS = 12
+_MAX_UNITS = 6
+_MAX_HOLDERS = 12  # rows for all nodes together, besides those with a GPU
 _MAX_NOTES = 3  # lines of one kind
 _MAX_LISTED = 5000
 _NODE_WORDS = {"survivors": "with survivors", "leftovers": "with leftovers", "kill_failed": "where the kill failed"}
@@ -30,7 +32,14 @@ _SERVICE = {
 def render(report: Report, every_process: bool = False) -> list[str]:
     table = _process_table(report) if every_process else _job_table(report)
     left = _table(residue.HEADER, residue.WIDTHS, residue.rows(report["residue"]))
-    blocks = [[_headline(report), *_totals(report)], table, left, _node_notes(report)]
+    blocks = [
+        [_headline(report), *_totals(report)],
+        table,
+        _unit_table(report),
+        left,
+        _holder_table(report),
+        _node_notes(report),
+    ]
     lines = [shorten(printable(line), WIDTH) for block in blocks if block for line in (*block, "")]
     lines += map(printable, report["advice"][:_MAX_ROWS])  # commands are never cut short
     if report["ok"]:
@@ -88,7 +97,65 @@ def _job_row(findings: list[Finding], outcome: str) -> tuple[str, ...]:
     processes = [process for finding in findings for process in finding["processes"]]
     named = " ".join(f"{process['name']}[{process['pid']}]" for process in processes[:8])
     hosts = fold(finding["host"] for finding in findings)
-    return hosts, one_or_count("job"), one_or_count("user"), f"{len(processes)}: {named}", outcome
+    gpus = len({(finding["host"], gpu) for finding in findings for gpu in finding["gpus"]})
+    holding = f", holds {counted(gpus, 'GPU')}" if gpus and findings[0]["outcome"] == "reported" else ""
+    return hosts, one_or_count("job"), one_or_count("user"), f"{len(processes)}: {named}", outcome + holding
+
+
+def _unit_table(report: Report) -> list[str]:
+    """A site's own container has one row for all the nodes that it is on."""
+    groups: dict[tuple[str, ...], list[Finding]] = {}
+    for finding in report["findings"]:
+        if unit := finding["unit"]:
+            what = f"{unit['manager']} {unit['name']}" + (f" ({unit['image']})" if unit["image"] else "")
+            outcome = _outcome(finding, finding).replace("killed", "stopped").replace("would kill", "would stop")
+            groups.setdefault((finding["job"] or "-", finding["user"], what, outcome), []).append(finding)
+    rows = [
+        (
+            fold(each["host"] for each in findings),
+            job,
+            user,
+            what,
+            _size(sum(each["memory"] for each in findings)),
+            _gpus(gpu for each in findings for gpu in each["gpus"]),
+            outcome,
+        )
+        for (job, user, what, outcome), findings in groups.items()
+    ]
+    more = [f"and {len(rows) - _MAX_UNITS} more; reaper_report_dir gets them all"] if len(rows) > _MAX_UNITS else []
+    header = ("NODE", "JOB", "USER", "CONTAINER OR UNIT", "MEMORY", "GPUS", "OUTCOME")
+    return _table(header, (16, 16, 12, 44, 10, 16, 50), rows[:_MAX_UNITS]) + more
+
+
+def _holder_table(report: Report) -> list[str]:
+    """Every holder of a GPU, and the largest holders of memory."""
+    nodes = [node for node in report["nodes"] if node["holders"]]
+    rows = [
+        _holder_row(node["host"], holder)
+        for node in nodes
+        for rank, holder in enumerate(node["holders"])
+        if holder["gpus"] or rank < max(_MAX_HOLDERS // len(nodes), 2)
+    ]
+    header = ("HOLDERS ON", "JOB", "USER", "VERDICT", "MEMORY", "GPUS", "AGE", "LARGEST")
+    return _table(header, (20, 20, 12, 8, 10, 32, 8, 50), rows)
+
+
+def _holder_row(host: str, holder: Holder) -> tuple[str, ...]:
+    others = f" and {holder['processes'] - 1} more" if holder["processes"] > 1 else ""
+    return (
+        host,
+        holder["job"] or "-",
+        holder["user"],
+        holder["verdict"] or "-",
+        _size(holder["memory"]),
+        _gpus(holder["gpus"]),
+        duration(holder["age"]),
+        f"{holder['name']}[{holder['pid']}]{others}",
+    )
+
+
+def _gpus(paths: Iterable[str]) -> str:
+    return ",".join(sorted({path.rpartition("/")[2] for path in paths})) or "-"
 
 
 def _process_table(report: Report) -> list[str]:
@@ -99,15 +166,17 @@ def _process_table(report: Report) -> list[str]:
             finding["user"],
             str(process["pid"]),
             _outcome(finding, process),
+            _size(process["memory"]),
+            _gpus(process["gpus"]),
+            duration(process["age"]),
             process["command"],
         )
         for finding in report["findings"]
         for process in finding["processes"]
     ]
     more = [f"and {len(rows) - _MAX_LISTED} more; reaper_report_dir gets them all"] if len(rows) > _MAX_LISTED else []
-    return (
-        _table(("NODE", "JOB", "USER", "PID", "OUTCOME", "COMMAND"), (20, 28, 12, 8, 32, 80), rows[:_MAX_LISTED]) + more
-    )
+    header = ("NODE", "JOB", "USER", "PID", "OUTCOME", "MEMORY", "GPUS", "AGE", "COMMAND")
+    return _table(header, (20, 28, 12, 8, 32, 10, 20, 8, 80), rows[:_MAX_LISTED]) + more
 
 
 def _outcome(finding: Finding, subject: Finding | ProcessEntry) -> str:
@@ -135,6 +204,7 @@ def _node_notes(report: Report) -> list[str]:
     lines = []
     for outcome, label in (("kill_failed", "KILL FAILED"), ("unconfirmed", "UNCONFIRMED")):
         lines += _notes(label, ((node["host"], node["detail"]) for node in nodes if node["outcome"] == outcome))
+    lines += _notes("GPU HELD", ((node["host"], node["detail"]) for node in nodes if node["cause"] == "gpu_held"))
     for change, labels in _SERVICE.items():
         changed = (
             (node["host"], node["service"])

@@ -14,6 +14,8 @@ from .._settings.table import Settings
 from .state import Host, Suspect
 from .triage import uids_of
 
+FEW_NODES = 8  # an audit of no more nodes than this also shows who holds their GPUs and memory
+
 
 def refuse_unknown_users(hosts: Mapping[str, Host], summaries: Mapping[str, Summary]) -> None:
     """A misspelt name would select nothing, and every node would look clean."""

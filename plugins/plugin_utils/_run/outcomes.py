@@ -7,9 +7,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ...module_utils._entry.node import ANSWER_TOO_OLD, NOT_THE_SAME_NODE, KillReply
-from ...module_utils._judge.record import KillRecord
-from ...module_utils._judge.vetoes import NEWER
+from ...module_utils._judge.gpus import DOUBTFUL, UNCLAIMED
+from ...module_utils._judge.record import KillRecord, bare_record
+from ...module_utils._judge.snapshot import Description, Process
+from ...module_utils._judge.verdicts import IN_ITS_OWN_UNIT, SPARED, Verdict
+from ...module_utils._judge.vetoes import NEWER, SILENT
 from ...module_utils._residue.records import ResidueRecord
+from ...module_utils._scan.summaries import Summary
+from ...module_utils._schedulers.reasons import GPU_HELD
 from ...module_utils._text import counted, printable, shorten
 from . import residue
 from .calls import UNREACHABLE, Fault
@@ -18,6 +23,8 @@ from .state import Judged, Run
 # Worst first.
 NODE_OUTCOMES = ("survivors", "kill_failed", "unconfirmed", "leftovers", "cleaned", "noted", "clean", "skipped")
 PROCESS_OUTCOMES = ("survived", "failed", "dying", "would_kill", "found", "killed", "gone", "reported")
+
+_STAYING = ("survived", "failed", "reported")
 
 
 class Outcome(NamedTuple):
@@ -32,6 +39,11 @@ class Outcome(NamedTuple):
         return self.outcome in ("cleaned", "noted", "clean") and all(
             each["verdict"] != "unknown" and each["rule"] != NEWER for each in self.records
         )
+
+    def gpu_holders(self, in_doubt_too: bool = False) -> list[KillRecord]:
+        """Return the processes that keep a GPU after the kill, and that no live job claims."""
+        uses = (UNCLAIMED, DOUBTFUL) if in_doubt_too else (UNCLAIMED,)
+        return [each for each in self.records if each["gpu_use"] in uses and each["outcome"] in _STAYING]
 
 
 def outcomes(run: Run) -> dict[str, Outcome]:
@@ -49,15 +61,40 @@ def outcomes(run: Run) -> dict[str, Outcome]:
         elif verdicts and isinstance(kill, Fault) and _never_reached_them(kill):
             found[name] = _unconfirmed(kill)._replace(records=_records(verdicts, None))
         elif verdicts:
-            found[name] = _with_residue(_judged(verdicts, kill), verdicts, kill)
-        elif name in triage and triage[name] is None:
-            found[name] = Outcome("clean")
+            outcome = _with_residue(_judged(verdicts, kill), verdicts, kill)
+            found[name] = _with_held_gpus(outcome, host.settings.drain_on)
+        elif summary and name in triage and triage[name] is None:
+            containers = [] if host.settings.is_narrowed else _unclaimed_containers(summary)
+            found[name] = Outcome("noted" if containers else "clean", records=containers)
         elif stopped:
             found[name] = Outcome("unconfirmed", detail="the run stopped before it was judged")
         else:
             role = "judge" if summary else "scan"
             found[name] = Outcome("unconfirmed", detail=f"Ansible skipped or failed its task in the role {role}")
     return found
+
+
+def _with_held_gpus(outcome: Outcome, drain_on: Collection[str]) -> Outcome:
+    holders = outcome.gpu_holders()
+    if not holders or GPU_HELD not in drain_on or outcome.cause in drain_on:
+        return outcome
+    first = holders[0]
+    name = f"{first['unit_name'] or first['name']}[{first['pid']}]"
+    words = f"{name} of {first['owner']} holds {', '.join(first['gpus'])}, and no live job claims it"
+    return outcome._replace(cause=GPU_HELD, detail="; ".join(filter(None, (outcome.detail, words))))
+
+
+def _unclaimed_containers(summary: Summary) -> list[KillRecord]:
+    """Make a record of each one's main process, with what the whole container holds."""
+    records: list[KillRecord] = []
+    for row in summary["containers"]:
+        process = Process(*row["main"], unit=row["unit"], command=row["command"])
+        users = {process.uid: summary["users"].get(str(process.uid), "")}
+        verdict = Verdict(SPARED, "", "no job claims it", IN_ITS_OWN_UNIT)
+        record = bare_record(process, verdict, users, summary["uptime"], Description(row["name"], row["image"]))
+        record["cpu_seconds"], record["memory"] = row["cpu_seconds"], row["memory"]
+        records.append({**record, "outcome": "reported", "signal": "", "detail": ""})
+    return records
 
 
 def _never_reached_them(kill: Fault) -> bool:
@@ -86,6 +123,7 @@ def _judged(judged: Judged, killed: KillReply | Fault | None) -> Outcome:
     known = {record["id"] for record in judged.choice.records}
     newborn = {record["id"] for record in records} - known
     counts = {outcome: sum(record["outcome"] == outcome for record in records) for outcome in PROCESS_OUTCOMES}
+    silent = [each["evidence"] for each in records if each["veto"] == SILENT]
     if counts["survived"]:
         outcome = Outcome("survivors", "survivors", f"{counted(counts['survived'], 'process')} survived SIGKILL")
     elif counts["failed"]:
@@ -95,6 +133,8 @@ def _judged(judged: Judged, killed: KillReply | Fault | None) -> Outcome:
     elif judged.unread:
         pids = shorten(", ".join(map(str, judged.unread)), 60)
         outcome = Outcome("unconfirmed", "scan_failed", f"process {pids} could not be read")
+    elif silent:
+        outcome = Outcome("unconfirmed", "scan_failed", silent[0])
     elif judged.doubt:
         outcome = Outcome("unconfirmed", "", judged.doubt)
     elif counts["found"] or counts["would_kill"]:

@@ -71,7 +71,10 @@ def _ready_to_return(run: Run, names: list[str], found: Mapping[str, Outcome]) -
         lingers = any(
             each["outcome"] == "reported" and each["id"] in summary["survivors"] for each in found[name].records
         )
-        if may_return and is_proved_clean(host.settings, found[name]) and not (awaits_reboot or lingers):
+        keeps_gpu = found[name].cause == reasons.GPU_HELD or (
+            may_return == reasons.GPU_HELD and found[name].gpu_holders(in_doubt_too=True)
+        )
+        if may_return and is_proved_clean(host.settings, found[name]) and not (awaits_reboot or lingers or keeps_gpu):
             ready.append(name)
     return ready
 
@@ -145,4 +148,5 @@ def _change(ask: Ask, options: StateOptions) -> dict[str, ChangeRecord]:
 def _reason(outcome: Outcome) -> str:
     wanted = "survived" if outcome.cause == reasons.SURVIVORS else "failed"
     records = [record for record in outcome.records if record["outcome"] == wanted]
+    records = outcome.gpu_holders() if outcome.cause == reasons.GPU_HELD else records
     return reasons.about(outcome.cause, (record["job"] for record in records), len(records))

@@ -1,0 +1,50 @@
+"""Judges a node's processes, and describes those that a run asks for."""
+
+from typing import Collection, List, Mapping
+
+from .._errors import ReaperError
+from .._judge.facts import LIVE, Facts
+from .._judge.gpus import gpu_use
+from .._judge.record import Record
+from .._judge.snapshot import Snapshot
+from .._judge.tree import Tree
+from .._judge.verdicts import SPARED, Verdict
+from .._judge.view import NodeView, SavedVerdict
+from .assessor import Assessor
+from .records import records
+
+_OF_THE_SYSTEM = Verdict(SPARED, "", "no job claims it", "system account", "", "service", quiet=True)
+
+
+def judged(
+    assessor: Assessor,
+    snapshot: Snapshot,
+    facts: Facts,
+    earlier: Mapping[str, SavedVerdict],
+    gpu_holders: Collection[int],
+    findings_only: bool,
+) -> List[Record]:
+    """``gpu_holders`` carry no job's evidence. They are reported however ordinary they are otherwise."""
+    verdicts = assessor.judge(snapshot, facts, earlier)
+    if assessor.site_rules.errors:
+        raise ReaperError(assessor.site_rules.errors[0])
+    for pid in gpu_holders:
+        verdict = verdicts.get(pid, _OF_THE_SYSTEM)
+        if verdict.quiet:
+            verdicts[pid] = verdict._replace(why=f"holds a GPU; {verdict.why}", quiet=False)
+    if findings_only:
+        # A holder that a live job merely could have started must keep a node that is drained for it from returning.
+        unclaimed = {pid for pid in gpu_holders if not verdicts[pid].job}
+        verdicts = {
+            pid: each for pid, each in verdicts.items() if (not each.quiet and each.verdict != LIVE) or pid in unclaimed
+        }
+    processes = [each for each in Tree(snapshot.processes).top_down if each.pid in verdicts]
+    policy, labels = assessor.rules.policy, assessor.labels(snapshot, processes)
+    described = records(processes, verdicts, policy, units=labels)
+    holders = [(process, record) for process, record in zip(processes, described) if record["gpus"]]
+    if holders:
+        view = NodeView(snapshot, facts, assessor.rules, earlier)
+        protected = assessor.try_rules([each for each, _ in holders], verdicts, labels) if policy.spare else {}
+        for process, record in holders:
+            record["gpu_use"] = gpu_use(view, process, verdicts[process.pid], process.pid in protected)
+    return described
