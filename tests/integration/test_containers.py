@@ -13,6 +13,11 @@ QUIETLY = ">/dev/null 2>&1 </dev/null"
 GPU = "/tmp/gpu0"
 # A slow machine must not look like a hung manager.
 PATIENT = {"reaper_read_timeout": 15, "reaper_gpu_devices": "/tmp/gpu*", "reaper_settle": 20}
+COUNTING_CLIENT = """#!/bin/sh
+echo "$3" >> /tmp/calls
+[ "$3" = "$(cat /tmp/hangs)" ] && exec sleep 7299
+exec /usr/bin/docker "$@"
+"""
 
 
 def container(manager, name, number, options="-u 2001 -e SLURM_JOB_ID"):
@@ -155,8 +160,7 @@ def test_hung_manager_is_asked_once_and_its_node_is_not_clean(site):
         host.run(container("docker", f"left{number}", 7200 + number, "-u 2001 -e SLURM_JOB_ID=900"))
     left = [host.find(f"sleep {7200 + number}") for number in range(3)]
     plain, bystander = host.start("exec sleep 7210", SLURM_JOB_ID=900), site.bystander(host)
-    counting = '#!/bin/sh\necho "$3" >> /tmp/calls\n[ "$3" = "$(cat /tmp/hangs)" ] && exec sleep 7299\nexec /usr/bin/docker "$@"\n'
-    host.write("/usr/local/bin/docker", counting, 0o755)
+    host.write("/usr/local/bin/docker", COUNTING_CLIENT, 0o755)
     daemon = host.find("dockerd")
     host.signal(daemon, "STOP")
 
@@ -183,10 +187,10 @@ def test_gpu_that_no_live_job_claims_is_shown_and_drains_its_node_until_it_is_fr
     site.variables["reaper_drain_on"] = "gpu_held"
     host.run(container("docker", "small", 7301, ""))
     host.write("/tmp/gpu1", "", 0o666)
-    host.run(f"systemd-run --unit=exporter sh -c 'exec misfit witness exporter <{GPU}'")
+    host.run(f"systemd-run --unit=exporter sh -c 'exec sleep 7302 <{GPU}'")
     holder = host.start(f"exec misfit witness holder <{GPU}", user="root", SLURM_JOB_ID=900)
     live = site.running("exec misfit witness live </tmp/gpu1")
-    bystanders = [host.find(each) for each in ("misfit witness live", "misfit witness exporter", "sleep 7301")]
+    bystanders = [host.find(each) for each in ("misfit witness live", "sleep 7302", "sleep 7301")]
 
     audit = site.play("audit")
 
@@ -212,10 +216,12 @@ def test_gpu_that_no_live_job_claims_is_shown_and_drains_its_node_until_it_is_fr
 
 def test_what_brings_a_leftover_back_is_named(slurm):
     bystander = slurm.bystander(slurm.n1, "bob")
-    loop = slurm.n1.start("while :; do SLURM_JOB_ID=900 sleep 7401; sleep 0.2; done")
+    leftover = "SLURM_JOB_ID=900 setsid setpriv --reuid=alice sleep"
+    loop = slurm.n1.start(f"while :; do {leftover} 7401; sleep 0.2; done", "root")
     # This one is slower than the kill's watch, as cron is.
-    slow = slurm.n2.start("while :; do SLURM_JOB_ID=900 sleep 7402; until rm /tmp/go; do sleep 0.1; done; done")
-    slurm.n1.find("sleep 7401"), slurm.n2.find("sleep 7402")
+    slow = slurm.n2.start(f"while :; do {leftover} 7402; until rm /tmp/go; do sleep 0.1; done; done", "root")
+    slurm.n1.find("sleep 7401")
+    slurm.n2.find("sleep 7402")
 
     first = slurm.play("cleanup", reaper_drain_on="none")
 

@@ -17,7 +17,7 @@ from ...module_utils._schedulers.reboots import REQUESTED, WAITING
 from ...module_utils._text import printable, shorten
 from .._run.calls import Fault
 from .._run.hook_status import hook_status
-from .._run.narrowing import FEW_NODES
+from .._run.narrowing import lists_holders
 from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES, Outcome, outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
@@ -47,13 +47,7 @@ def build(run: Run) -> Report:
     plan, hosts, service = run.plan, run.hosts.all(), run.service.all()
     nodes_were_listed = bool(run.nodes.get())
     checks, reboots, hooks = run.checks.all(), run.reboots.all(), hook_status(run)
-    # In a narrowed run a leftover need not be a finding, and after a kill the scan is out of date.
-    is_listed = (
-        len(hosts) <= FEW_NODES
-        and not run.is_cleanup.get()
-        and not any(host.settings.is_narrowed for host in hosts.values())
-    )
-    summaries = run.summaries.all() if is_listed else {}
+    summaries = run.summaries.all() if lists_holders(run) else {}
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
     left: list[ResidueEntry] = []

@@ -11,10 +11,18 @@ from ...module_utils._judge.verdicts import LEFTOVER
 from ...module_utils._patterns import Patterns
 from ...module_utils._scan.summaries import Summary
 from .._settings.table import Settings
-from .state import Host, Suspect
+from .state import Host, Run, Suspect
 from .triage import uids_of
 
-FEW_NODES = 8  # an audit of no more nodes than this also shows who holds their GPUs and memory
+_FEW_NODES = 8
+
+
+def lists_holders(run: Run) -> bool:
+    """Whether the run shows who holds the nodes' GPUs and memory: it is an audit of a few nodes, and of all on them."""
+    hosts = run.hosts.all().values()
+    return (
+        len(hosts) <= _FEW_NODES and not run.is_cleanup.get() and not any(each.settings.is_narrowed for each in hosts)
+    )
 
 
 def refuse_unknown_users(hosts: Mapping[str, Host], summaries: Mapping[str, Summary]) -> None:

@@ -2,12 +2,13 @@
 
 import pytest
 
-from plugins.module_utils._judge.snapshot import Connections
+from plugins.module_utils._judge.snapshot import Connections, Description
 from plugins.module_utils._judge.verdicts import KILLABLE, name_of
 from plugins.module_utils._judge.vetoes import VETOES
 from tests.unit.scenes import Node, job, process
 
 B = job("6", age=100)
+BOX = "docker/0/" + "a" * 64
 WORK_OF_B = process(20, job="6", age=50)
 
 
@@ -28,6 +29,8 @@ SCENES = {
     "in use": ([WORK_OF_B, process(10, job="5")], connected((20, "socket", [10]))),
     "login": ([process(9, terminal=True), process(10, 9, job="5", session=9, terminal=True)], {}),
     "newer than the answer": ([process(10, job="5", age=-5)], {}),
+    "silent manager": ([process(10, job="5", unit=BOX)], {"units": {BOX: Description(fault="no answer")}}),
+    "foreign unit": ([process(10, job="5", unit="kubernetes/0/" + "a" * 64)], {}),
     "collateral": ([process(10, job="5"), process(11, 10, command="tmux")], {}),
 }
 

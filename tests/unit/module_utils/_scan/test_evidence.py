@@ -58,8 +58,8 @@ def test_finds_the_job_in_a_cgroup_path(scheduler, path, jobs):
 def test_tells_services_from_the_places_where_users_work_lives(path, service, elsewhere):
     policy = Policy("slurm")
     under_systemd = Evidence(policy, registry.traces_of(policy), has_systemd=True)
-    assert under_systemd.cgroups(f"0::{path}\n".encode())[1:] == (service, elsewhere)
-    assert evidence("slurm").cgroups(f"0::{path}\n".encode())[1:] == (service, False)
+    assert under_systemd.cgroups(f"0::{path}\n".encode())[1:3] == (service, elsewhere)
+    assert evidence("slurm").cgroups(f"0::{path}\n".encode())[1:3] == (service, False)
 
 
 @pytest.mark.parametrize(
