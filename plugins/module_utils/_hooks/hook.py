@@ -141,7 +141,7 @@ class _Hook:
         return detach()
 
     def _has_traces(self, snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
-        users = [process for process in snapshot.processes.values() if not self._policy.is_system(process.uid)]
+        users = [each for each in snapshot.processes.values() if each.unit or not self._policy.is_system(each.uid)]
         seen = {job for process in users for _, job in process.tags}.union(*(process.cgroup_jobs for process in users))
         seen.update(
             filter(None, (snapshot.processes[p.ppid].daemon_job for p in users if p.ppid in snapshot.processes))

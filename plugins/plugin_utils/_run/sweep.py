@@ -75,10 +75,12 @@ def find_remaining_nodes(run: Run) -> None:
 
 def scan(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, ScanReply | Fault]:
     settings, scheduler = run.settings, run.scheduler.get()
+    lists_holders = narrowing.lists_holders(run)
     options: dict[str, Options] = {
         name: {
             **_policy_options(host.settings._replace(spare=(), keep_residue=(), remove_residue=()), scheduler),
             "summary_only": True,
+            "holders": lists_holders,
             "user_names": [user for user in host.settings.users if not user.isdigit()],
         }
         for name, host in run.hosts.some(names).items()
@@ -229,10 +231,9 @@ def _is_pending(reply: KillReply | Fault) -> bool:
 
 
 def _longest_kill(run: Run, orders: Mapping[str, Options]) -> float:
-    return (
-        max((order["grace"] + order["settle"] + residue.removal_time(order) for order in orders.values()), default=0)
-        + run.settings.node_timeout
-    )
+    """Containers have a grace of their own, before that of the other processes."""
+    waits = (2 * order["grace"] + order["settle"] + residue.removal_time(order) for order in orders.values())
+    return max(waits, default=0) + run.settings.node_timeout
 
 
 def _policy_options(settings: Settings, scheduler: str | None) -> Options:
