@@ -25,6 +25,12 @@ options:
     description: Leave live processes and ordinary logins out of RV(processes).
     type: bool
     default: false
+  fields:
+    description:
+      - Return only these fields of each of RV(processes). On a crowded node this saves most of Ansible's time.
+      - By default each has all, but those about a container or a unit only if it is in one.
+    type: list
+    elements: str
   holders:
     description: Also return RV(holders).
     type: bool
@@ -151,19 +157,20 @@ uptime:
   type: float
 """
 
-from ..module_utils._entry import module, node
+from ..module_utils._entry import module, trimming
 
 
 def main() -> None:
     spec = {
         **module.scan_options(),
         "summary_only": {"type": "bool", "default": False},
+        "fields": {"type": "list", "elements": "str"},
         "holders": {"type": "bool", "default": False},
         "user_names": {"type": "list", "elements": "str", "default": []},
         "findings_only": {"type": "bool", "default": False},
         "log_after": {"type": "str"},
     }
-    module.serve(spec, node.info)
+    module.serve(spec, trimming.info)
 
 
 if __name__ == "__main__":

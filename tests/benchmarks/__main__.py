@@ -13,6 +13,7 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         node.scan,
+        node.records,
         node.kill,
         node.epilog,
         residue.residue,

@@ -46,6 +46,17 @@ work()
 memory = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 print(cpu() - used, time.monotonic() - began, memory * 1024 / 1e6)
 """
+PLAY = "- {hosts: all, gather_facts: false, tasks: [{%s, register: result}]}"
+READY = """
+from ansible.plugins.action import ActionBase
+from ansible_collections.hpcops.reaper.plugins.module_utils._entry.trimming import ABOUT_A_UNIT
+from ansible_collections.hpcops.reaper.plugins.module_utils._judge.record import SAMPLE
+
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        record = {field: value for field, value in SAMPLE.items() if field not in ABOUT_A_UNIT}
+        return {"processes": [dict(record, pid=pid, gpus=[], details={}) for pid in range(self._task.args["count"])]}
+"""
 PSUTIL = "import psutil; [p.info for p in psutil.process_iter(['ppid', 'uids', 'create_time', 'environ'])]"
 
 
@@ -89,12 +100,38 @@ def scan(kit, table, rounds):
             psutil=cpu(f'{NEWEST}/bin/python -c "{PSUTIL}"'),
             ps=cpu("ps axeww"),
         )
-        table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 2)
+        table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 1.5)
         table.row("Its peak memory, with its reader's", node.timed("scan")[2], 60, "limit", 1, "MB")
         table.row("Their connections, CPU", took["connections"], took["scan"], "one scan", 2)
         table.row("The module, CPU above a `ping`", took["module"] - took["ping"], took["c"], "C loop", 3)
         table.row("psutil, CPU", took["psutil"], took["c"], "C loop")
         table.row("`ps axeww`, CPU", took["ps"], took["c"], "C loop")
+
+
+def records(kit, table, rounds):
+    """Each is a task whose result is registered. ``ready`` does no work, and only hands Ansible as many records."""
+    with Node(kit) as node:
+        node.spawn(10_000)
+        node.head.write("/tmp/action_plugins/ready.py", READY)
+        tasks = {
+            "ping": "ping: {}",
+            "every": "hpcops.reaper.job_process_info: {}",
+            "few": "hpcops.reaper.job_process_info: {fields: [pid, user, job]}",
+            "nothing": "ready: {count: 0}",
+            "ready": "ready: {count: 10000}",
+        }
+
+        def cpu(name):
+            node.head.write(f"/tmp/{name}.yml", PLAY % tasks[name])
+            command = f"ansible-playbook -i localhost, -c local /tmp/{name}.yml >/dev/null"
+            return lambda: cost(node.head, command, node.ansible_env()).cpu
+
+        took = medians(rounds, c=lambda: cost(node.head, "crowd read").cpu, **{name: cpu(name) for name in tasks})
+        table.row("Every record of them, CPU above a `ping`", took["every"] - took["ping"], took["c"], "C loop", 5)
+        table.row(
+            "Ansible's part of that, for a task that does no work", took["ready"] - took["nothing"], took["c"], "C loop"
+        )
+        table.row("Three `fields` of each, CPU above a `ping`", took["few"] - took["ping"], took["c"], "C loop")
 
 
 def kill(kit, table, rounds):

@@ -114,6 +114,8 @@ def test_psutil_describes_a_leftover_where_the_node_has_it(node):
     python = f"ansible_python_interpreter={node.ansible_env()['PATH'].rpartition(':')[2]}/python"
 
     (record,) = node.module(node.n1, "job_process_info", "-e", python, job_ids=900)["processes"]
+    few = node.module(node.n1, "job_process_info", "-e", python, fields="PID, job")["processes"]
+    assert few == [{"pid": record["pid"], "job": "900"}]
 
     assert record["details"]["ports"] == [8123]
     assert record["memory"] > 2**20

@@ -7,7 +7,10 @@ from .case import SPARED, UNKNOWN
 from .facts import ENDED, FOREVER, LIVE, number_of
 from .proofs import LEFTOVER
 from .snapshot import Process
+from .units import owner_of
 from .view import NodeView
+
+_SESSION_BUS = ("/dbus.service", "/dbus-broker.service")
 
 Ruling = Tuple[str, str]  # a verdict, and why
 
@@ -29,11 +32,12 @@ class ResidueJudge:
         self._jobs_here: Set[str] = set(map(number_of, outlook.noted_jobs))
         own = {each.pid for each in view.this_run}
         for process in view.running.values():
-            # A lingering user's service manager outlives every job, and uses none of their files.
-            is_bystander = process.pid in own or process.ppid in own or process.service.startswith("user@")
-            if not (process.pid in self._doomed or view.is_system(process) or is_bystander):
-                age = max(view.age(process), self._oldest_process.get(process.uid, 0))
-                self._oldest_process[process.uid] = age
+            # A lingering user's service manager and its session bus outlive every job, and use none of their files.
+            lingers = process.service.startswith("user@") or process.unit.endswith(_SESSION_BUS)
+            is_bystander = process.pid in own or process.ppid == view.snapshot.own_pid or lingers
+            if not (process.pid in self._doomed or (view.is_system(process) and not process.unit) or is_bystander):
+                for uid in (process.uid, owner_of(process)):
+                    self._oldest_process[uid] = max(view.age(process), self._oldest_process.get(uid, 0))
                 self._jobs_here.update(_numbers_of(view, process))
 
     def judge(self, item: Item) -> Ruling:

@@ -109,8 +109,8 @@ class NodeView:
 
     def any_job_could_have_started(self, process: Process, margin: float) -> bool:
         """Whether it is no older than some live job on this node, whoever owns that."""
-        ages = (*self._oldest_job.values(), self._anybodys_job)
-        return any(age is not None and self.age(process) - margin <= age for age in ages)
+        oldest = self.oldest_job_of(None)
+        return oldest is not None and self.age(process) - margin <= oldest
 
     def came_from(self, process: Process, hostlist: str) -> bool:
         """Whether its ssh session is known to have come from one of these hosts."""

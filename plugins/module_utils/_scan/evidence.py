@@ -1,5 +1,6 @@
 """Finds job ids in a process's environment, cgroups and title. Nothing else leaves an environment."""
 
+import functools
 import re
 import zlib
 from typing import Dict, Sequence, Tuple
@@ -120,6 +121,7 @@ class Evidence:
         return ""
 
 
+@functools.lru_cache(maxsize=None)
 def _needle(name: str) -> bytes:
     return b"\0" + name.encode() + b"="
 

@@ -47,9 +47,10 @@ class ProcessReader:
         """
         try:
             # Every file is opened through one handle, so all describe the same process whatever PID reuse does.
-            handle = os.open(f"/proc/{pid}", os.O_RDONLY)
+            # O_PATH is cheaper, but no signal can be sent through it.
+            handle = os.open(f"/proc/{pid}", os.O_RDONLY if then else os.O_PATH)
             try:
-                row = self._read(pid, handle, blocked, is_newborn=then is not None)
+                row = self._read(pid, handle, blocked, then is not None)
                 if then and row:
                     then(row, handle)
                 return row
@@ -61,7 +62,8 @@ class ProcessReader:
     def _read(self, pid: int, handle: int, blocked: bool, is_newborn: bool) -> Optional[Row]:
         head, _, tail = _head("stat", handle).rpartition(b") ")
         stat = tail.split(b" ", 20)
-        if len(stat) < 21 or int(stat[6]) & _PF_KTHREAD:
+        flags = int(stat[6]) if len(stat) == 21 else _PF_KTHREAD
+        if flags & _PF_KTHREAD:
             return None
         status = _head("status", handle)
         if b"\nTgid:\t%d\n" % pid not in status:
@@ -71,7 +73,7 @@ class ProcessReader:
         raw_name = head.partition(b"(")[2]
         name = self._names.get(raw_name) or self._names.setdefault(raw_name, decode(raw_name))
 
-        state, thread, exiting = stat[0].decode(), "", int(stat[6]) & _PF_EXITING != 0
+        state, thread, exiting = stat[0].decode(), "", flags & _PF_EXITING != 0
         if state in "ZX":
             thread, state, exiting = _running_thread(pid, handle) if int(stat[17]) > 1 else ("", "Z", True)
 
@@ -122,7 +124,7 @@ class ProcessReader:
 
 def pids() -> List[int]:
     """Highest first: a process that keeps forking and exiting is gone before an ascending scan gets to it."""
-    return sorted((int(name) for name in os.listdir("/proc") if name.isdigit()), reverse=True)
+    return sorted(map(int, filter(str.isdigit, os.listdir("/proc"))), reverse=True)
 
 
 def newest_pid() -> int:
@@ -273,10 +275,11 @@ def _head(path: str, handle: Optional[int] = None) -> bytes:
 def _whole(path: str, handle: Optional[int]) -> bytes:
     descriptor = os.open(path, os.O_RDONLY, dir_fd=handle)
     try:
-        chunks = [os.read(descriptor, _CHUNK)]
-        while len(chunks[-1]) == _CHUNK:
-            chunks.append(os.read(descriptor, _CHUNK))
-        return b"".join(chunks)
+        content = chunk = os.read(descriptor, _CHUNK)
+        while len(chunk) == _CHUNK:
+            chunk = os.read(descriptor, _CHUNK)
+            content += chunk
+        return content
     finally:
         os.close(descriptor)
 

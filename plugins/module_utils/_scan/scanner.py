@@ -14,6 +14,7 @@ _NEWBORN = 0  # no process has this pid, so it can stand for the chase among the
 HUNG_MANAGER = "manager:"  # how an entry of ``blocked`` begins that is no process's id
 _CHASE_ROUNDS = 200
 _CHASE_DEPTH = 256
+_DEFAULTS = tuple(Process(0, 0, 0, 0, ""))
 
 OnSight = Callable[[Process, int], bool]
 
@@ -42,7 +43,8 @@ class Scanner:
         rows, stopped = results.pop(_NEWBORN, ([], []))
         rows += filter(None, results.values())
         rows += filter(None, (reader.read(pid, blocked=True) for pid in blocked if pid != _NEWBORN))
-        processes = {row[0]: Process(*row) for row in rows}
+        # A third of the time that Process(*row) takes.
+        processes = {row[0]: tuple.__new__(Process, row + _DEFAULTS[len(row) :]) for row in rows}
         if os.getpid() not in processes:
             raise ReaperError("/proc does not show this very process, so it cannot be trusted to show the others")
         membership.settle(processes)
