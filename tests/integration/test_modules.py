@@ -114,12 +114,20 @@ def test_psutil_describes_a_leftover_where_the_node_has_it(node):
     python = f"ansible_python_interpreter={node.ansible_env()['PATH'].rpartition(':')[2]}/python"
 
     (record,) = node.module(node.n1, "job_process_info", "-e", python, job_ids=900)["processes"]
-    few = node.module(node.n1, "job_process_info", "-e", python, fields="PID, job")["processes"]
-    assert few == [{"pid": record["pid"], "job": "900"}]
 
     assert record["details"]["ports"] == [8123]
     assert record["memory"] > 2**20
     assert record["cpu_seconds"] > 0
+
+
+def test_records_have_only_the_fields_that_are_asked_for(node):
+    process = node.n1.start("exec sleep 7001", SLURM_JOB_ID=900)
+    node.n1.find("sleep 7001")
+
+    assert node.module(node.n1, "job_process_info", fields="PID, job")["processes"] == [
+        {"pid": process.pid, "job": "900"}
+    ]
+    assert "has no 'jobs'" in node.module(node.n1, "job_process_info", fields="jobs")["msg"]
 
 
 def test_summary_does_not_grow_with_the_number_of_processes(node):
