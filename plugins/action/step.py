@@ -136,7 +136,7 @@ class ActionModule(_ansible.Action):
 
     def step_kill(self) -> Result:
         orders = sweep.kill_orders(self._run, self._hosts_for("kill"))
-        if orders and not self.check_mode:
+        if any(order["processes"] for order in orders.values()) and not self.check_mode:
             processes = counted(sum(len(order["processes"]) for order in orders.values()), "process")
             grace, settle = max(o["grace"] for o in orders.values()), max(o["settle"] for o in orders.values())
             Display().display(

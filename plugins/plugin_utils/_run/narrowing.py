@@ -19,10 +19,10 @@ _FEW_NODES = 8
 
 def lists_holders(run: Run) -> bool:
     """Whether the run shows who holds the nodes' GPUs and memory: it is an audit of a few nodes, and of all on them."""
+    if run.is_cleanup.get() or len(run.batch.get()) > _FEW_NODES:  # each host's scan asks, so this must be cheap
+        return False
     hosts = run.hosts.all().values()
-    return (
-        len(hosts) <= _FEW_NODES and not run.is_cleanup.get() and not any(each.settings.is_narrowed for each in hosts)
-    )
+    return len(hosts) <= _FEW_NODES and not any(each.settings.is_narrowed for each in hosts)
 
 
 def refuse_unknown_users(hosts: Mapping[str, Host], summaries: Mapping[str, Summary]) -> None:
