@@ -6,34 +6,29 @@ import tempfile
 
 from tests.lab.kit import Kit, missing
 
-from . import controller, history, node, residue
+from . import controller, large, node, residue
 from .measure import Table
 
+# Those with one function share its cluster and its baselines.
 BENCHMARKS = {
-    each.__name__: each
-    for each in (
-        node.scan,
-        node.records,
-        node.kill,
-        node.epilog,
-        residue.residue,
-        controller.inventory,
-        controller.judging,
-        controller.sweep,
-        history.history,
-    )
+    **{each.__name__: each for each in (node.scan, node.records, node.kill, node.epilog, residue.residue)},
+    **{each.__name__: each for each in (controller.inventory, controller.judging)},
+    **dict.fromkeys(("sweep", "clustershell", "grace"), controller.real_hosts),
+    **dict.fromkeys(("large", "gateways", "dirty"), large.large),
 }
 
 parser = argparse.ArgumentParser(prog="make bench")
 parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS))
-parser.add_argument("--rounds", type=int, default=3, help="of the slowest benchmark; the quicker ones take more")
+parser.add_argument("--rounds", type=int, default=3, help="the quickest benchmarks take more, and the slowest one")
+parser.add_argument("--nodes", type=int, default=10_000, help="of the large cluster; a multiple of 100")
 arguments = parser.parse_args()
 if set(arguments.names) - set(BENCHMARKS):
     parser.error(f"the benchmarks are {', '.join(BENCHMARKS)}")
 if missing():
     sys.exit(missing())
 with tempfile.TemporaryDirectory(prefix="reaper-kit-", dir="/var/tmp") as directory:
-    kit, table = Kit(directory), Table()
-    for name in arguments.names or BENCHMARKS:
-        BENCHMARKS[name](kit, table, arguments.rounds)
+    names = arguments.names or list(BENCHMARKS)
+    kit, table = Kit(directory), Table(names, arguments.nodes)
+    for benchmark in dict.fromkeys(BENCHMARKS[name] for name in names):
+        benchmark(kit, table, arguments.rounds)
 sys.exit(f"missed: {'; '.join(table.missed)}" if table.missed else 0)

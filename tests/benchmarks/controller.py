@@ -1,5 +1,6 @@
 """What a sweep, an inventory and a report cost on the controller."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from tests.lab.slurm import SlurmCluster
 from .measure import cost, medians
 
 HOSTS, FORKS = 200, 50
+DIRTY, GRACE = 100, 30
 GATEWAYS = ["gw1", "gw2", "gw3", "gw4"]
 
 
@@ -21,20 +23,21 @@ def _cluster(kit, size, others=()):
     return SlurmCluster(kit, {f"n{number}": f"n{number}" for number in range(1, size + 1)}, others, MessageTimeout=30)
 
 
-def _queries(lab, fanout):
+def _counting_queries(lab):
+    """Return a function that gives the number of the scheduler's commands since it was last called."""
     for name in ("squeue", "sinfo", "scontrol"):
         lab.head.write(f"/tmp/bin/{name}", f'#!/bin/sh\necho >> /tmp/queries\nexec /usr/bin/{name} "$@"\n', 0o755)
-    lab.head.write("/tmp/queries", "")
-    lab.head.run(
-        lab.playbook_command("cleanup", f"-f{FORKS}", reaper_fanout=fanout, reaper_scheduler_path="/tmp/bin")[0],
-        env=lab.ansible_env(),
-    )
-    return len(lab.head.path("/tmp/queries").read_text())
+    lab.variables["reaper_scheduler_path"] = "/tmp/bin"
+
+    def count():
+        number = len(lab.head.path("/tmp/queries").read_text())
+        lab.head.write("/tmp/queries", "")
+        return number
+
+    return count
 
 
-def sweep(kit, table, rounds):
-    with _cluster(kit, 3) as lab:
-        few = _queries(lab, "ansible")
+def real_hosts(kit, table, rounds):
     with _cluster(kit, HOSTS, GATEWAYS) as lab:
         lab.head.write("/tmp/topology.conf", f"[routes]\nhead: gw[1-4]\ngw[1-4]: n[1-{HOSTS}]\n")
         for gateway in GATEWAYS:
@@ -43,28 +46,40 @@ def sweep(kit, table, rounds):
         env = {**lab.ansible_env(), "ANSIBLE_TIMEOUT": 120}
         lab.variables["reaper_node_timeout"] = lab.patience = 900
 
-        def cleanup(**variables):
-            def measure():
-                took = cost(lab.head, lab.playbook_command("cleanup", f"-f{FORKS}", **variables)[0], env)
-                assert f"of {HOSTS} nodes: {HOSTS} clean" in took.output, took.output[-3000:]
-                return took.cpu
+        def cleanup(forks=FORKS, outcome=f"of {HOSTS} nodes: {HOSTS} clean", **variables):
+            took = cost(lab.head, lab.playbook_command("cleanup", f"-f{forks}", **variables)[0], env)
+            assert outcome in took.output, took.output[-3000:]
+            return took
 
-            return measure
+        if table.wants("clustershell"):
+            took = medians(
+                rounds,
+                clush=lambda: cost(lab.head, f"clush -S -t 120 -w n[1-{HOSTS}] true", env).cpu,
+                flat=lambda: cleanup(reaper_fanout="clustershell").cpu,
+            )
+            work = f"Clean sweep of {HOSTS} real hosts through ClusterShell, controller CPU"
+            table.row(work, took["flat"], took["clush"], "`clush true`", 1.5)
+        if table.wants("sweep"):
+            ping = cost(lab.head, f"ansible -i {lab.inventory} all -f{FORKS} -m ping", env).cpu
+            tree = cleanup(reaper_fanout="clustershell", reaper_topology="/tmp/topology.conf").cpu
+            queries = _counting_queries(lab)
+            table.row(
+                f"Clean sweep of {HOSTS} real hosts, controller CPU", cleanup().cpu, ping, "`ansible -m ping`", 1.6
+            )
+            table.row("The same through four gateways", tree, ping, "`ansible -m ping`", 0.25)
+            many = queries()
+            cleanup(outcome="of 3 nodes: 3 clean", reaper_limit="n[1-3]")
+            table.row(f"Scheduler queries for {HOSTS} nodes", many, queries(), "for 3 nodes", 1, "queries")
+        if table.wants("grace"):
 
-        took = medians(
-            rounds,
-            ping=lambda: cost(lab.head, f"ansible -i {lab.inventory} all -f{FORKS} -m ping", env).cpu,
-            default=cleanup(),
-            clush=lambda: cost(lab.head, f"clush -S -t 120 -w n[1-{HOSTS}] true", env).cpu,
-            flat=cleanup(reaper_fanout="clustershell"),
-            tree=cleanup(reaper_fanout="clustershell", reaper_topology="/tmp/topology.conf"),
-        )
-        table.row(
-            f"Clean sweep of {HOSTS} hosts, controller CPU", took["default"], took["ping"], "`ansible -m ping`", 1.6
-        )
-        table.row("The same through ClusterShell", took["flat"], took["clush"], "`clush true`", 2.5)
-        table.row("The same through four gateways", took["tree"], took["ping"], "`ansible -m ping`", 0.25)
-        table.row(f"Scheduler queries for {HOSTS} nodes", _queries(lab, "ansible"), few, "for 3 nodes", 1, "queries")
+            def wall(leftover):
+                for host in lab.nodes[:DIRTY]:
+                    host.start(leftover, SLURM_JOB_ID=900)
+                return cleanup(5, f"{DIRTY} cleaned", reaper_limit=f"n[1-{DIRTY}]", reaper_grace=GRACE).wall
+
+            obeying, ignoring = wall("exec sleep 7001"), wall("trap '' TERM; exec sleep 7001")
+            work = f"{DIRTY} real hosts wait out the grace, 5 forks, wall above the {obeying:.0f} s that SIGTERM takes"
+            table.row(work, ignoring - obeying, GRACE, "one grace", 2)
 
 
 def inventory(kit, table, rounds):
@@ -93,9 +108,7 @@ def inventory(kit, table, rounds):
             assert "hosts (1250)" in took.output
             return took.cpu
 
-        took = medians(
-            rounds * 2 - 1, static=lambda: load("/tmp/static.ini"), plugin=lambda: load("/tmp/big.slurm.yml")
-        )
+        took = medians(rounds, static=lambda: load("/tmp/static.ini"), plugin=lambda: load("/tmp/big.slurm.yml"))
         table.row("Inventory of 10,000 nodes, CPU", took["plugin"], took["static"], "static INI, same groups", 1.5)
 
 
@@ -106,9 +119,10 @@ def judging(kit, table, rounds):
             float(each) for each in subprocess.run(argv, cwd=CHECKOUT, capture_output=True, check=True).stdout.split()
         ]
 
-    took = medians(rounds * 2 - 1, small=lambda: measure(1000)[0], large=lambda: measure(10_000)[0])
-    table.row("Judge and report 10,000 nodes, 100,000 jobs, CPU", took["large"], took["small"], "a tenth of that", 12)
-    table.row("Its memory, above the imports'", measure(10_000)[1], measure(1000)[1], "a tenth of that", 12, "MB")
+    turns = [(measure(1000), measure(10_000)) for _ in range(rounds)]
+    small, large = ([statistics.median(column) for column in zip(*samples)] for samples in zip(*turns))
+    table.row("Judge and report 10,000 nodes, 100,000 jobs, CPU", large[0], small[0], "a tenth of that", 12)
+    table.row("Its memory, above the imports'", large[1], small[1], "a tenth of that", 12, "MB")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 """Measures commands on lab hosts, in turns, and prints medians as ratios to their baselines."""
 
+import contextlib
 import itertools
 import re
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import NamedTuple
 
 _cgroups = itertools.count()
@@ -13,21 +16,37 @@ class Cost(NamedTuple):
     cpu: float
     wall: float
     output: str
+    memory: float = 0  # MB
 
 
-def cost(host, command, env=None):
+def cost(host, command, env=None, with_memory=False):
     """CPU time is a cgroup's, so it includes ssh's control masters, which are nobody's children."""
     cgroup = f"/sys/fs/cgroup/unified/measure-{next(_cgroups)}"
     host.path(cgroup).mkdir()
     script = (
         f"echo 0 > {cgroup}/cgroup.procs; begin=$EPOCHREALTIME; {command} || exit; echo; echo $begin $EPOCHREALTIME"
     )
-    output, _, times = host.run(script, env=env).stdout.rstrip().rpartition("\n")
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(host.run, script, env=env)
+        memory = _peak_memory(host.path(f"{cgroup}/cgroup.procs"), run) if with_memory else 0
+    output, _, times = run.result().stdout.rstrip().rpartition("\n")
     cpu = int(re.match(r"usage_usec (\d+)", host.path(f"{cgroup}/cpu.stat").read_text())[1]) / 1e6
     host.path(f"{cgroup}/cgroup.kill").write_text("1")  # the next sweep starts cold, as one five minutes later does
     time.sleep(0.1)
     begin, end = map(float, times.split())
-    return Cost(cpu, end - begin, output)
+    return Cost(cpu, end - begin, output, memory)
+
+
+def _peak_memory(processes, run):
+    """Sample the sum of the proportional set sizes, so that what forked processes share counts once."""
+    peak, before = 0, set()
+    while wait([run], 0.05).not_done:
+        now, total = set(processes.read_text().split()), 0
+        for pid in now & before:  # until its exec, a new process may show all of its parent's memory as its own
+            with contextlib.suppress(OSError, IndexError):
+                total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2].split()[0])
+        peak, before = max(peak, total), now
+    return peak * 1024 / 1e6
 
 
 def medians(rounds, **candidates):
@@ -37,9 +56,14 @@ def medians(rounds, **candidates):
 
 
 class Table:
-    def __init__(self):
+    def __init__(self, names, nodes):
+        """``names`` are those of the benchmarks that were asked for, and ``nodes`` is the size of the large cluster."""
+        self._names, self.nodes = names, nodes
         self.missed = []
         print("| Work | Measured | Baseline | Ratio | Target |\n|---|---|---|---|---|", flush=True)
+
+    def wants(self, name):
+        return name in self._names
 
     def row(self, work, measured, baseline, against, target=None, unit="s"):
         ratio = measured / baseline
