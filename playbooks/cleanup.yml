@@ -2,13 +2,17 @@
 # Ansible spends time on each host of a play, even for a task that runs once. So with ClusterShell, the first host
 # carries the plays for all. If it cannot, for example because it failed in an earlier play, they are for all hosts.
 - name: Choose a host to carry the plays
-  hosts: "{{ _reaper_first if _reaper_first and _reaper_fanout_is_set else '!all' }}"
+  hosts: >-
+    {{ [_reaper_first]
+    if _reaper_first and (reaper_fanout is defined or hostvars[_reaper_first].reaper_fanout is defined) else '!all' }}
   vars: &vars
-    _reaper_named: "{{ reaper_limit | default('', true) | hpcops.reaper.hostlist_expand | intersect(groups.all) | sort }}"
+    _reaper_named: >-
+      {{ reaper_limit | hpcops.reaper.hostlist_expand | intersect(groups.all) | sort
+      if reaper_limit | default('', true) else [] }}
     _reaper_first: >-
-      {{ (_reaper_named | intersect(ansible_play_hosts_all) | sort if _reaper_named else ansible_play_hosts_all)[:1] }}
-    _reaper_fanout_is_set: "{{ reaper_fanout is defined or hostvars[_reaper_first[0]].reaper_fanout is defined }}"
-    _reaper_carrier: "{{ hostvars[_reaper_first[0]]._reaper_choice.carrier | default([]) if _reaper_first else [] }}"
+      {{ (_reaper_named | intersect(ansible_play_hosts_all) | sort if _reaper_named else ansible_play_hosts_all)[0]
+      | default('') }}
+    _reaper_carrier: "{{ hostvars[_reaper_first]._reaper_choice.carrier | default([]) if _reaper_first else [] }}"
     _reaper_may_be_carried: true
   gather_facts: false
   strategy: linear

@@ -39,6 +39,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._hosts = _ansible.hosts_of(play)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        _ansible.wait_calmly(self._hosts == 1 and bool(_ansible.step_of(task)))
         self._watch.stop()
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:

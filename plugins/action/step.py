@@ -119,6 +119,7 @@ class ActionModule(_ansible.Action):
         """Check a stage before any host starts on it, and say whether one task can do its work."""
         stage = str(self.arguments.get("stage"))
         at_stake = self._at_stake(stage)
+        self._run.at_stake.set(at_stake)
         # This host is read even if it has no work, so that a mistake shows on a clean cluster too.
         chosen = self.hosts_that_run_this(list(dict.fromkeys([*at_stake, self.host])))
         self._begin(stage, [self.host] if chosen is None else chosen, keep=chosen is not None)
@@ -246,7 +247,7 @@ class ActionModule(_ansible.Action):
 
     def _hosts_for(self, stage: str) -> list[str]:
         """Return the hosts that this task works on, with their settings read: ``begin`` may have been skipped."""
-        names = self.hosts_that_run_this(self._at_stake(stage)) if self.runs_once else None
+        names = self.hosts_that_run_this(self._run.at_stake.get()) if self.runs_once else None
         if names is None:
             names = [self.host]
             self._begin(stage, names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import traceback
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ FIRST_HOST_NOTE = " (Ansible shows this under the play's first host, whichever h
 # Found out on import, in ansible-playbook's own process: a task's process has no terminal.
 _ON_A_TERMINAL = os.isatty(2)
 _HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
+_POLL_INTERVAL, _USUAL_POLL_INTERVAL, _CALM_POLL_INTERVAL = constants.DEFAULT_INTERNAL_POLL_INTERVAL, 0.001, 0.01
 _HOST_LISTS = ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all")
 _LOGIN_KEYWORDS = ("connection", "remote_user", "port", "become_method", "become_user", "become_exe", "become_flags")
 
@@ -57,6 +58,12 @@ def stdout_is_data() -> bool:
 def show_on_terminal(line: str) -> None:
     if _ON_A_TERMINAL:
         Display().display(line, stderr=True, screen_only=True)
+
+
+def wait_calmly(calmly: bool) -> None:
+    """While a task runs, Ansible looks for its result 1,000 times a second, which takes a twentieth of a core."""
+    if _POLL_INTERVAL == _USUAL_POLL_INTERVAL:
+        constants.DEFAULT_INTERNAL_POLL_INTERVAL = _CALM_POLL_INTERVAL if calmly else _POLL_INTERVAL
 
 
 def hosts_of(play: Any) -> int:
@@ -141,6 +148,9 @@ class Variables(Mapping[str, object]):
             return _plain(self._templar.template(raw)) if "{" in str(value) else value
         except AnsibleError as error:
             raise ReaperError(f"{name}: {error}") from error
+
+    def among(self, names: Set[str]) -> dict[str, object]:
+        return {name: self[name] for name in sorted(self._raw.keys() & names)}
 
     def as_written(self, name: str) -> object:
         return _plain(self._raw[name])
@@ -429,6 +439,8 @@ def _own_variables(task: Any) -> set[str]:
 
 def _plain(value: object) -> object:
     """Shed the types in which Ansible wraps data."""
+    if type(value) is str:
+        return value
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):

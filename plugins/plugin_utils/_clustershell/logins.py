@@ -50,12 +50,12 @@ class Logins:
         return _ansible.PluginOptions("sudo")
 
     @cached_property
-    def _names(self) -> list[str]:
-        return sorted((self._ssh.variables | self._sudo.variables | _OTHER_VARIABLES) - _ADDRESSES)
+    def _names(self) -> frozenset[str]:
+        return (self._ssh.variables | self._sudo.variables | _OTHER_VARIABLES) - _ADDRESSES
 
     def of(self, name: str, host: _ansible.Variables, become: bool) -> Login:
         try:
-            variables = {each: host[each] for each in self._names if each in host}
+            variables = host.among(self._names)
             keywords = {each: host.templated(each, raw) for each, raw in self._action.login_keywords.items()}
             key = repr((variables, keywords, become))
             if key not in self._known:

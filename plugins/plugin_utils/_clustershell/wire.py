@@ -6,6 +6,7 @@ import base64
 import json
 import secrets
 import shlex
+import sys
 import zlib
 from collections.abc import Mapping
 from typing import Callable, NamedTuple
@@ -19,6 +20,8 @@ MAX_ANSWER = 256 << 20
 MAX_COMPLAINT = 300  # bytes, from its end
 _SSH_FAILED = 255
 _ONLY_SUDO = "ClusterShell can become root only with sudo: log in as root, or set reaper_fanout=ansible"
+# All answers have the same keys. Shared, they take far less memory, here and in the run's state.
+_DECODER = json.JSONDecoder(object_pairs_hook=lambda pairs: {sys.intern(key): value for key, value in pairs})
 
 
 class Ending(NamedTuple):
@@ -82,7 +85,8 @@ def too_late(timeout: float) -> str:
 def _unpack(answer: bytes) -> dict[str, object] | Fault:
     unpacker = zlib.decompressobj()
     try:
-        result = json.loads(unpacker.decompress(base64.b64decode(answer.strip(), validate=True), MAX_ANSWER))
+        text = unpacker.decompress(base64.b64decode(answer.strip(), validate=True), MAX_ANSWER)
+        result = _DECODER.decode(text.decode())
     except (zlib.error, ValueError):
         result = None
     return result if isinstance(result, dict) and unpacker.eof else Fault("its answer was garbled")

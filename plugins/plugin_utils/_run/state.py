@@ -90,6 +90,7 @@ class Run:
         self.has_drain_stage = Cell(directory / "has_drain_stage", False)  # as far as the scan can see
         self.batch: Cell[list[str]] = Cell(directory / "batch", [])
         self.stages: Cell[tuple[str, ...]] = Cell(directory / "stages", ())  # those that this batch has begun
+        self.at_stake: Cell[list[str]] = Cell(directory / "at_stake", [])  # where the latest stage may have work
         self.stopped = Cell(directory / "stopped", "")  # why nothing more is signalled, drained or returned
         self.stuck_jobs: Cell[list[StuckJob]] = Cell(directory / "stuck_jobs", [])
         self.problems: Cell[list[str]] = Cell(directory / "problems", [])  # they fail the run at its end

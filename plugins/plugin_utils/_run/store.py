@@ -10,11 +10,12 @@ import os
 import pickle
 import time
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from pathlib import Path
 from typing import Generic, TypeVar
 
 _BUCKETS = 64  # so that a task for one host reads a small part of a large cluster's data
+_COMMON, _MAX_COMMON = "common", 256  # a few rows are quicker to read from one file, even if most are not wanted
 
 Row = TypeVar("Row")
 
@@ -26,31 +27,32 @@ class Table(Generic[Row]):
         self._directory = directory
 
     def put(self, rows: Mapping[str, Row]) -> None:
-        buckets: dict[int, dict[str, Row]] = {}
+        buckets: dict[str, dict[str, Row]] = {}
         for name, row in rows.items():
-            buckets.setdefault(_bucket(name), {})[name] = row
+            buckets.setdefault(_COMMON if 1 < len(rows) <= _MAX_COMMON else _bucket(name), {})[name] = row
         for bucket, content in buckets.items():
-            path = self._directory / str(bucket) / f"{time.monotonic_ns():020}-{os.getpid()}"
+            path = self._directory / bucket / f"{time.monotonic_ns():020}-{os.getpid()}"
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.write_bytes(pickle.dumps(content))
             path.rename(path.with_suffix(".rows"))
 
     def get(self, name: str) -> Row | None:
-        return self._read(str(_bucket(name))).get(name)
+        return self.some([name]).get(name)
 
     def some(self, names: Collection[str]) -> dict[str, Row]:
-        rows: dict[str, Row] = {}
-        for bucket in set(map(_bucket, names)):
-            rows.update(self._read(str(bucket)))
+        rows = self._read({_COMMON, *map(_bucket, names)}, set(names)) if names else {}
         return {name: rows[name] for name in names if name in rows}
 
     def all(self) -> dict[str, Row]:
-        return self._read("*")
+        return self._read(_entries(self._directory))
 
-    def _read(self, buckets: str) -> dict[str, Row]:
+    def _read(self, buckets: Iterable[str], only: Set[str] | None = None) -> dict[str, Row]:
+        files = [(name, bucket) for bucket in buckets for name in _entries(f"{self._directory}/{bucket}")]
         rows: dict[str, Row] = {}
-        for path in sorted(self._directory.glob(f"{buckets}/*.rows")):
-            rows.update(pickle.loads(path.read_bytes()))
+        for name, bucket in sorted(each for each in files if each[0].endswith(".rows")):
+            with open(f"{self._directory}/{bucket}/{name}", "rb") as file:
+                content = pickle.load(file)
+            rows.update(content if only is None else {key: row for key, row in content.items() if key in only})
         return rows
 
 
@@ -69,5 +71,12 @@ class Cell(Generic[Row]):
         self._table.put({"": value})
 
 
-def _bucket(name: str) -> int:
-    return zlib.crc32(name.encode()) % _BUCKETS
+def _bucket(name: str) -> str:
+    return str(zlib.crc32(name.encode()) % _BUCKETS)
+
+
+def _entries(directory: Path | str) -> list[str]:
+    try:
+        return os.listdir(directory)
+    except FileNotFoundError:
+        return []
