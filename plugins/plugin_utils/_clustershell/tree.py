@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import os
 import time
 from collections.abc import Mapping
@@ -56,8 +58,11 @@ class Tree:
         """Return the nodes."""
         from ClusterShell.NodeSet import NodeSet
         from ClusterShell.Topology import TopologyGraph
+        from ClusterShell.Worker import Worker
         from ClusterShell.Worker.Ssh import WorkerSsh
 
+        # ClusterShell inspects its handler for every line that it reads, which doubles its cost. This process is ours.
+        Worker.getfullargspec = functools.cache(inspect.getfullargspec)
         login = self._login
         info = {"ssh_path": login.ssh, "ssh_options": login.options, "ssh_user": None}
         for name, value in {**info, "fanout": self._window, "connect_timeout": login.connect_timeout}.items():
