@@ -8,7 +8,9 @@ import pytest
 from plugins.module_utils._entry.hooks import COMMAND
 from plugins.plugin_utils._run import setup
 from plugins.plugin_utils._settings import table
+from tests.integration.test_containers import OWN_SESSION, container, unit
 from tests.integration.test_pbs import DOUBTS, MIXED
+from tests.lab.containers import IMAGE, ContainerCluster
 from tests.lab.pbs import SERVER, PbsCluster
 from tests.lab.slurm import HOOKED
 
@@ -154,6 +156,31 @@ def test_pbs_server_that_hides_jobs_from_a_node_or_is_down_accuses_nothing(build
         code, verdicts, answer = status(pbs.n2, *scene)
         assert (code, verdicts, cause in answer["unanswered"]) == (3, ["live", "live"], True)
     pbs.assert_untouched(*scene, *on_the_server)
+
+
+def test_containers_units_and_held_gpus_are_shown(build):
+    lab = build(ContainerCluster, driver="systemd")
+    node, settings = lab.n1, table.parse({"reaper_gpu_devices": "/tmp/gpu*", "reaper_read_timeout": 15})
+    node.write(COMMAND, "#!/usr/bin/python3 -I\n" + setup.command(settings, "slurm"), 0o755)
+    node.write("/tmp/gpu0", "", 0o666)
+    lab.start_docker()
+    lab.linger("alice")
+    node.run(container("docker", "monitor", 7401, ""))
+    job = lab.finished("\n".join([OWN_SESSION, container("docker", "left", 7402), unit("again", "sleep 7403")]))
+    scene = [node.find(f"sleep {number}") for number in (7401, 7402, 7403)]
+    lab.running("exec misfit witness live </tmp/gpu0")
+    scene.append(node.find("misfit witness live"))
+
+    assert status(node, *scene, options="--fail-on gpu_held")[:2] == (0, ["spared", "leftover", "leftover", "live"])
+    scene.append(node.start("exec misfit witness holder </tmp/gpu0", SLURM_JOB_ID=job))
+    node.find("misfit witness holder")
+    shown = run(node, "status --fail-on gpu_held")
+
+    assert shown.returncode == 6
+    assert re.search(rf"\nleftover +{job} +alice .* docker container left: sleep 7402\n", shown.stdout)
+    assert "systemd unit again.service: " in run(node, "status", "alice").stdout
+    assert re.search(rf"image: +{IMAGE}", run(node, f"explain {scene[1].pid}").stdout)
+    lab.assert_untouched(*scene)
 
 
 def test_place_that_cannot_take_the_command_is_named_and_the_hooks_are_installed_all_the_same(build):

@@ -13,6 +13,7 @@ from plugins.module_utils._residue.records import SAMPLE as RESIDUE
 from plugins.plugin_utils._report import files, residue
 from plugins.plugin_utils._report.report import blamed, hosts_with
 from tests.generated import HOSTILE, sweep
+from tests.lab.cluster import validate_report
 
 DESK, PHONE = 1280, 390
 FAULTS = ("pageerror", "dialog", "request")
@@ -342,3 +343,31 @@ def test_residue_is_listed_found_and_counted_as_still_held(show, report):
         assert column(page, "Node") == [host]
     page.click("tr.item a")
     assert "leftover scratch of 1000: removed" in page.inner_text("#node")
+
+
+def test_containers_and_what_holds_a_gpu_are_shown(show, report):
+    small = copy.deepcopy(first_nodes(report, 3))
+    small["findings"][0]["unit"] = {
+        "kind": "container",
+        "manager": "docker",
+        "id": "ab" * 32,
+        "name": "db",
+        "image": HOSTILE,
+    }
+    holder = {"job": "7", "user": "bob", "verdict": "", "name": "nv-hostengine", "pid": 5, "processes": 1, "age": 9}
+    holder.update(memory=2**30, gpus=["/dev/nvidia3"])
+    small["nodes"][2].update(cause="gpu_held", detail="it holds /dev/nvidia3", holders=[holder])
+    validate_report(small)
+    page = show(small, PHONE)
+
+    assert page.inner_text("#status h2") == f"{len(blamed(small))} nodes need a person."
+    assert page.inner_text("#matter-gpu_held li") == "it holds /dev/nvidia3: n00002"
+    use(page, "containers1")
+    assert column(page, "Command") == [f"docker container db: {HOSTILE}"]
+    use(page, "Evidence")
+    assert f"Image\n{HOSTILE}" in page.inner_text("tr.evidence")
+    assert cut_off(page) == []
+    page.fill("#search", "nvidia3")
+    page.click("#tabs >> text=Holders 1")
+    assert column(page, "Name") == ["nv-hostengine[5]"]
+    assert cut_off(page) == []

@@ -82,6 +82,8 @@ def _about(process: Record, found: Survey) -> List[str]:
         [
             ("process", f"{process['pid']} of {process['user']}, parent {process['ppid']}, state {process['state']}"),
             ("command", process["command"]),
+            ("runs in", status.unit_of(process)),
+            ("image", process["image"]),
             ("age", duration(process["age"])),
             ("job", process["job"]),
             ("verdict", f"{process['verdict']}: {fate}"),
@@ -90,6 +92,7 @@ def _about(process: Record, found: Survey) -> List[str]:
             ("veto", process["veto"]),
             ("spared by", process["rule"]),
             ("holds", ", ".join(holds)),
+            ("GPU's use", process["gpu_use"]),
             ("ports", ", ".join(map(str, details.get("ports", ())))),
             ("open files", ", ".join(details.get("open_files", ()))),
         ]

@@ -20,6 +20,7 @@ _STATUSES = """exit status, for the first of these that holds and is in --fail-o
   3  unknown    the scheduler gave no answer, or the node could not be read
   4  strays     there are processes that no job claims
   5  residue    there are leftover files, segments or cgroups
+  6  gpu_held   something that no live job claims holds a GPU
 It is 0 otherwise, and 64 for wrong arguments.
 
 for NHC: check_cmd_status -t 30 -r 0 /usr/local/sbin/hpcops-reaper status --offline --fail-on survivors"""

@@ -3,15 +3,19 @@
 from typing import Any, Collection, Dict, List, Sequence, Tuple
 
 from .._judge.facts import LIVE
+from .._judge.gpus import UNCLAIMED
 from .._judge.record import Record
+from .._judge.selection import unit_key
+from .._judge.units import CONMON, SYSTEMD
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, STRAY, UNKNOWN, ZOMBIE
+from .._judge.vetoes import SILENT
 from .._residue.records import ResidueRecord
 from .._text import counted, duration, shorten, size
 from .layout import table
 from .survey import Survey
 
 # Worst first, with their exit statuses. The first three are those of a Nagios plugin.
-EXIT_STATUS = {"survivors": 2, "leftovers": 1, "unknown": 3, "strays": 4, "residue": 5}
+EXIT_STATUS = {"survivors": 2, "leftovers": 1, "unknown": 3, "strays": 4, "residue": 5, "gpu_held": 6}
 USUAL_FAILURES = ("survivors", "leftovers", "unknown")
 
 _VERDICTS = ("survivor", LEFTOVER, STRAY, UNKNOWN, SPARED, ZOMBIE, LIVE)
@@ -26,13 +30,17 @@ def conditions(found: Survey) -> List[str]:
     holds = {
         "survivors": bool(found.survivors),
         "leftovers": LEFTOVER in verdicts,
-        # As in a sweep, only a read that blocks leaves the node in doubt.
-        "unknown": bool(found.unanswered or found.unread)
-        or any(each["verdict"] == UNKNOWN and each["unreadable"] == "blocked" for each in found.processes),
+        "unknown": bool(found.unanswered or found.unread) or any(map(_leaves_a_doubt, found.processes)),
         "strays": STRAY in verdicts,
         "residue": any(each["verdict"] == LEFTOVER for each in found.residue),
+        "gpu_held": any(each["gpu_use"] == UNCLAIMED for each in found.processes),
     }
     return [name for name in EXIT_STATUS if holds[name]]
+
+
+def _leaves_a_doubt(process: Record) -> bool:
+    """As in a sweep: a read that blocked, or a container's manager that did not answer."""
+    return (process["verdict"] == UNKNOWN and process["unreadable"] == "blocked") or process["veto"] == SILENT
 
 
 def exit_status(holding: Collection[str], fail_on: Collection[str]) -> int:
@@ -55,15 +63,17 @@ def document(found: Survey) -> Dict[str, Any]:
 
 def lines(found: Survey, every_process: bool) -> List[str]:
     """The first line stands alone, as a health check shows it."""
-    by_verdict = sorted(found.processes, key=lambda each: _VERDICTS.index(_word(each, found)))
-    listed = [each for each in by_verdict if every_process or each["verdict"] != LIVE]
-    rows = [_row(_word(each, found), [each]) for each in (listed if every_process else listed[:_MAX_ROWS])]
-    jobs: Dict[Tuple[str, str], List[Record]] = {}
-    for each in () if every_process else found.processes:
-        if each["verdict"] == LIVE:
-            jobs.setdefault((each["job"], each["user"]), []).append(each)
-    more = [f"and {len(listed) - len(rows)} more; --all lists them"] if len(listed) > len(rows) else []
-    body = table(_HEADER, rows + [_row(LIVE, members) for members in jobs.values()])
+    groups: Dict[Tuple[str, ...], List[Record]] = {}
+    for each in sorted(found.processes, key=lambda each: _VERDICTS.index(_word(each, found))):
+        word = _word(each, found)
+        # A container or a unit has one row, and so has the rest of a live job.
+        whole = "" if every_process else unit_key(each) or (each["user"] if word == LIVE else "")
+        groups.setdefault((word, each["job"], whole or each["id"]), []).append(each)
+    rows = [_row(key[0], members) for key, members in groups.items() if key[0] != LIVE]
+    live = [_row(LIVE, members) for key, members in groups.items() if key[0] == LIVE]
+    left_out = 0 if every_process else max(len(rows) - _MAX_ROWS, 0)
+    more = [f"and {left_out} more; --all lists them"] if left_out else []
+    body = table(_HEADER, rows[: len(rows) - left_out] + live)
     advice = ["To see the evidence: hpcops-reaper explain PID"] if rows else []
     blocks = ([*body, *more], table(_RESIDUE_HEADER, list(map(_residue_row, found.residue))), advice)
     return [_headline(found), *doubts(found), *(line for block in blocks if block for line in ("", *block))]
@@ -72,6 +82,11 @@ def lines(found: Survey, every_process: bool) -> List[str]:
 def doubts(found: Survey) -> List[str]:
     unanswered = f"the scheduler was not asked or gave no answer, so every job counts as live: {found.unanswered}"
     return [f"note: {each}" for each in (*([unanswered] if found.unanswered else []), *found.notes)]
+
+
+def unit_of(process: Record) -> str:
+    noun = "unit" if process["manager"] == SYSTEMD else "container"
+    return f"{process['manager']} {noun} {process['unit_name']}" if process["manager"] else ""
 
 
 def _word(process: Record, found: Survey) -> str:
@@ -85,6 +100,8 @@ def _headline(found: Survey) -> str:
         held = _held([each for each in found.processes if each["verdict"] in KILLABLE])
         parts.append(f"holding {held['cores']:.1f} cores, {size(held['memory'])} and {counted(held['gpus'], 'GPU')}")
     text = ", ".join(parts) or ("not known to be clean" if "unknown" in conditions(found) else "no leftover processes")
+    if "gpu_held" in conditions(found):
+        text += "; no live job claims what holds a GPU"
     if found.residue:
         items, total = sum(each["count"] for each in found.residue), sum(each["bytes"] for each in found.residue)
         text += f"; {counted(items, 'item')} of residue, {size(total)}"
@@ -101,10 +118,11 @@ def _held(processes: Sequence[Record]) -> Dict[str, Any]:
 
 
 def _row(word: str, processes: Sequence[Record]) -> Sequence[object]:
-    top, held = processes[0], _held(processes)
+    top, held = next((each for each in processes if each["name"] != CONMON), processes[0]), _held(processes)
+    command = ": ".join(filter(None, (unit_of(top), shorten(top["command"], 50))))
     others = f" (and {len(processes) - 1} more)" if len(processes) > 1 else ""
     figures = (duration(top["age"]), f"{held['cores']:.1f}", size(held["memory"]), held["gpus"])
-    return (word, top["job"], top["user"], top["pid"], *figures, shorten(top["command"], 50) + others)
+    return (word, top["job"], top["owner"], top["pid"], *figures, command + others)
 
 
 def _residue_row(record: ResidueRecord) -> Sequence[object]:

@@ -65,7 +65,7 @@ const FINDINGS = {
       f.processes.map((p) => [p.details.ports, p.details.open_files]),
     ),
   }),
-  key: (f) => `${f.host}/${f.processes[0].id}`,
+  key: (f) => encodeURI(`${f.host}/${f.processes[0].id}`),
   columns: [
     hostColumn,
     textColumn("Job", (f) => f.job),
@@ -96,13 +96,13 @@ const pathOf = (item) => item.path + (item.count > 1 ? ` and ${number(item.count
 const RESIDUE = {
   id: "residue", title: "Residue", noun: "residue row",
   note: "What is left besides processes. A cleanup removes only the kinds in reaper_remove_residue.",
-  items: () => report.residue || [],
+  items: () => report.residue,
   describe: (r) => ({
     hosts: [r.host], job: r.job, user: r.user, pids: r.holders, verdict: r.verdict, kind: r.kind,
     outcomes: [...withItsTotal(r.outcome), ...(r.outcome === "reported" && r.verdict !== "live" ? ["still_held"] : [])],
     text: searchText(r.host, r.job, r.user, r.uid, r.kind, r.form, r.path, r.verdict, words(r.outcome), r.evidence, r.holders),
   }),
-  key: (r) => encodeURIComponent(`${r.host}/${r.kind}/${r.path}`),
+  key: (r) => encodeURI(`${r.host}/${r.kind}/${r.path}`),
   columns: [
     hostColumn,
     textColumn("Job", (r) => r.job),
@@ -127,7 +127,7 @@ const RESIDUE = {
 const HOLDERS = {
   id: "holders", title: "Holders", noun: "holder",
   note: "Who holds the GPUs and the most memory, live jobs and services too. An audit of a few nodes lists them.",
-  items: () => sortedNodes.flatMap((node) => (node.holders || []).map((holder) => ({ ...holder, host: node.host }))),
+  items: () => sortedNodes.flatMap((node) => node.holders.map((holder) => ({ ...holder, host: node.host }))),
   describe: (h) => ({
     hosts: [h.host], job: h.job, user: h.user, pids: [h.pid], verdict: h.verdict,
     text: searchText(h.host, h.job, h.user, h.verdict, h.name, h.pid, h.gpus),

@@ -182,7 +182,7 @@ function fillNodeSheet(sheet, node) {
     }
   }
   if (!found.some(([, rows]) => rows.length)) add(sheet, "p", emptySheetText(node));
-  if (node.holders?.length) addLink(add(sheet, "p"), "Who holds its GPUs and memory", { list: HOLDERS.id, search: `node:${node.host}` });
+  if (node.holders.length) addLink(add(sheet, "p"), "Who holds its GPUs and memory", { list: HOLDERS.id, search: `node:${node.host}` });
 }
 
 function emptySheetText(node) {

@@ -8,7 +8,7 @@ function drawOverview() {
   const matters = MATTERS.map((matter) => [matter, sortedNodes.filter(matter.has)]).filter(([, nodes]) => nodes.length);
   drawStatus(parent);
   drawTotals(parent);
-  if (matters.length || report.stuck_jobs.length || report.advice?.length) add(parent, "h2", "What to do");
+  if (matters.length || report.stuck_jobs.length || report.advice.length) add(parent, "h2", "What to do");
   for (const [matter, nodes] of matters) drawMatter(parent, matter, nodes);
   drawOtherMatters(parent);
   add(parent, "h2", "Nodes");
@@ -45,7 +45,7 @@ function drawTotals(parent) {
     const stopped = some.filter((each) => ["killed", "gone"].includes(each.outcome)).length;
     tile(`${kind}s`, number(some.length) + (stopped ? `, ${number(stopped)} stopped` : ""), { list: "findings", search: `kind:${kind}` });
   }
-  for (const [kind, { items, bytes, removed }] of Object.entries(totals.residue || {}).filter(([, each]) => each.items)) {
+  for (const [kind, { items, bytes, removed }] of Object.entries(totals.residue).filter(([, each]) => each.items)) {
     const text = `${counted(items, "item")}, ${size(bytes)}${removed ? `, ${number(removed)} removed` : ""}`;
     tile(`${kind} residue`, text, { list: "residue", search: `kind:${kind}` });
   }
@@ -78,7 +78,7 @@ function drawOtherMatters(parent) {
     addLink(add(section, "h3"), counted(report.stuck_jobs.length, STUCK_JOBS.noun), { list: STUCK_JOBS.id });
     add(section, "p", STUCK_JOBS.note);
   }
-  for (const advice of report.advice || []) add(add(parent, "section", "", "matter"), "p", advice);
+  for (const advice of report.advice) add(add(parent, "section", "", "matter"), "p", advice);
 }
 
 function drawLegend(parent) {
