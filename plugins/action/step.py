@@ -205,6 +205,7 @@ class ActionModule(_ansible.Action):
 
     def step_hook_server(self) -> Result:
         setup.check_settings(self._run)
+        setup.pack_ahead(self._run)
         options, images = (
             setup.server_options(self._run),
             setup.image_options(self._run, bool(self.task_vars.get("ansible_limit") or self._run.settings.limit)),

@@ -7,6 +7,7 @@ import functools
 import os
 import pprint
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 
 from ...module_utils._entry.hooks import SetupOptions
@@ -79,7 +80,15 @@ def node_options(run: Run, name: str) -> SetupOptions | None:
     host = run.hosts.get(name)
     if host is None or host.node is None or host.is_skipped or host.settings.image_root:
         return None
-    return _file_options(run, host.settings)
+    return run.packed.get(repr(host.settings)) or _file_options(run, host.settings)
+
+
+def pack_ahead(run: Run) -> None:
+    """Each host's task is a new process, which would take most of a second to pack the same programs again."""
+    counts = Counter(host.settings for host in run.hosts.some(run.batch.get()).values() if not host.settings.image_root)
+    for settings, count in counts.items():
+        if count > 1:
+            run.packed.put({repr(settings): _file_options(run, settings)})
 
 
 def image_options(run: Run, is_limited: bool = False) -> list[tuple[list[str], SetupOptions]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from ...module_utils._entry.check import CheckReply
-from ...module_utils._entry.hooks import SetupReply
+from ...module_utils._entry.hooks import SetupOptions, SetupReply
 from ...module_utils._entry.node import KillReply, Options
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, RebootRecord, SchedulerOptions
 from ...module_utils._errors import ReaperError
@@ -109,6 +109,7 @@ class Run:
         self.history_fault: Cell[Fault | None] = Cell(directory / "history_fault", None)  # from before the scan
         self.log_positions: Table[str] = Table(directory / "log_positions")  # of the hosts whose logs are collected
         self.logs: Table[Collected] = Table(directory / "logs")
+        self.packed: Table[SetupOptions] = Table(directory / "packed")  # by the settings that they are made from
         self.hooked: Table[SetupReply | Fault] = Table(directory / "hooked")
 
     def forget(self) -> None:
