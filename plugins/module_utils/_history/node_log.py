@@ -15,7 +15,7 @@ import os
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 from .._errors import ReaperError
-from .._scan import guard
+from .._scan import guard, names
 from .._typing import TypedDict
 from .events import Event, event_from
 
@@ -45,8 +45,8 @@ def read(uid: Optional[int] = None, directory: str = DIRECTORY) -> List[Event]:
     if uid is None and os.geteuid() != 0:
         uid = os.geteuid()
     try:
-        names = log_files(directory) if uid is None else [f"{uid}{OLDER}", f"{uid}{CURRENT}"]
-        return list({event.id: event for _, event in _entries(directory, names, 0)}.values())
+        files = log_files(directory) if uid is None else [f"{uid}{OLDER}", f"{uid}{CURRENT}"]
+        return list({event.id: event for _, event in _entries(directory, files, 0)}.values())
     except OSError as error:
         hint = "; only root can where the file system has no ACLs" if isinstance(error, PermissionError) else ""
         raise ReaperError(f"the node's log in {directory} cannot be read: {error.strerror}{hint}") from error
@@ -63,6 +63,11 @@ def collect(after: str, timeout: float, directory: str = DIRECTORY) -> Collected
 
     late: Collected = {"position": after, "events": [], "problem": f"{directory} does not answer"}
     collected: Collected = guard.read_all([0], attempt, timeout)[0].get(0, late)
+    # A hook waits only briefly for the directory service.
+    nameless = [event for event in collected["events"] if event["user"] == str(event["uid"])]
+    users = names.of_users((event["uid"] for event in nameless), timeout)
+    for event in nameless:
+        event["user"] = users.get(event["uid"], event["user"])
     return collected
 
 
@@ -100,9 +105,9 @@ def log_files(directory: str) -> List[str]:
     return [stem + ending for stem in sorted(stems) for ending in (OLDER, CURRENT)]
 
 
-def _entries(directory: str, names: List[str], known: int) -> List[Tuple[int, Event]]:
+def _entries(directory: str, files: List[str], known: int) -> List[Tuple[int, Event]]:
     # The current files are read first: one that becomes the older file meanwhile is then read twice, and not never.
-    entries = {entry for name in reversed(names) for entry in _lines(os.path.join(directory, name), known)}
+    entries = {entry for name in reversed(files) for entry in _lines(os.path.join(directory, name), known)}
     return sorted(entries, key=lambda entry: (entry[0], entry[1].id))
 
 

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from .._kill.targets import KillResult
 
 _WRITE_WAIT = 3.0  # seconds
-_READ_WAIT = 0.5
+_NAME_WAIT = 2.0
+_READ_WAIT = 0.5  # this one comes between a verdict and its signal
 _ON_DISK = ("scratch",)
 
 
@@ -134,7 +135,7 @@ class Recorder:
         new = [uid for uid in uids if uid is not None and uid not in self._users]
         self._users.update((uid, str(uid)) for uid in new)
         with contextlib.suppress(OSError, ReaperError):
-            self._users.update(guard.read_all(new, _name_of, _READ_WAIT)[0])
+            self._users.update(guard.read_all(new, _name_of, _NAME_WAIT)[0])
 
 
 def _name_of(uid: int) -> str:

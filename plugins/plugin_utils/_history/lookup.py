@@ -45,7 +45,7 @@ def look_up(action: Action, ask: Ask) -> list[str]:
 
 
 def _used(variables: Iterable[str]) -> list[str]:
-    """The notices' URLs are left out: whoever looks something up may not have the vault's password."""
+    """The notices' URLs are left out: a lookup has no use for them, and should not decrypt them."""
     return [name for name in table.among(variables) if not table.ABOUT[table.field_of(name)].is_secret]
 
 

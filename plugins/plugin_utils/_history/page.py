@@ -9,7 +9,7 @@ from string import Template
 
 from ...module_utils._entry.history import InfoReply
 from ...module_utils._history.tallies import Sum
-from ...module_utils._text import counted, printable
+from ...module_utils._text import counted, printable, size
 from . import words
 
 _MAX_EVENTS = 1000
@@ -22,7 +22,7 @@ _CHARTS: dict[str, tuple[Callable[[Sum], float], Callable[[float], str]]] = {
     "Kills that a pilot would make": (lambda each: each["kinds"]["would_kill"], "{:,.0f}".format),
     "Core-hours": (lambda each: each["core_hours"], "{:,.2f}".format),
     "GPU-hours": (lambda each: each["gpu_hours"], "{:,.2f}".format),
-    "Memory": (lambda each: each["memory"], words.size),
+    "Memory": (lambda each: each["memory"], size),
 }
 
 

@@ -6,16 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils._history.tallies import Sum
-from ...module_utils._text import counted
+from ...module_utils._text import counted, size
 
 OFFENDER_COLUMNS = ("Jobs", "Kills", "Removals", "Survivors", "Drains", "Core-hours", "GPU-hours", "Memory")
-
-
-def size(number: float) -> str:
-    for unit, one in (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if number >= one:
-            return f"{number / one:.{int(number < 10 * one)}f} {unit}"
-    return f"{number:.0f} B"
 
 
 def when(timestamp: str) -> str:

@@ -45,6 +45,11 @@ def test_each_event_is_collected_once_and_stays_in_the_log(log):
     assert [event.pid for event in node_log.read(2002, log)] == [2]
 
 
+def test_a_name_that_came_too_late_for_a_hook_is_added_when_the_event_is_collected(log):
+    log_writer.append([kill(1, uid=0, user="0")], log)
+    assert [event["user"] for event in node_log.collect("", 30, log)["events"]] == ["root"]
+
+
 def test_a_later_signal_updates_the_event(log):
     for signal in ("SIGTERM", "SIGKILL"):
         log_writer.append([kill(1, signal=signal)], log)
