@@ -9,7 +9,7 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass, field
 
-from plugins.module_utils._judge.snapshot import TICKS, Connections, Process
+from plugins.module_utils._judge.snapshot import TICKS, Connections, Description, Process
 
 NOW = 1_000_000
 ALICE, BOB = 2001, 2002
@@ -39,6 +39,9 @@ MECHANISMS = (
     "wrong clock",
     "hidden parent",
     "leftover that forks",
+    "exec in a leftover container",
+    "client of a manager",
+    "leftover container",
 )
 
 
@@ -68,7 +71,7 @@ class History:
         self.on_n2 = []
         self.listing = []  # of (job, state, uid, restarts, began, nodes)
         self.innocent, self.leftovers = set(), set()
-        self.uses, self.holders = {}, {}
+        self.uses, self.holders, self.units = {}, {}, {}
         self._gone, self._masters, self._tmux, self._runs = set(), {}, {}, []
         self._pid = 10
         self._cgroups = chance.random() < 0.25
@@ -82,6 +85,8 @@ class History:
             self._act(run)
         for run in self._runs:
             self._relate(run)
+        for run in self._runs:
+            self._leave_a_container(run)
         self._finish()
 
     @property
@@ -257,6 +262,33 @@ class History:
         if chance.random() < 0.5:
             self._connect(other, self._leave(theirs), chance.choice(("client", "pipe")))
         self.reached.add({"client": "client of", "pipe": "pipe to", "container": "container of"}[way] + " a leftover")
+
+    def _leave_a_container(self, run):
+        """A live job may go on to use it. What that job starts in it has the ended job's variables, or none."""
+        chance = self.random
+        if run.is_live or not (run.members and run.members[0].tags) or self.is_users_run or chance.random() < 0.4:
+            return
+        users = [each for each in self._runs if each.is_live and each.members and each.members[0].tags]
+        users = [each for each in users if "n1" in each.nodes and not each.is_news and each.began < run.ended]
+        key, name = f"docker/0/{self._pid:064x}", f"box{self._pid}"
+        self.units[key] = Description(name, "image", is_managed=True, is_running=True)
+        shim = self._spawn(self.processes[1], None, run.ended, name="containerd-shim", service="containerd.service")
+        fields = {"unit": key, "uid": run.uid, "service": "", "session": 0, **self._evidence(run)}
+        main = self._spawn(shim, run, run.ended, **fields)
+        members = [main, self._spawn(main, run, run.ended, tags=())]
+        if not users:
+            self.reached.add("leftover container")
+            return
+        user = chance.choice(users)
+        age = chance.uniform(user.began, JUDGED_AT)
+        if chance.random() < 0.5:
+            tags = chance.choice((main.tags, ()))
+            self._spawn(chance.choice((shim, main)), user, age, **{**fields, "tags": tags})
+            self.reached.add("exec in a leftover container")
+        else:
+            self._spawn(user.members[0], user, age, name="docker", command=f"docker logs -f {name}")
+            self.reached.add("client of a manager")
+        self.innocent.update(each.pid for each in members)
 
     def _leave(self, run, **changes):
         return self._spawn(run.members[0], run, run.ended, ppid=1, session=0, **changes)

@@ -71,7 +71,9 @@ def sweep(history, vetoes=VETOES):
     index = JobIndex(Slurm(Answers(history)).jobs(), witnessed)
     facts = triage.facts_for(summary, index, {"n1"}, SETTINGS)
     snapshot = snapshot_of(history, processes)
-    snapshot = snapshot._replace(connections=history.connections, servers=ASSESSOR.servers_among(processes))
+    snapshot = snapshot._replace(
+        connections=history.connections, units=history.units, servers=ASSESSOR.servers_among(processes)
+    )
     verdicts = judge(snapshot, triage.Places(NODES).add_to(facts, summary, index), ASSESSOR.rules, {}, vetoes).verdicts
     condemned = {pid for pid, verdict in verdicts.items() if verdict.verdict in KILLABLE}
     missed = [verdicts[pid] for pid in history.leftovers - condemned if pid in verdicts]

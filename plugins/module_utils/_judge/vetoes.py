@@ -186,7 +186,8 @@ def _needed_by(case: Case, spared: Objections) -> Dict[int, Objection]:
     view = case.view
     # A live process goes first, so that it is the one that its ancestors' verdicts name.
     wards = [view.running[pid] for pid in sorted(spared, key=lambda pid: (spared[pid].verdict != LIVE, pid))]
-    covered = {*case.objections(_live_work), *case.objections(in_use)}
+    # A unit can be in use through its manager, and then its connections have not been followed yet.
+    covered = {*case.objections(_live_work), *(pid for pid in case.objections(in_use) if not view.running[pid].unit)}
     used = used_by(view, [each for each in wards if each.pid not in covered], _passes(case), _parts(case))
     above_used = {pid: used[each.pid] for pid, each in view.tree.above([view.running[pid] for pid in used]).items()}
     objections = {}

@@ -109,7 +109,7 @@ class KillTargets:
 
     def _keep_units_whole(self) -> None:
         """An order cannot be widened, and a manager cannot stop a part of a unit."""
-        units = {each.unit for each in self.condemned.values()}
+        units = {each.unit for key, each in self.condemned.items() if self.saved_verdicts[key].killed_at is None}
         for key, members in members_by_unit(
             each for each in self._snapshot.processes.values() if each.unit in units
         ).items():

@@ -1,0 +1,143 @@
+"""Containers and users' units, as plain data. Job 5 has ended, and job 6 is live."""
+
+import pytest
+
+from plugins.module_utils._judge.gpus import gpu_use
+from plugins.module_utils._judge.record import bare_record
+from plugins.module_utils._judge.selection import Selection, choose
+from plugins.module_utils._judge.snapshot import Connections, Description
+from plugins.module_utils._judge.view import NodeView
+from plugins.module_utils._kill.targets import KillOrder, KillTargets
+from plugins.module_utils._policy import Policy
+from plugins.module_utils._scan.assessor import Assessor
+from tests.unit.scenes import ALICE, BOB, NAMES, NOW, Node, job, process, rules
+
+ID = "ab12" + "c" * 60
+BOX, ROOTLESS, SERVICE = f"docker/0/{ID}", f"podman/{ALICE}/{ID}", f"systemd/{ALICE}/db.service"
+KNOWN = Description("db", "image", is_managed=True, is_running=True, jobs=["5"])
+LIVE_JOB, WORK = job("6", age=100), process(20, job="6", age=90)
+
+
+def judged(processes, key=BOX, described=KNOWN, jobs=(LIVE_JOB,), seen=None, **variables):
+    """The unit has the processes 10 and 11, and 30 is a leftover outside it."""
+    own = [process(10, job="5", unit=key), process(11, 10, session=10, uid=100_004, unit=key), process(30, job="5")]
+    work = [WORK] if LIVE_JOB in jobs else []
+    node = Node([*own, *work, *processes], jobs, seen={"units": {key: described}, **(seen or {})}, **variables)
+    assert node.words[30] == "leftover"
+    return node
+
+
+def fate(*processes, **options):
+    words = judged(processes, **options).words
+    assert (words[10] == "leftover") == (words[11] == "leftover")
+    return "stopped" if words[10] == "leftover" else "stays"
+
+
+def client(command, **fields):
+    return process(21, 20, **{"job": "6", "age": 50, "name": command.split()[0], "command": command, **fields})
+
+
+@pytest.mark.parametrize("key", [BOX, ROOTLESS, SERVICE])
+def test_unit_goes_whole_and_one_veto_keeps_all_of_it(key):
+    assert fate(key=key) == "stopped"
+    assert fate(process(12, 10, unit=key), key=key, seen={"site_rules": {12: "reaper_spare: x"}}) == "stays"
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("docker exec -it db sh", "stays"),
+        ("docker exec db systemctl stop x", "stays"),
+        ("docker attach ab", "stays"),
+        ("docker cp ab12c:/data .", "stays"),
+        ("docker run --network=container:db image", "stays"),
+        ("docker compose up", "stays"),
+        ("docker exec other sleep a", "stopped"),
+        ("docker run image", "stopped"),
+        ("docker stop db", "stopped"),
+        ("podman exec db sh", "stopped"),
+    ],
+)
+def test_live_jobs_client_keeps_the_container_that_it_names(command, expected):
+    assert fate(client(command)) == expected
+
+
+def test_live_job_that_talks_to_docker_itself_keeps_every_container():
+    links = {"connections": Connections({20: [("socket", "far")]}, {("socket", "far"): [9]})}
+    assert fate(process(9, uid=0, name="dockerd"), seen=links) == "stays"
+
+
+def test_leftovers_own_client_keeps_nothing():
+    assert fate(process(21, job="5", name="docker", command="docker logs -f db")) == "stopped"
+
+
+def test_exec_keeps_a_container_only_if_a_live_job_could_have_made_it():
+    bobs = {"jobs": [job("7", uid=BOB, age=100)]}
+    work = process(21, job="7", uid=BOB, age=90)
+    assert fate(work, process(12, job="5", age=50, unit=BOX), **bobs) == "stays"
+    assert fate(work, process(12, job="5", age=900, unit=BOX), **bobs) == "stopped"
+    assert fate(work, process(12, job="5", age=50, unit=ROOTLESS), key=ROOTLESS, **bobs) == "stopped"
+    assert fate(process(12, job="5", age=-5, unit=BOX), jobs=()) == "stays"
+
+
+def test_roots_container_goes_only_on_request():
+    root = process(12, 10, uid=0, session=10, unit=BOX)
+    assert (fate(root), fate(root, reaper_stop_root_containers=True)) == ("stays", "stopped")
+
+
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        (BOX, {"orchestrator": "Docker Swarm"}),
+        (BOX, {"fault": "docker gave no answer in time"}),
+        (SERVICE, {"jobs": []}),
+        (SERVICE, {"dependents": ["web.service"]}),
+    ],
+)
+def test_what_the_manager_says_can_keep_a_unit(key, change):
+    assert fate(key=key, described=KNOWN._replace(**change)) == "stays"
+
+
+def test_container_that_was_started_again_by_hand_stays_while_a_job_could_have_done_it():
+    again = KNOWN._replace(started_by_hand=True)
+    assert (fate(described=again), fate(described=again, jobs=[job("8", age=5000)])) == ("stopped", "stays")
+
+
+def test_what_a_kept_container_needs_is_kept_in_turn():
+    others = [
+        process(12, job="5", unit=SERVICE),
+        process(13, job="5", unit=SERVICE),
+        process(14, job="5", name="pasta"),
+    ]
+    links = {"connections": Connections({11: [("socket", "far")]}, {("socket", "far"): [12]})}
+    words = judged([client("podman attach db"), *others], ROOTLESS, seen=links).words
+    assert [words[pid] for pid in range(10, 15)] == ["spared"] * 5
+
+
+def test_narrowing_takes_a_unit_whole_and_an_order_for_a_part_of_it_fails():
+    node = judged([], "other/0/" + ID, jobs=())
+    records = [bare_record(node.snapshot.processes[pid], each, NAMES, NOW) for pid, each in node.verdicts.items()]
+    assert [each["pid"] for each in choose(records, Selection(uids=[100_004])).records] == [10, 11]
+
+    part = node.snapshot.processes[10].id
+    targets = KillTargets(Assessor(Policy("slurm")), node.facts, KillOrder([part], judged_at=NOW), {})
+    targets.review(node.snapshot)
+    assert (targets.condemned, targets.results[part].outcome) == ({}, "failed")
+
+
+@pytest.mark.parametrize(
+    ("holder", "use"),
+    [
+        (process(10, 20, age=50), "job"),
+        (process(10, job="5", uid=0), "unclaimed"),
+        (process(10, uid=BOB), "unclaimed"),
+        (process(10, uid=0, unit=BOX), "unclaimed"),
+        (process(10, uid=0, unit=BOX, age=50), "doubtful"),
+        (process(10, age=50), "doubtful"),
+        (process(10, uid=BOB, service="exporter.service"), "site"),
+    ],
+)
+def test_gpu_is_unclaimed_only_if_no_live_job_or_service_can_account_for_it(holder, use):
+    node = Node([WORK, holder], [LIVE_JOB])
+    view = NodeView(node.snapshot, node.facts, rules(Policy("slurm")), {})
+    assert gpu_use(view, holder, node.verdicts[10], has_site_rule=False) == use
