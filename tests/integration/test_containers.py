@@ -217,7 +217,7 @@ def test_gpu_that_no_live_job_claims_is_shown_and_drains_its_node_until_it_is_fr
 def test_what_brings_a_leftover_back_is_named(slurm):
     bystander = slurm.bystander(slurm.n1, "bob")
     leftover = "SLURM_JOB_ID=900 setsid setpriv --reuid=alice sleep"
-    loop = slurm.n1.start(f"while :; do {leftover} 7401; sleep 0.2; done", "root")
+    loop = slurm.n1.start(f"while :; do timeout 600 env {leftover} 7401; sleep 0.2; done", "root")
     # This one is slower than the kill's watch, as cron is.
     slow = slurm.n2.start(f"while :; do {leftover} 7402; until rm /tmp/go; do sleep 0.1; done; done", "root")
     slurm.n1.find("sleep 7401")

@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
-from typing import Dict, Iterable, List, Mapping, Optional, Set, Tuple
+from typing import Dict, Iterable, List, Mapping, Sequence, Set, Tuple
 
 from .. import _files
 from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
@@ -23,6 +23,7 @@ VERSION = 1
 _FILE = "killed.json"
 _KEPT_FOR = 2 * 86400  # seconds: longer than a daily cron job takes to come round
 _MAX_KEPT = 1000
+_MAX_ANCESTORS = 8
 # They adopt orphans, or start whatever a client asks for, so a child of theirs was not brought back by them.
 _NO_SUPERVISORS = ("systemd", *SSHD)
 
@@ -32,6 +33,7 @@ class Comebacks:
         self._earlier = _recall()  # the uptime of the kill, by the digest of what was killed and its parent's name
         self._killed: Dict[str, float] = {}  # the same, for this kill
         self._signalled: Dict[Tuple[str, int, str], float] = {}  # the uptime, by job, uid and command
+        self._began = int(proc.uptime() * TICKS)
         self._units: Dict[str, float] = {}
         self._seen: Set[str] = set()
         self._supervisors: Dict[str, Process] = {}
@@ -39,21 +41,22 @@ class Comebacks:
     def note(self, snapshot: Snapshot, verdicts: Mapping[int, Verdict], condemned: Iterable[Process]) -> Dict[str, str]:
         """Call this before signals. It returns, by process id, the words for those that an earlier kill had ended."""
         again, now = {}, proc.uptime()
-        for process in condemned:
+        new = [each for each in condemned if each.id not in self._seen]
+        self._seen.update(each.id for each in new)
+        for process in new:
             verdict = verdicts.get(process.pid)
-            if process.id in self._seen or not verdict or verdict.verdict != LEFTOVER:
+            if not verdict or verdict.verdict != LEFTOVER:
                 continue
-            self._seen.add(process.id)
             self._signalled.setdefault((verdict.job, process.uid, process.command), now)
             if process.unit and not process.unit.endswith(".scope"):
                 self._units.setdefault(process.unit, now)
-            supervisor = _supervisor(snapshot, verdicts, process)
-            if supervisor:
-                self._supervisors[supervisor.id] = supervisor
-                digest = _digest(verdict.job, process, supervisor)
+            above = self._staying_above(snapshot, verdicts, process)
+            self._supervisors.update((each.id, each) for each in above)
+            if above:
+                digest = _digest(verdict.job, process, above[0])
                 self._killed[digest] = now
                 if process.start / TICKS > self._earlier.get(digest, float("inf")):
-                    again[process.id] = _words(snapshot, process, supervisor, "after an earlier kill")
+                    again[process.id] = _words(process, above, "after an earlier kill")
         return again
 
     def may_come(self) -> bool:
@@ -70,9 +73,11 @@ class Comebacks:
                 unit = unit_of(key)
                 found.append((members, f"the {unit.noun} {unit.id[:40]} came back: {unit.manager} started it again"))
         for process in snapshot.processes.values() if self._signalled else ():
-            supervisor = self._is_back(process, verdicts) and _supervisor(snapshot, verdicts, process)
-            if supervisor:
-                found.append(([process], _words(snapshot, process, supervisor, "after it was killed")))
+            above = self._staying_above(snapshot, verdicts, process) if self._is_back(process, verdicts) else []
+            if above:
+                # A wrapper such as runuser is new each time. The one that was there before is to blame.
+                known = [each for each in above if each.id in self._supervisors]
+                found.append(([process], _words(process, known or above, "after it was killed")))
         return found
 
     def save(self) -> None:
@@ -85,33 +90,36 @@ class Comebacks:
 
     def _is_back(self, process: Process, verdicts: Mapping[int, Verdict]) -> bool:
         verdict = verdicts.get(process.pid)
-        if not verdict or process.id in self._seen or not (verdict.verdict == LEFTOVER or verdict.rule == NEWER):
+        if not verdict or process.id in self._seen or not _is_accused(verdict):
             return False
         signalled = self._signalled.get((verdict.job, process.uid, process.command))
         return signalled is not None and process.start >= int(signalled * TICKS)
 
+    def _staying_above(self, snapshot: Snapshot, verdicts: Mapping[int, Verdict], process: Process) -> List[Process]:
+        """Return its ancestors that the kill leaves, nearest first. An orphan counts as below its session's leader."""
+        above: List[Process] = []
+        parent = (
+            None if process.unit else snapshot.processes.get(process.session if process.ppid == 1 else process.ppid)
+        )
+        while parent and parent.pid not in (1, process.pid) and len(above) < _MAX_ANCESTORS:
+            verdict = verdicts.get(parent.pid)
+            is_newborn = verdict and _is_accused(verdict) and parent.start >= self._began
+            is_going = parent.id in self._seen or parent.exiting or is_newborn
+            if is_going or parent.name in _NO_SUPERVISORS or parent.daemon_job is not None:
+                break
+            above.append(parent)
+            parent = snapshot.processes.get(parent.ppid)
+        return above
 
-def _supervisor(snapshot: Snapshot, verdicts: Mapping[int, Verdict], process: Process) -> Optional[Process]:
-    """Return its parent, or the leader of an orphan's session, if that is no job's and stays."""
-    parent = snapshot.processes.get(process.session if process.ppid == 1 else process.ppid)
-    if (
-        not parent
-        or process.unit
-        or parent.pid in (1, process.pid)
-        or parent.name in _NO_SUPERVISORS
-        or parent.daemon_job is not None
-    ):
-        return None
-    verdict = verdicts.get(parent.pid)
-    is_a_jobs = verdict and (verdict.verdict == LEFTOVER or verdict.rule == NEWER)
-    return None if is_a_jobs else parent
+
+def _is_accused(verdict: Verdict) -> bool:
+    return verdict.verdict == LEFTOVER or verdict.rule == NEWER
 
 
-def _words(snapshot: Snapshot, process: Process, supervisor: Process, when: str) -> str:
-    above = snapshot.processes.get(supervisor.ppid)
-    below = f", below {above.name}" if above and above.pid != 1 else ""
-    command = shorten(supervisor.command or supervisor.name, 80)
-    return f"{process.name} came back {when}: process {supervisor.pid} ({command}){below} started it again"
+def _words(process: Process, above: Sequence[Process], when: str) -> str:
+    below = f", below {above[1].name}," if len(above) > 1 else ""
+    command = shorten(above[0].command or above[0].name, 80)
+    return f"{process.name} came back {when}: process {above[0].pid} ({command}){below} started it again"
 
 
 def _digest(job: str, process: Process, supervisor: Process) -> str:
