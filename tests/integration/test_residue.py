@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 import time
 
 import pytest
@@ -141,8 +142,12 @@ def test_beside_a_live_job_only_what_leftovers_held_goes_and_the_memory_is_count
     leftovers = [keep(host, how, SLURM_JOB_ID=900) for how in hows]
     host.run("umask 77; head -c 60M /dev/zero > /dev/shm/data-set", "alice")
     scratch(host, 900)
+    scratch(host, 901)
+    host.run("umask 77; echo data > /dev/shm/input; sleep 0.1; cat /dev/shm/input", "alice")
+    leftovers.append(host.start("exec sleep 7013 </dev/shm/input", SLURM_JOB_ID=900))
     let_a_second_pass()
-    bystander = slurm.bystander(host)
+    slurm.running("exec misfit witness --data=/tmp/scratch/901/file", "-w", "n1")
+    bystander = host.find("misfit witness --data")
 
     audit = slurm.play("audit", reaper_scratch_dirs=REMOVE["reaper_scratch_dirs"], reaper_clock_margin=0)
     preview = slurm.play("cleanup", "--check", **REMOVE)
@@ -153,10 +158,10 @@ def test_beside_a_live_job_only_what_leftovers_held_goes_and_the_memory_is_count
 
     assert not any(each.alive for each in leftovers)
     assert paths_with(result, "removed") == paths_with(preview, "would_remove")
-    assert (names(host), names(host, "/tmp/scratch"), sysv_owners(host)) == (["data-set"], [], ["alice"])
+    assert (names(host), names(host, "/tmp/scratch"), sysv_owners(host)) == (["data-set", "input"], ["901"], ["alice"])
     assert 380 <= megabytes(audit, "still_held") < 420  # the rest is the four Pythons' own
     assert 290 <= megabytes(result, "won_back") < 330
-    assert megabytes(result, "still_held") == 90
+    assert round(megabytes(result, "still_held")) == 90
     slurm.assert_untouched(bystander)
 
 
@@ -280,6 +285,7 @@ def test_trees_with_mounts_or_other_users_files_stay_whole(node, python36):
         "3": "it holds the source of a bind mount",
         "4": "it is the source of a bind mount",
         "5": "it holds a mount point",
+        "6": "a system account owns it",
         "8": "job 8 still has processes here, or has started again",
     }
     assert names(node, "/tmp/scratch") == ["1", "2", "3", "4", "5", "6", "8", "9"]
@@ -298,6 +304,20 @@ def test_directory_that_is_swapped_during_the_removal_is_not_entered(node, swap)
     assert node.path("/home/alice/moved/file").exists()
     assert node.run("ls /tmp/scratch/1/below/").stdout == "precious\n"
     assert reply["residue"][0]["outcome"] != "removed"
+
+
+def test_rule_knows_a_path_by_the_templates_name_and_a_user_alone_removes_no_tree(node):
+    for job in (1, 2, 3):
+        scratch(node, job, "head -c 1M /dev/zero > file")
+    node.run("ln -s /tmp/scratch /run/link; ln /tmp/scratch/2/file /tmp/elsewhere; chmod 777 /tmp/scratch")
+
+    own = call(node, "remove", user="alice", job_ids=["3"])
+    options = {"scratch_dirs": ["/run/link/{job}"], "keep_residue": ["path == '/run/link/1'"], "job_ids": ["1", "2"]}
+    roots = by_path(call(node, "remove", python=sys.executable, **options)["residue"])
+
+    assert own["residue"][0]["evidence"] == "only root can see who is in a directory"
+    assert names(node, "/tmp/scratch") == ["1", "3"]
+    assert (roots["1"]["bytes"], roots["2"]["bytes"]) == (2**20, 0), "a file with another name keeps its space"
 
 
 def test_users_link_in_a_templates_path_is_not_followed(node):

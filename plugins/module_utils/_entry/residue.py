@@ -113,7 +113,7 @@ def _unread(error: Exception) -> ResidueReply:
 
 
 def _on_its_own(options: Options, policy: Policy, scanner: Scanner, scope: Scope) -> Cleaner:
-    snapshot, listing = scanner.scan(brief=True), list_all(policy)
+    snapshot, listing = scanner.scan(), list_all(policy)
     rows = summaries.jobs_seen(snapshot)
     seen = [*(row["job"] for row in rows), *snapshot.job_files]
     ended = taken_as_ended([job.strip() for job in options["job_ids"]], seen, summaries.aliases(rows))

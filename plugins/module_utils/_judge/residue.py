@@ -1,5 +1,6 @@
 """Judges what is left besides processes. "Nobody holds it" can be proved, but "nobody will open it again" cannot."""
 
+import re
 from typing import Collection, Dict, NamedTuple, Optional, Set, Tuple
 
 from .._residue.item import FILE, PRIVATE_SEGMENT, Item
@@ -10,6 +11,7 @@ from .snapshot import Process
 from .units import owner_of
 from .view import NodeView
 
+_MAX_DEPTH = 8
 _SESSION_BUS = ("/dbus.service", "/dbus-broker.service")
 
 Ruling = Tuple[str, str]  # a verdict, and why
@@ -27,9 +29,11 @@ class Outlook(NamedTuple):
 class ResidueJudge:
     def __init__(self, view: NodeView, outlook: Outlook) -> None:
         self._view, self._outlook, self._policy = view, outlook, view.policy
+        self._oldest_of_all = FOREVER if view.facts.own_jobs_only else view.oldest_job_of(None)
         self._doomed = set(outlook.doomed)
         self._oldest_process: Dict[int, float] = {}
         self._jobs_here: Set[str] = set(map(number_of, outlook.noted_jobs))
+        self._named: Dict[str, Process] = {}  # by each path in a command line, and each directory above it
         own = {each.pid for each in view.this_run}
         for process in view.running.values():
             # A lingering user's service manager and its session bus outlive every job, and use none of their files.
@@ -39,6 +43,7 @@ class ResidueJudge:
                 for uid in (process.uid, owner_of(process)):
                     self._oldest_process[uid] = max(view.age(process), self._oldest_process.get(uid, 0))
                 self._jobs_here.update(_numbers_of(view, process))
+                self._named.update(dict.fromkeys(_paths_in(process.command), process))
 
     def judge(self, item: Item) -> Ruling:
         holders = [pid for pid in item.holders if pid not in self._doomed]
@@ -53,6 +58,9 @@ class ResidueJudge:
         objection = objection or self._held(item, holders, released)
         if objection:
             return objection
+        naming = self._named.get(item.path) or self._named.get(item.alias)
+        if naming:
+            return SPARED, f"process {naming.pid} ({naming.name}) has it in its command line"
         if item.doubt:
             return SPARED, item.doubt
         if item.job:
@@ -61,6 +69,9 @@ class ResidueJudge:
         if released and item.form in (FILE, PRIVATE_SEGMENT) and self._predates_all_users(item, age):
             return LEFTOVER, "only leftovers held it"
         return self._may_be_wanted(item) or self._if_old(age, "nothing holds it, and its owner has nothing here")
+
+    def is_named(self, item: Item) -> bool:
+        return item.path in self._named
 
     def _job_may_be_live(self, seen: str) -> Optional[Ruling]:
         view, job = self._view, self._view.job(seen)
@@ -85,14 +96,14 @@ class ResidueJudge:
         return None
 
     def _predates_all_users(self, item: Item, age: float) -> bool:
-        """Nothing that could open it again was there when it was last changed."""
+        """Nothing that could open it again was there when it was last changed, and it is nobody's input."""
         view = self._view
-        jobs = view.oldest_job_of(None if item.is_shared else item.uid)
+        jobs = self._oldest_of_all if item.is_shared else view.oldest_job_of(item.uid)
         if item.uid not in self._outlook.idle_uids and not view.facts.compute_node:
             jobs = FOREVER
-        if jobs is not None and age <= jobs + self._policy.clock_margin:
+        if jobs is not None and (item.is_input or age <= jobs + self._policy.clock_margin):
             return False
-        return item.uid not in self._oldest_process or age > self._oldest_process[item.uid]
+        return item.uid not in self._oldest_process or (age > self._oldest_process[item.uid] and not item.is_input)
 
     def _may_be_wanted(self, item: Item) -> Optional[Ruling]:
         view = self._view
@@ -100,7 +111,7 @@ class ResidueJudge:
             return SPARED, "its owner has a live job here, which may open it"
         if item.uid in self._oldest_process:
             return SPARED, "its owner has a process here, which may open it"
-        if item.is_shared and view.oldest_job_of(None) is not None:
+        if item.is_shared and self._oldest_of_all is not None:
             return SPARED, "other users may use it, and the node has a job"
         if view.facts.compute_node or item.uid in self._outlook.idle_uids:
             return None
@@ -123,3 +134,8 @@ def _numbers_of(view: NodeView, process: Process) -> Set[str]:
     """The tasks of an array may share a directory that has the array's number."""
     numbers = {number_of(view.job(seen).id) for seen in _jobs_of(view, process)}
     return {*numbers, *(each.partition("[")[0] for each in numbers), process.alias.partition("_")[0]}
+
+
+def _paths_in(command: str) -> Set[str]:
+    paths = (each.split("/")[:_MAX_DEPTH] for each in re.findall(r"/[^\s:;,='\"]+", command))
+    return {"/".join(parts[:depth]) for parts in paths for depth in range(3, len(parts) + 1)}

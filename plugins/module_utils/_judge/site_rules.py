@@ -69,7 +69,9 @@ def _parse(expression: str) -> Node:
     try:
         import jmespath
     except ImportError as error:
-        raise ReaperError("a site's rules need the Python package jmespath on the controller") from error
+        raise ReaperError(
+            "a site's rules need the Python package jmespath on the controller, or on the node for a module on its own"
+        ) from error
     try:
         return dict(jmespath.compile(expression).parsed)
     except ValueError as error:

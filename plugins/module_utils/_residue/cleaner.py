@@ -1,5 +1,6 @@
 """Judges a node's residue, and removes it on request. Every removal follows a fresh look at the node's jobs."""
 
+import os
 import time
 from typing import Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
@@ -17,7 +18,7 @@ from .._policy import Policy
 from .._scan import proc
 from .._scan.scanner import Scanner
 from .._schedulers import registry
-from .._text import shorten
+from .._text import decode, shorten
 from .._typing import TypedDict
 from . import records, removal
 from .item import FILE, Item
@@ -114,18 +115,26 @@ class Cleaner:
         alike: Dict[Tuple[int, int, float], Ruling] = {}
         all_judged = []
         for item in items:
-            if item.form == FILE and not (item.job or item.holders or item.released or item.doubt):
+            if item.form == FILE and not (
+                item.job or item.holders or item.released or item.doubt or judge.is_named(item)
+            ):
                 key = (item.uid, item.mode, item.changed)
                 verdict, why = alike.get(key) or alike.setdefault(key, judge.judge(item))
             else:
                 verdict, why = judge.judge(item)
             if verdict == LEFTOVER and policy.keep_residue:
-                rule = self._site_rules.protecting(records.record_of(Judged(item, verdict, why), *self._context()), ())
+                rule = self._rule_for(Judged(item, verdict, why))
                 verdict, why = (SPARED, rule) if rule else (verdict, why)
             if (verdict != LIVE or scope.with_live) and (scope.jobs is None or self._is_selected(item, view)):
                 goes = verdict == LEFTOVER and item.kind in policy.remove_residue
                 all_judged.append(Judged(item, verdict, why, FOUND if goes else REPORTED))
         return all_judged
+
+    def _rule_for(self, judged: Judged) -> str:
+        """A rule may know a scratch path by the template's name for it, or by its real one."""
+        record = records.record_of(judged, *self._context())
+        names = filter(None, (record["path"], decode(os.fsencode(judged.item.alias))))
+        return next(filter(None, (self._site_rules.protecting({**record, "path": each}, ()) for each in names)), "")
 
     def _is_selected(self, item: Item, view: NodeView) -> bool:
         if item.job:

@@ -75,11 +75,13 @@ def rows(kind: str, descriptor: int, names: Iterable[str], table: mounts.Mounts)
             continue
         mode, inode, _, links, uid = status[:5]
         form = _FORMS.get(mode & 0o170000, OTHER_FILE)
-        size = status.st_blocks * 512 if links == 1 else size_of(status)
-        yield kind, form, prefix + name, uid, mode, status.st_ctime, size, inode, mount, in_memory
+        size = status.st_blocks * 512 if links == 1 else _share_of(status)
+        changed, read = status.st_ctime, status.st_atime
+        changed = read if form == FILE and read > changed else changed  # listing a directory counts as reading it
+        yield kind, form, prefix + name, uid, mode, changed, size, inode, mount, in_memory, read > status.st_mtime
 
 
-def size_of(status: os.stat_result) -> int:
+def _share_of(status: os.stat_result) -> int:
     """Return the space in use. Each name of a file has its share of it."""
     if status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode):
         return status.st_blocks * 512 // status.st_nlink

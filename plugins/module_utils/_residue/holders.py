@@ -1,6 +1,7 @@
 """Finds the processes that have a file open, mapped or as their directory, in whichever namespace."""
 
 import os
+import stat
 from typing import Collection, Dict, List, NamedTuple, Optional, Set, Tuple
 
 from .._judge.snapshot import Snapshot
@@ -8,10 +9,12 @@ from .._scan import guard, proc
 from . import mounts
 
 File = Tuple[str, int]  # a device and an inode: a name may have been deleted, or differ in another namespace
+_Use = Tuple[File, bool]  # and whether it is writable
 
 
 class Holders(NamedTuple):
     files: Dict[File, List[int]]
+    written: Set[File]  # those that some holder can write to
     segments: Dict[int, List[int]]
     sockets: Dict[str, List[int]]  # by the last part of the path that they are bound to
     pinned: Dict[mounts.Place, str]
@@ -26,7 +29,7 @@ def read(snapshot: Snapshot, devices: Collection[str], doomed: Collection[int], 
     bound = {inode: name for pid in _one_in_each(pids, "ns/net") for inode, name in _bound_sockets(pid)}
     own_ipc = _link("self", "ns/ipc")
 
-    def holdings(pid: int) -> Tuple[Set[File], Set[int], Set[str]]:
+    def holdings(pid: int) -> Tuple[Set[_Use], Set[int], Set[str]]:
         descriptors = proc.Descriptors(*proc.descriptors(pid) or ())
         opened = [*(_open_file(pid, n, device_of) for n, _ in descriptors.files), *_directories(pid, device_of)]
         mapped, segments = _mappings(pid, devices) if snapshot.processes[pid].unreadable != "blocked" else ((), ())
@@ -35,10 +38,11 @@ def read(snapshot: Snapshot, devices: Collection[str], doomed: Collection[int], 
 
     found, unread = guard.read_all(pids, holdings, timeout)
     lasting = (table for pid, table in tables.items() if pid not in doomed)
-    holders = Holders({}, {}, {}, mounts.pinned(lasting), unread)
+    holders = Holders({}, set(), {}, {}, mounts.pinned(lasting), unread)
     for pid, (files, segments, names) in found.items():
-        for file in files:
+        for file in {file for file, _ in files}:
             holders.files.setdefault(file, []).append(pid)
+        holders.written.update(file for file, is_writable in files if is_writable)
         for segment in segments:
             holders.segments.setdefault(segment, []).append(pid)
         for name in names:
@@ -76,17 +80,18 @@ def _bound_sockets(pid: int) -> List[Tuple[int, str]]:
     return [(int(row[6]), os.fsdecode(row[7].rpartition(b"/")[2])) for row in rows if row[7:] and row[6].isdigit()]
 
 
-def _open_file(pid: object, descriptor: int, device_of: Dict[int, str]) -> Optional[File]:
+def _open_file(pid: object, descriptor: int, device_of: Dict[int, str]) -> Optional[_Use]:
     try:
         mount, inode = mounts.identify(descriptor, pid)
         if mount not in device_of:
             return None
-        return device_of[mount], inode or os.stat(f"/proc/{pid}/fd/{descriptor}").st_ino
+        link = f"/proc/{pid}/fd/{descriptor}"
+        return (device_of[mount], inode or os.stat(link).st_ino), bool(os.lstat(link).st_mode & stat.S_IWUSR)
     except (OSError, ValueError):
         return None
 
 
-def _directories(pid: int, device_of: Dict[int, str]) -> List[Optional[File]]:
+def _directories(pid: int, device_of: Dict[int, str]) -> List[Optional[_Use]]:
     found = []
     for link in ("cwd", "root"):
         try:
@@ -98,17 +103,17 @@ def _directories(pid: int, device_of: Dict[int, str]) -> List[Optional[File]]:
     return found
 
 
-def _mappings(pid: int, devices: Collection[str]) -> Tuple[Collection[File], Collection[int]]:
+def _mappings(pid: int, devices: Collection[str]) -> Tuple[Collection[_Use], Collection[int]]:
     files, segments = set(), set()
     try:
         with open(f"/proc/{pid}/maps", "rb") as file:
-            rows = {tuple(line.split(None, 5)[3:]) for line in file if b"/" in line}
+            rows = {tuple(line.split(None, 5)[1:]) for line in file if b"/" in line}
     except OSError:
         return (), ()
-    for numbers, inode, path in rows:
+    for access, _, numbers, inode, path in rows:
         device = ":".join(str(int(each, 16)) for each in numbers.split(b":"))
         if path.startswith(b"/SYSV"):
             segments.add(int(inode))
         elif device in devices:
-            files.add((device, int(inode)))
+            files.add(((device, int(inode)), access[1::2] == b"ws"))
     return files, segments

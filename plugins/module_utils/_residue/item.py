@@ -20,8 +20,10 @@ class Item(NamedTuple):
     inode: int = 0  # or the SysV id
     mount: int = 0  # the id of the mount that its directory is in
     in_memory: bool = False
+    is_input: bool = False  # a file that was read after it was written, and that no holder can write to
     job: str = ""
     user: str = ""  # what stood for {user} in the site's template
+    alias: str = ""  # its path as the template writes it, which may pass through a link
     files: int = 1
     holders: Tuple[int, ...] = ()  # pids
     is_busy: bool = False  # the kernel counts a user, whether or not a holder was found

@@ -53,7 +53,7 @@ def list_all(policy: Policy, skipped: Optional[Mapping[str, str]] = None) -> Lis
 
     @functools.lru_cache(maxsize=None)
     def is_wanted(kind: str, uid: int) -> bool:
-        return uid == own if own else kind == CGROUPS or not policy.is_system(uid)
+        return uid == own if own else kind in (CGROUPS, SCRATCH) or not policy.is_system(uid)
 
     def read(index: int) -> Union[str, List[Row]]:
         try:

@@ -17,7 +17,10 @@ def find(template: Template, id_form: str, table: Mounts) -> List[Item]:
         for part in template.parts
     ]
     with directories.opened(template.top) as descriptor:
-        return list(_matches(descriptor, patterns, {}, table))
+        top = len(directories.path_of(descriptor))
+        return [
+            each._replace(alias=template.top + each.path[top:]) for each in _matches(descriptor, patterns, {}, table)
+        ]
 
 
 def _matches(descriptor: int, patterns: Sequence[str], known: Dict[str, str], table: Mounts) -> Iterator[Item]:

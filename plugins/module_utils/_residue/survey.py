@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections import defaultdict
 from typing import Collection, Dict, List, NamedTuple, Set, Tuple
 
 from .._errors import ReaperError
@@ -34,9 +35,9 @@ def survey(listing: Listing, policy: Policy, snapshot: Snapshot, doomed: Collect
     trees_by_mount: Dict[int, List[int]] = {}
     for index, item in enumerate(items):
         # Nearly all of a great many files are plain and unheld, and for those this is all the work.
-        is_plain = item.mount and item.form not in (TREE, OTHER_FILE) and item.inode not in inodes and not item.user
+        is_plain = item.mount and item.form not in (TREE, OTHER_FILE) and item.inode not in inodes and not item.job
         if not is_plain or item.uid not in users or (pinned_names and os.path.basename(item.path) in pinned_names):
-            items[index] = _inspect(item, found, table, users, snapshot)
+            items[index] = _inspect(item, found, table, users, snapshot, policy)
             if item.form == TREE and not _pinned(item, found, table):
                 trees_by_mount.setdefault(item.mount, []).append(index)
 
@@ -53,7 +54,9 @@ def survey(listing: Listing, policy: Policy, snapshot: Snapshot, doomed: Collect
     return Survey(items, users, inodes)
 
 
-def _inspect(item: Item, found: Holders, table: Mounts, users: Dict[int, str], snapshot: Snapshot) -> Item:
+def _inspect(
+    item: Item, found: Holders, table: Mounts, users: Dict[int, str], snapshot: Snapshot, policy: Policy
+) -> Item:
     if item.form == CGROUP:
         return item._replace(holders=cgroups.members(item))
     doubt = item.doubt
@@ -65,10 +68,15 @@ def _inspect(item: Item, found: Holders, table: Mounts, users: Dict[int, str], s
     else:
         pids = _holders_of(os.path.basename(item.path), item.mode, (table[item.mount].device, item.inode), found)
         doubt = _pinned(item, found, table)
-    if item.uid not in users:  # such as a subordinate uid, which belongs to some user's container
+        item = item._replace(is_input=item.is_input and (table[item.mount].device, item.inode) not in found.written)
+    if policy.is_system(item.uid):
+        doubt = doubt or "a system account owns it"
+    elif item.uid not in users:  # such as a subordinate uid, which belongs to some user's container
         doubt = doubt or "its owner's name did not resolve"
     elif item.user not in ("", users[item.uid], str(item.uid)):
         doubt = doubt or "its owner is not the user whom its path names"
+    if item.form == TREE and snapshot.own_uid != 0:
+        doubt = doubt or "only root can see who is in a directory"
     if item.form == TREE and found.unread:
         doubt = doubt or f"what process {found.unread[0]} holds could not be read"
     return item._replace(holders=tuple(pids), doubt=doubt)
@@ -84,15 +92,19 @@ def _holders_of(name: str, mode: int, file: holders.File, found: Holders) -> Lis
 
 def _measure(item: Item, device: str, found: Holders, until: float) -> Item:
     pids: Set[int] = set()
+    names_seen: Dict[int, int] = defaultdict(int)
     inodes = {inode for each, inode in found.files if each == device}
     size, files, changed, doubt = 0, 0, item.changed, item.doubt
 
     def visit(_directory: int, name: str, status: os.stat_result) -> None:
         nonlocal size, files, changed, doubt
-        size += directories.size_of(status)
         files += 1
-        if status.st_ctime > changed:
-            changed = status.st_ctime
+        is_file = stat.S_ISREG(status.st_mode)
+        if is_file and status.st_nlink > 1:
+            names_seen[status.st_ino] += 1
+        if not is_file or status.st_nlink == 1 or names_seen[status.st_ino] == status.st_nlink:  # or its data stays
+            size += status.st_blocks * 512
+        changed = max(changed, status.st_ctime, status.st_atime if is_file else 0)
         if status.st_uid != item.uid:
             doubt = doubt or "it holds another user's file"
         if status.st_ino in inodes or name in found.sockets:

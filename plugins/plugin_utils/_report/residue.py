@@ -11,7 +11,7 @@ from .layout import ResidueEntry, ResidueTotals
 
 OUTCOMES = ("failed", "would_remove", "found", "removed", "reported")  # worst first
 HEADER, WIDTHS = ("NODE", "JOB", "USER", "RESIDUE", "SIZE", "OUTCOME"), (20, 16, 12, 38, 9, 70)
-_MAX_ROWS = 8
+_MAX_ROWS, _MAX_PREVIEWED = 8, 50
 
 
 def totals(entries: Sequence[ResidueEntry]) -> dict[str, ResidueTotals]:
@@ -46,8 +46,11 @@ def headline(by_kind: dict[str, ResidueTotals]) -> list[str]:
     return [f"residue:    {found}" + f"; {removed} removed" * bool(removed)] if found else []
 
 
-def rows(entries: Sequence[ResidueEntry], limit: int = _MAX_ROWS) -> list[tuple[str, ...]]:
-    """A row for each user, kind and outcome, and one for all that do not fit."""
+def rows(entries: Sequence[ResidueEntry], is_preview: bool) -> list[tuple[str, ...]]:
+    """A row for each user, kind and outcome, and one for all that do not fit. A preview names more items."""
+    limit = _MAX_PREVIEWED if is_preview else _MAX_ROWS
+    if len(entries) <= limit:
+        return [_row([each]) for each in entries]
     groups: dict[tuple[str, ...], list[ResidueEntry]] = {}
     for each in entries:
         groups.setdefault((each["user"], each["kind"], _outcome(each)), []).append(each)

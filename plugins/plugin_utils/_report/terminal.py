@@ -31,7 +31,7 @@ _SERVICE = {
 
 def render(report: Report, every_process: bool = False) -> list[str]:
     table = _process_table(report) if every_process else _job_table(report)
-    left = _table(residue.HEADER, residue.WIDTHS, residue.rows(report["residue"]))
+    left = _table(residue.HEADER, residue.WIDTHS, residue.rows(report["residue"], report["mode"] == "check"))
     blocks = [
         [_headline(report), *_totals(report)],
         table,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Optional, get_type_hints
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.traces import ANY_ID
 from ...module_utils._policy import VARIABLE_NAME, Policy
-from ...module_utils._residue.item import KINDS
+from ...module_utils._residue.item import KINDS, SCRATCH
 from ...module_utils._schedulers.registry import NAMES, NONE
 from . import values as v
 
@@ -440,6 +440,8 @@ ABOUT: dict[str, About] = {
 def parse(variables: Mapping[str, object]) -> Settings:
     """``variables`` holds those with the prefix."""
     settings = Settings(**parse_each(variables))
+    if settings.remove_residue == (SCRATCH,) and not settings.scratch_dirs:
+        raise ReaperError("reaper_remove_residue is scratch, so reaper_scratch_dirs must say where that is")
     if settings.scheduler == NONE and not settings.job_ids:
         raise ReaperError("reaper_scheduler is none, so reaper_job_ids must name the jobs that have ended")
     if settings.pids:
