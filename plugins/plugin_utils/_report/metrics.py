@@ -57,6 +57,8 @@ def _of_the_run(report: Report) -> Iterator[_Metric]:
     yield _Metric("nodes", "Nodes by outcome.", _by("outcome", totals["nodes"]))
     yield _Metric("processes_found", "Reported processes by verdict.", _by("verdict", totals["verdicts"]))
     yield _Metric("processes", "Reported processes by outcome.", _by("outcome", totals["processes"]))
+    yield _Metric("containers", "Reported containers by outcome.", _by("outcome", totals["containers"]))
+    yield _Metric("user_units", "Reported systemd user units by outcome.", _by("outcome", totals["units"]))
     yield _one("nodes_drained", "Nodes that the run drained.", totals["drained"])
     yield _one("nodes_returned", "Nodes that the run returned.", totals["returned"])
     yield _one("stuck_jobs", "Jobs that have been completing for long.", len(report["stuck_jobs"]))
