@@ -63,7 +63,16 @@ def test_process_record_is_documented():
 def test_page_names_only_real_variables_and_files(page):
     text = page.read_text()
     metrics = ("last_run_", "nodes", "node_", "processes", "won_back_", "still_held_", "stuck_jobs", "report_version")
-    metrics += ("events_total", "history_ok", "notices_unsent", "containers", "user_units", "residue_items", "residue_bytes", "residue_removed")
+    metrics += (
+        "events_total",
+        "history_ok",
+        "notices_unsent",
+        "containers",
+        "user_units",
+        "residue_items",
+        "residue_bytes",
+        "residue_removed",
+    )
     names = {name for name in re.findall(r"(?<!\w)reaper_([a-z_]+)", text) if not name.startswith(metrics)}
     assert names <= {*table.ABOUT, *table.OTHER_VARIABLES}
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
