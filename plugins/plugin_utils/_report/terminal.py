@@ -13,6 +13,7 @@ from .report import hosts_with
 
 WIDTH = 120
 _MAX_ROWS = 12
+_MIN_ELASTIC = 16
 _MAX_UNITS = 6
 _MAX_HOLDERS = 12  # rows for all nodes together, besides those with a GPU
 _MAX_NOTES = 3  # lines of one kind
@@ -124,7 +125,7 @@ def _unit_table(report: Report) -> list[str]:
     ]
     more = [f"and {len(rows) - _MAX_UNITS} more; reaper_report_dir gets them all"] if len(rows) > _MAX_UNITS else []
     header = ("NODE", "JOB", "USER", "CONTAINER OR UNIT", "MEMORY", "GPUS", "OUTCOME")
-    return _table(header, (16, 16, 12, 44, 10, 16, 50), rows[:_MAX_UNITS]) + more
+    return _table(header, (16, 16, 12, 60, 10, 16, 50), rows[:_MAX_UNITS], elastic="CONTAINER OR UNIT") + more
 
 
 def _holder_table(report: Report) -> list[str]:
@@ -166,17 +167,17 @@ def _process_table(report: Report) -> list[str]:
             finding["user"],
             str(process["pid"]),
             _outcome(finding, process),
+            process["command"],
             _size(process["memory"]),
             _gpus(process["gpus"]),
             duration(process["age"]),
-            process["command"],
         )
         for finding in report["findings"]
         for process in finding["processes"]
     ]
     more = [f"and {len(rows) - _MAX_LISTED} more; reaper_report_dir gets them all"] if len(rows) > _MAX_LISTED else []
-    header = ("NODE", "JOB", "USER", "PID", "OUTCOME", "MEMORY", "GPUS", "AGE", "COMMAND")
-    return _table(header, (20, 28, 12, 8, 32, 10, 20, 8, 80), rows[:_MAX_LISTED]) + more
+    header = ("NODE", "JOB", "USER", "PID", "OUTCOME", "COMMAND", "MEMORY", "GPUS", "AGE")
+    return _table(header, (20, 28, 12, 8, 32, 80, 10, 20, 8), rows[:_MAX_LISTED], elastic="COMMAND") + more
 
 
 def _outcome(finding: Finding, subject: Finding | ProcessEntry) -> str:
@@ -191,12 +192,16 @@ def _outcome(finding: Finding, subject: Finding | ProcessEntry) -> str:
     return f"{outcome} (stray)" if finding["verdict"] == "stray" else str(outcome)
 
 
-def _table(header: Sequence[str], limits: Sequence[int], rows: Sequence[Sequence[str]]) -> list[str]:
+def _table(header: Sequence[str], limits: Sequence[int], rows: Sequence[Sequence[str]], elastic: str = "") -> list[str]:
+    """The ``elastic`` column gives way, so that those after it stay on the screen."""
     if not rows:
         return []
     cells = [[shorten(cell, limit) for cell, limit in zip(row, limits)] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
+    if elastic:
+        at, excess = header.index(elastic), sum(widths) + 2 * (len(widths) - 1) - WIDTH
+        widths[at] = min(widths[at], max(widths[at] - excess, _MIN_ELASTIC))
+    return ["  ".join(shorten(cell, width).ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
 
 
 def _node_notes(report: Report) -> list[str]:
