@@ -286,7 +286,7 @@ class ActionModule(_ansible.Action):
         if not self.would_run_right_here():
             return self._call(module, options)
         try:
-            return module.reply_from(_QUERIES[module.name](options))
+            return module.reply_from(_QUERIES[module.name](options), is_plain=True)
         except ReaperError as error:
             return Fault(str(error))
 

@@ -21,6 +21,7 @@ def tree(build):
 
 
 def test_tree_mode_cleans_and_drains_through_the_gateways(tree):
+    tree.head.write("/tmp/topology.conf", "[routes]\nhead: gw[1-2]\ngw1: n1\ngw2: cn3\n")  # n2 is reached directly
     bystander = tree.bystander(tree.n1)
     _, (first, second, frozen) = tree.leave_behind(*tree.nodes)
     tree.n3.freeze(frozen)

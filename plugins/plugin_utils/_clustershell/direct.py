@@ -12,13 +12,13 @@ import selectors
 import shlex
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ...module_utils._entry.remote import ANY_NODE
 from . import wire
 from .logins import Login
-from .wire import Ending, Program, Tell
+from .wire import Ending, News, Program
 
 _TELL_EVERY = 0.5
 _EXIT_POLL = 0.005  # a process closes its output a moment before it has a status
@@ -30,7 +30,7 @@ class Call(NamedTuple):
     options: Mapping[str, object]
 
 
-def call_all(calls: Mapping[str, Call], program: Program, window: int, timeout: float, tell: Tell) -> None:
+def call_all(calls: Mapping[str, Call], program: Program, window: int, timeout: float) -> Iterator[News]:
     waiting = list(reversed(list(calls)))
     running: dict[str, _Ssh] = {}  # the oldest first
     closed: set[str] = set()
@@ -59,9 +59,9 @@ def call_all(calls: Mapping[str, Call], program: Program, window: int, timeout: 
                 for name in [each for each, ssh in running.items() if now - ssh.began > timeout]:
                     closed.discard(name)
                     ended[name] = running.pop(name).give_up(wire.too_late(timeout))
-                tell(begun, ended)
+                yield begun, ended
                 begun, ended, told = [], {}, now
-    tell(begun, ended)
+    yield begun, ended
 
 
 class _Ssh:

@@ -6,6 +6,7 @@ import importlib.util
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, partial
+from typing import NamedTuple
 
 from ...module_utils._entry.remote import ANY_NODE, IS_REPEATED, identity
 from ...module_utils._errors import ReaperError
@@ -16,7 +17,7 @@ from . import direct, topology
 from .logins import Login
 from .topology import Chain
 from .tree import Tree
-from .wire import Ending, Program
+from .wire import Ending, News, Program, Tell
 from .workers import Workers
 
 _SAME_ADDRESS = Ending(trouble="another host of the inventory has the same address")
@@ -60,6 +61,12 @@ class ClusterShellFanout:
         return replies
 
 
+class _Place(NamedTuple):
+    login: Login
+    address: str
+    gateways: tuple[Chain, ...]
+
+
 class _Round:
     """One call on each host. The hosts behind a lost gateway are tried through the others of its pool.
 
@@ -75,7 +82,12 @@ class _Round:
         warn: Callable[[str], None],
     ) -> None:
         self._run, self._program, self._options, self._timeout, self._warn = run, program, dict(options), timeout, warn
-        self._window, self._hosts = run.settings.window, run.hosts.some(options)
+        self._window = run.settings.window
+        self._hosts = {
+            name: _Place(host.login, host.address, host.gateways)
+            for name, host in run.hosts.some(options).items()
+            if host.login
+        }
         self._lost = set(run.lost_gateways.get())
         self._chains: dict[str, Chain] = {}  # the one that each host was last tried through
         self._workers = Workers()
@@ -86,14 +98,17 @@ class _Round:
             if not isinstance(summary, Fault)
         }
 
-    def news(self) -> Iterator[tuple[list[str], dict[str, Ending]]]:
+    def news(self) -> Iterator[News]:
         # Of two hosts that are reached in the same way, only the first is called: their calls might differ.
-        places: dict[object, str] = {}
-        for name, host in self._hosts.items():
-            places.setdefault((host.login, host.address, host.gateways[:1]), name)
-        names = list(places.values())
+        first = {place: name for name, place in reversed(list(self._hosts.items()))}
+        names = [name for name, place in self._hosts.items() if first[place] == name]
         yield [], dict.fromkeys(self._hosts.keys() - names, _SAME_ADDRESS)
-        self._call_directly([name for name in names if not self._hosts[name].gateways])
+        near = [name for name in names if not self._hosts[name].gateways]
+        if len(near) == len(names):  # another process would only take memory
+            yield from self._call_directly(near)
+            return
+        if near:
+            self._workers.add(partial(_pass_on, self._call_directly(near)), near)
         self._call_through_gateways([name for name in names if self._hosts[name].gateways])
         for begun, ended in self._workers.news():
             again = self._fail_over(
@@ -101,22 +116,17 @@ class _Round:
             )
             yield begun, {name: each for name, each in ended.items() if name not in again}
 
-    def _call_directly(self, names: list[str]) -> None:
-        calls = {
-            name: direct.Call(login, self._hosts[name].address, self._options[name])
-            for name in names
-            if (login := self._hosts[name].login)
-        }
-        if calls:
-            self._workers.add(partial(direct.call_all, calls, self._program, self._window, self._timeout), calls)
+    def _call_directly(self, names: list[str]) -> Iterator[News]:
+        hosts = self._hosts
+        calls = {name: direct.Call(hosts[name].login, hosts[name].address, self._options[name]) for name in names}
+        return direct.call_all(calls, self._program, self._window, self._timeout)
 
     def _call_through_gateways(self, names: Collection[str]) -> None:
         routes: dict[tuple[Login, Chain], list[str]] = {}
         for turn, name in enumerate(names):
             host = self._hosts[name]
             chain = self._chains[name] = topology.choose(host.gateways, self._lost, turn)
-            if host.login:
-                routes.setdefault((host.login, chain), []).append(name)
+            routes.setdefault((host.login, chain), []).append(name)
         for (login, chain), behind in routes.items():
             for group, by_node in self._groups(behind):  # a gateway loses answers when one channel has two commands
                 tree = Tree(
@@ -149,3 +159,8 @@ class _Round:
             self._options[name] = {**self._options[name], IS_REPEATED: True}
         self._call_through_gateways(again)
         return set(again)
+
+
+def _pass_on(news: Iterator[News], tell: Tell) -> None:
+    for each in news:
+        tell(each)

@@ -51,7 +51,7 @@ class Tree:
             breakdown = str(error) or type(error).__name__
         for address in list(self._waiting):
             self._end(address, self._lost(breakdown) if breakdown else Ending(trouble=wire.too_late(self._timeout)))
-        tell([], self._ended)
+        tell(([], self._ended))
         task_terminate()
 
     def _configure(self, task: Any) -> Any:
@@ -92,7 +92,8 @@ class Tree:
 
     def _on_timer(self, timer: Any) -> None:
         # A gateway does not say which nodes it has begun with, until all that are left fit in its window.
-        self._tell(list(self._waiting.values()) if len(self._waiting) <= self._window else [], self._ended)
+        begun = list(self._waiting.values()) if len(self._waiting) <= self._window else []
+        self._tell((begun, self._ended))
         self._ended = {}
         # A gateway times its nodes out, but nothing else times a gateway out.
         if time.monotonic() - self._last_event > self._timeout + _SLACK:

@@ -45,7 +45,8 @@ class Ending(NamedTuple):
         return Fault(complaint or f"it exited with status {self.status} and no answer")
 
 
-Tell = Callable[[list[str], dict[str, Ending]], None]  # takes the hosts whose calls have begun, and those that ended
+News = tuple[list[str], dict[str, Ending]]  # the hosts whose calls have begun, and those whose calls have ended
+Tell = Callable[[News], None]
 
 
 class Program:

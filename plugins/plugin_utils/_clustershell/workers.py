@@ -13,7 +13,7 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from .wire import Ending, Tell
+from .wire import Ending, News, Tell
 
 _MAX_AT_ONCE = 128
 _PATIENCE = 1.0
@@ -29,8 +29,8 @@ class Workers:
     def add(self, work: Work, hosts: Iterable[str]) -> None:
         self._waiting.append((work, set(hosts)))
 
-    def news(self) -> Iterator[tuple[list[str], dict[str, Ending]]]:
-        """Yield the hosts that have begun and those that have ended, at least once a second. Work may be added."""
+    def news(self) -> Iterator[News]:
+        """Yield at least once a second. Work may be added meanwhile."""
         while self._waiting or self._running:
             while self._waiting and len(self._running) < _MAX_AT_ONCE:
                 self._start(*self._waiting.pop(0))
@@ -45,14 +45,14 @@ class Workers:
             for each in (reader, *self._running):  # so that this process ends when its parent has
                 each.close()
             with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
-                work(lambda *news: writer.send(news))
+                work(writer.send)
 
         process = context.Process(target=serve, daemon=True)
         process.start()
         writer.close()
         self._running[reader] = process, hosts
 
-    def _receive(self, pipe: Any) -> tuple[list[str], dict[str, Ending]]:
+    def _receive(self, pipe: Any) -> News:
         process, hosts = self._running[pipe]
         try:
             begun, ended = pipe.recv()

@@ -33,7 +33,7 @@ class Table(Generic[Row]):
         for bucket, content in buckets.items():
             path = self._directory / bucket / f"{time.monotonic_ns():020}-{os.getpid()}"
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.write_bytes(pickle.dumps(content))
+            path.write_bytes(pickle.dumps(list(content)) + pickle.dumps(list(content.values())))
             path.rename(path.with_suffix(".rows"))
 
     def get(self, name: str) -> Row | None:
@@ -49,10 +49,13 @@ class Table(Generic[Row]):
     def _read(self, buckets: Iterable[str], only: Set[str] | None = None) -> dict[str, Row]:
         files = [(name, bucket) for bucket in buckets for name in _entries(f"{self._directory}/{bucket}")]
         rows: dict[str, Row] = {}
-        for name, bucket in sorted(each for each in files if each[0].endswith(".rows")):
+        # The newest first. Each file begins with its names, so one whose rows are all outdated costs little.
+        for name, bucket in sorted((each for each in files if each[0].endswith(".rows")), reverse=True):
             with open(f"{self._directory}/{bucket}/{name}", "rb") as file:
-                content = pickle.load(file)
-            rows.update(content if only is None else {key: row for key, row in content.items() if key in only})
+                keys = pickle.load(file)
+                wanted = {key for key in keys if key not in rows and (only is None or key in only)}
+                if wanted:
+                    rows.update((key, row) for key, row in zip(keys, pickle.load(file)) if key in wanted)
         return rows
 
 

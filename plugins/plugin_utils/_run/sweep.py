@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -76,16 +77,17 @@ def find_remaining_nodes(run: Run) -> None:
 def scan(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, ScanReply | Fault]:
     settings, scheduler = run.settings, run.scheduler.get()
     lists_holders = narrowing.lists_holders(run)
-    options: dict[str, Options] = {
-        name: {
-            **_policy_options(host.settings._replace(spare=(), keep_residue=(), remove_residue=()), scheduler),
+
+    @functools.cache
+    def options_for(own: Settings) -> Options:
+        return {
+            **_policy_options(own._replace(spare=(), keep_residue=(), remove_residue=()), scheduler),
             "summary_only": True,
             "holders": lists_holders,
-            "user_names": [user for user in host.settings.users if not user.isdigit()],
+            "user_names": [user for user in own.users if not user.isdigit()],
         }
-        for name, host in run.hosts.some(names).items()
-        if not host.is_skipped
-    }
+
+    options = {name: options_for(host.settings) for name, host in run.hosts.some(names).items() if not host.is_skipped}
     replies = fanout(SCAN, options, settings.node_timeout)
     for name, reply in replies.items():
         if settings.become and not isinstance(reply, Fault) and reply["uid"] != 0:
@@ -110,7 +112,7 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
     hosts = run.hosts.some(run.batch.get())
     found: dict[str, Suspect | None] = {}
     narrowing.refuse_unknown_users(hosts, summaries)
-    places = triage.Places(run.nodes.get())
+    places = functools.cache(lambda: triage.Places(run.nodes.get()))  # a clean cluster never needs them
     for name in filter(summaries.__contains__, hosts):
         summary = summaries[name]
         if index:
@@ -123,7 +125,7 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
             jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
             if settings.only_approved:
                 jobs = [job for job in plan.approved if jobs is None or job in jobs]
-            facts = places.add_to(facts, summary, index) if index else facts
+            facts = places().add_to(facts, summary, index) if index else facts
             if controller and summary["boot_id"] == proc.boot_id():
                 facts = facts._replace(controller=controller)
             found[name] = Suspect(facts, jobs, summary)
@@ -253,7 +255,9 @@ def _job_index(run: Run, ask: Ask, summaries: Mapping[str, Summary]) -> JobIndex
     answer = ask(JOBS, options)
     if isinstance(answer, Fault):
         raise ReaperError(f"the scheduler is in doubt, so nothing was signalled, drained or returned: {answer.message}")
-    return JobIndex(job_list(answer), triage.witnessed_jobs(summaries.values(), run.settings))
+    listing = job_list(answer)
+    del answer  # the run's peak of memory is here
+    return JobIndex(listing, triage.witnessed_jobs(summaries.values(), run.settings))
 
 
 class _NodeFinder:

@@ -3,7 +3,6 @@ import pytest
 from plugins.plugin_utils._clustershell import direct
 from plugins.plugin_utils._clustershell.logins import Login
 from plugins.plugin_utils._clustershell.wire import Program
-from plugins.plugin_utils._clustershell.workers import Workers
 from plugins.plugin_utils._run.calls import UNREACHABLE, Fault
 from plugins.plugin_utils._run.progress import Progress
 
@@ -27,9 +26,8 @@ def call(tmp_path):
     def call(hosts, timeout=120, ssh=tmp_path / "ssh"):
         login = Login(str(ssh), "", 10, "python3", become=False, sudo="")
         calls = {name: direct.Call(login, name, {"command": f"echo {name}", "timeout": 60}) for name in hosts}
-        program, workers = Program("node_check", False, only_scans=False), Workers()
-        workers.add(lambda tell: direct.call_all(calls, program, 2, timeout, tell), calls)
-        return {name: ending.result() for _, ended in workers.news() for name, ending in ended.items()}
+        news = direct.call_all(calls, Program("node_check", False, only_scans=False), 2, timeout)
+        return {name: ending.result() for _, ended in news for name, ending in ended.items()}
 
     return call
 
