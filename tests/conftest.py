@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def kit():
     with tempfile.TemporaryDirectory(prefix="reaper-kit-", dir="/var/tmp") as directory:
-        yield kits.Kit(directory)
+        yield kits.Kit(directory).keep_compiled_code()
 
 
 @pytest.hookimpl(wrapper=True)

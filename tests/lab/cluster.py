@@ -139,7 +139,9 @@ class Cluster(Network):
             )
             for name in ("passwd", "group")
         }
+        pythons = Path(host.root or "/", "etc").glob("python3.*") if self.kit.sitecustomize else ()
         return {
+            **{f"{each.name}/sitecustomize.py": self.kit.sitecustomize for each in pythons},
             "passwd": accounts["passwd"]
             + "".join(f"{user}:*:{uid}:{uid}::/home/{user}:/bin/bash\n" for user, uid in USERS.items()),
             "group": accounts["group"] + "".join(f"{user}:x:{uid}:\n" for user, uid in USERS.items()),
@@ -183,6 +185,7 @@ class Cluster(Network):
             "ANSIBLE_PIPELINING": "true",
             "ANSIBLE_PYTHON_INTERPRETER": "/usr/bin/python3",
             "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",
+            **self.kit.environment,
         }
 
     def playbook_command(self, playbook, *args, inventory=None, core=NEWEST, **variables):

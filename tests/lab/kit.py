@@ -46,6 +46,7 @@ class Kit:
         self.directory = Path(directory)
         self.directory.chmod(0o755)
         self.collections = self.directory / "collections"
+        self.sitecustomize, self.environment = "", {}
         self._run(NEWEST / "bin/ansible-galaxy", "collection", "build", source)
         (self.tarball,) = self.directory.glob("hpcops-reaper-*.tar.gz")
         self._run(NEWEST / "bin/ansible-galaxy", "collection", "install", self.tarball, "-p", self.collections)
@@ -57,6 +58,17 @@ class Kit:
         )
         if result.returncode:
             raise RuntimeError(f"{argv}: {result.stdout}{result.stderr}")
+
+    def keep_compiled_code(self):
+        """Compiling is a third of the cost of a small sweep. The benchmarks pay it, as sites do."""
+        directory = self.directory / "compiled"
+        directory.mkdir(0o755)
+        self.sitecustomize = (
+            Path(__file__).with_name("sitecustomize.py").read_text().replace("@DIRECTORY@", str(directory))
+        )
+        (directory / "sitecustomize.py").write_text(self.sitecustomize)
+        self.environment = {"PYTHONPATH": str(directory)}
+        return self
 
     @functools.cached_property
     def key(self):
