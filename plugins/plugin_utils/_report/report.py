@@ -44,14 +44,15 @@ _Held = tuple[str, ProcessEntry]  # with its host
 
 
 def build(run: Run) -> Report:
+    # Each of these reads whole tables. They come first, so that a large cluster's are in memory only once.
+    hooks, warnings, nodes_were_listed, found = hook_status(run), _warnings(run), bool(run.nodes.get()), outcomes(run)
     plan, hosts, service = run.plan, run.hosts.all(), run.service.all()
-    nodes_were_listed = bool(run.nodes.get())
-    checks, reboots, hooks = run.checks.all(), run.reboots.all(), hook_status(run)
+    checks, reboots = run.checks.all(), run.reboots.all()
     summaries = run.summaries.all() if lists_holders(run) else {}
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
     left: list[ResidueEntry] = []
-    for name, outcome in sorted(outcomes(run).items()):
+    for name, outcome in sorted(found.items()):
         node, summary = hosts[name].node, summaries.get(name)
         nodes.append(
             {
@@ -89,7 +90,7 @@ def build(run: Run) -> Report:
         "narrowed": any(host.settings.is_narrowed for host in hosts.values()) or not plan.settings.become,
         "ok": not problems,
         "problems": problems,
-        "advice": _warnings(run) if plan.settings.become else _own_commands(findings),
+        "advice": warnings if plan.settings.become else _own_commands(findings),
         "totals": _totals(nodes, findings, left),
         "stuck_jobs": run.stuck_jobs.get(),
         "nodes": nodes,
