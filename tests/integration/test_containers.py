@@ -16,6 +16,7 @@ PATIENT = {"reaper_read_timeout": 15, "reaper_gpu_devices": "/tmp/gpu*", "reaper
 COUNTING_CLIENT = """#!/bin/sh
 echo "$3" >> /tmp/calls
 [ "$3" = "$(cat /tmp/hangs)" ] && exec sleep 7299
+[ "$3 again" = "$(cat /tmp/hangs)" ] && /usr/bin/docker "$@" && exec /usr/bin/docker start left0
 exec /usr/bin/docker "$@"
 """
 
@@ -61,6 +62,13 @@ def test_sweep_stops_what_a_job_left_through_its_manager_and_spares_what_a_later
         ),
         container("podman", "subuid", 7006, "-u 5"),  # only its conmon has the job's variables
         container("podman", "pod-entered", 7007, "-e SLURM_JOB_ID"),
+        f"docker {RUN} --name build -e SLURM_JOB_ID {IMAGE} true; docker commit build mine",
+        f"podman {RUN} --name by-hand -e SLURM_JOB_ID {IMAGE} sh -c '[ -e /tmp/ran ] && exec sleep 7014; : >/tmp/ran'",
+        container("docker", "joined", 7015),
+        f"podman pod create --network none --infra-name infra --infra-image {IMAGE} --infra-command 'sleep 7021' pod",
+        f"podman run --cap-drop ALL -d --name first-in-pod --pod pod {IMAGE} sleep 7022",
+        unit("refusing", "sleep 7016", "-E SLURM_JOB_ID -p RefuseManualStop=yes"),
+        unit("slow", "sleep 7017", "-E SLURM_JOB_ID -p 'ExecStop=/bin/sleep 7018'"),
         unit("again", "misfit deaf"),
         unit(
             "timed",
@@ -78,7 +86,11 @@ def test_sweep_stops_what_a_job_left_through_its_manager_and_spares_what_a_later
         f"systemd-run --unit=site docker {RUN} --name of-a-service -u 2001 -e SLURM_JOB_ID={job} {IMAGE} sleep 7013"
     )
     site.shell(unit("imported", "misfit witness imported", ""))
+    host.run(f"docker {RUN} -d --name from-image -u 2001 mine sleep 7019")
+    site.shell(f"podman start by-hand; nohup sleep 7020 {QUIETLY} &")
     uses = [
+        f"docker run --cap-drop ALL -d --name joining --network container:joined {IMAGE} sleep 8005",
+        f"podman run --cap-drop ALL -d --name in-pod --pod pod {IMAGE} sleep 8006",
         "docker exec -d detached sleep 8001",
         "docker exec entered sleep 8002 &",
         "docker logs -f watched &",
@@ -88,15 +100,19 @@ def test_sweep_stops_what_a_job_left_through_its_manager_and_spares_what_a_later
     ]
     later = site.running("\n".join([OWN_SESSION, *uses]))
     innocent = [f"sleep {each}" for each in (7002, 7003, 7004, 7005, 7007, 7011, 7012, 7013, 8001, 8002, 8003, 8004)]
+    innocent += [f"sleep {each}" for each in (7014, 7015, 7019, 7020, 7021, 7022, 8005, 8006)]
     bystanders = [
         host.find(each) for each in (*innocent, "misfit witness later", "misfit witness imported", "docker logs")
     ]
     left = [host.find(each) for each in ("misfit deaf", *(f"sleep {n}" for n in (7001, 7006, 7008, 7009, 7010)))]
     stopped = {"left", "subuid", "rootful", "again.service", "timed.service", "scoped.scope"}
+    left += [host.find("sleep 7016"), host.find("sleep 7017")]
+    stopped |= {"refusing.service", "slow.service"}
 
     preview = site.play("cleanup", "--check")
     assert {name for name, fate in fates(preview).items() if fate == ("leftover", "would_kill")} == stopped
     assert all(each.alive for each in left)
+    assert preview.output.count("would stop") == len(stopped)
 
     result = site.play("cleanup")
 
@@ -105,18 +121,24 @@ def test_sweep_stops_what_a_job_left_through_its_manager_and_spares_what_a_later
     assert {name for name, fate in fates(result).items() if fate == ("leftover", "killed")} == stopped
     assert {(found[name]["job"], found[name]["user"]) for name in stopped} == {(job, "alice")}
     assert [found[name]["unit"]["image"] for name in ("left", "subuid", "rootful", "monitor")] == [IMAGE] * 4
-    assert {
-        name: found[name]["veto"] for name in ("entered", "detached", "watched", "as-root", "imported.service")
-    } == {
+    vetoes = {
         **dict.fromkeys(("entered", "detached", "watched"), "in use"),
+        **dict.fromkeys(("imported.service", "from-image", "by-hand"), "foreign unit"),
+        **dict.fromkeys(("joined", "infra"), "collateral"),
         "as-root": "service",
-        "imported.service": "foreign unit",
     }
+    assert {name: found[name]["veto"] for name in vetoes} == vetoes
+    assert found["from-image"]["rule"] == "the job's id may come from its image"
     assert (found["as-root"]["gpus"], result.report["totals"]["containers"]["killed"]) == ([GPU], 3)
-    assert re.search(rf"n1 +{job} +alice +docker left \({IMAGE}\) .* stopped", result.output)
+    assert re.search(rf"n1 +{job} +alice +docker left \({IMAGE}\) .* would stop", preview.output)
+    assert re.search(rf"n1 +{job} +alice +(docker|podman|systemd) .* stopped", result.output)
     assert not any(each.alive for each in left)
-    assert site.containers("docker") == {"entered", "detached", "watched", "as-root", "monitor", "of-a-service", "own"}
-    assert (site.containers("podman", "alice"), site.containers("podman")) == ({"pod-entered"}, set())
+    assert site.containers("docker") == {
+        *("entered", "detached", "watched", "as-root", "monitor", "of-a-service", "own"),
+        *("from-image", "joined", "joining"),
+    }
+    assert site.containers("podman", "alice") == {"pod-entered", "by-hand", "infra", "first-in-pod", "in-pod"}
+    assert site.containers("podman") == set()
     assert not site.units() & {*stopped, "timed.timer"}
     site.assert_untouched(*bystanders)
     assert site.job_state(later) == "RUNNING"
@@ -154,7 +176,7 @@ def test_epilog_stops_its_own_jobs_containers_and_units_and_no_others(site):
     site.assert_untouched(*bystanders)
 
 
-def test_hung_manager_is_asked_once_and_its_node_is_not_clean(site):
+def test_node_is_not_clean_if_its_manager_hangs_or_a_container_comes_back(site):
     host = site.n1
     for number in range(3):
         host.run(container("docker", f"left{number}", 7200 + number, "-u 2001 -e SLURM_JOB_ID=900"))
@@ -181,6 +203,16 @@ def test_hung_manager_is_asked_once_and_its_node_is_not_clean(site):
     assert not host.matching("sleep 7299")
     site.assert_untouched(bystander, *left)
 
+    host.write("/tmp/hangs", "stop again")
+    back = site.play("cleanup")
+
+    assert "KILL FAILED   n1  the container left0 came back" in back.output
+    assert (site.containers("docker"), any(each.alive for each in left)) == ({"left0"}, False)
+    log = host.run("cat /var/log/hpcops-reaper/*").stdout.splitlines()
+    assert any(f"in the docker container left0 ({IMAGE})" in line for line in log)
+    assert any("container left1" in line and "SIGKILL" in line for line in log)
+    site.assert_untouched(bystander)
+
 
 def test_gpu_that_no_live_job_claims_is_shown_and_drains_its_node_until_it_is_free(site):
     host = site.n1
@@ -189,23 +221,32 @@ def test_gpu_that_no_live_job_claims_is_shown_and_drains_its_node_until_it_is_fr
     host.write("/tmp/gpu1", "", 0o666)
     host.run(f"systemd-run --unit=exporter sh -c 'exec sleep 7302 <{GPU}'")
     holder = host.start(f"exec misfit witness holder <{GPU}", user="root", SLURM_JOB_ID=900)
-    live = site.running("exec misfit witness live </tmp/gpu1")
-    bystanders = [host.find(each) for each in ("misfit witness live", "sleep 7302", "sleep 7301")]
+    holding = f"-v {GPU}:{GPU} {IMAGE} sh -c 'exec sleep $0 <{GPU}'"
+    host.run(f"systemd-run --unit=site docker {RUN} --name of-a-service {holding.replace('$0', '7303')}")
+    host.run(f"docker {RUN} -d --name worker {holding.replace('$0', '7304')}")
+    bystanders = [host.find(f"sleep {number}") for number in (7301, 7302, 7303)]
+    worker = host.find("sleep 7304")
+    live = site.running("docker wait worker & exec misfit witness live </tmp/gpu1")
+    bystanders.append(host.find("misfit witness live"))
+    host.find("docker wait")
 
     audit = site.play("audit")
 
-    assert re.search(rf"n1 +{live} +alice +live +\d+ MiB +gpu1 ", audit.output)
-    assert re.search(r"n1 +900 +root +spared +\d+ MiB +gpu0 ", audit.output)
+    assert re.search(rf"n1 +{live} +alice +live +\d+ [KM]iB +gpu1 ", audit.output)
+    assert re.search(r"n1 +900 +root +spared +\d+ [KM]iB +gpu0 ", audit.output)
     assert "spared: service, holds 1 GPU" in audit.output
 
     drained = site.play("cleanup")
 
     assert (drained.status != 0, site.drained()) == (True, {"n1": "reaper: GPU held: job 900, 1 process [v1]"})
-    site.assert_untouched(holder)
+    uses = [by_name(drained)[name]["processes"][0]["gpu_use"] for name in ("of-a-service", "worker")]
+    assert uses == ["site", "doubtful"]
+    site.assert_untouched(holder, worker)
     site.play("cleanup", reaper_drain_on="survivors")
     assert list(site.drained()) == ["n1"]
 
     host.signal(holder, "KILL")
+    host.run("docker rm -f worker")
     wait_for(lambda: not holder.alive, "the holder to go")
     returned = site.play("cleanup")
 

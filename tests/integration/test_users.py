@@ -29,7 +29,7 @@ def test_researcher_on_a_laptop_sees_and_cleans_only_her_own(build, fanout):
     audit = lab.play("audit", "-e", "reaper_become=false reaper_users=alice", **as_alice)
     assert [audit.verdict(each) for each in (running, wanted, bobs, bobs_job)] == ["live", "leftover", None, None]
     assert re.search(
-        rf"\nn1 +1 +alice +{running.pid} +live +misfit witness \S+ +\d+ MiB +- +\d+ (s|min)\n", audit.output
+        rf"\nn1 +1 +alice +{running.pid} +live +misfit witness \S+ +\d+ [KM]iB +- +\d+ (s|min)\n", audit.output
     )
 
     cleanup = lab.play("cleanup", reaper_become="false", reaper_match="^sleep", **as_alice)

@@ -271,10 +271,11 @@ class History:
         users = [each for each in self._runs if each.is_live and each.members and each.members[0].tags]
         users = [each for each in users if "n1" in each.nodes and not each.is_news and each.began < run.ended]
         key, name = f"docker/0/{self._pid:064x}", f"box{self._pid}"
-        self.units[key] = Description(name, "image", is_managed=True, is_running=True)
         shim = self._spawn(self.processes[1], None, run.ended, name="containerd-shim", service="containerd.service")
         fields = {"unit": key, "uid": run.uid, "service": "", "session": 0, **self._evidence(run)}
         main = self._spawn(shim, run, run.ended, **fields)
+        jobs = [job for _, job in main.tags]
+        self.units[key] = Description(name, "image", is_managed=True, is_running=True, jobs=jobs)
         members = [main, self._spawn(main, run, run.ended, tags=())]
         if not users:
             self.reached.add("leftover container")

@@ -20,6 +20,7 @@ USUAL_FAILURES = ("survivors", "leftovers", "unknown")
 
 _VERDICTS = ("survivor", LEFTOVER, STRAY, UNKNOWN, SPARED, ZOMBIE, LIVE)
 _MAX_ROWS = 40
+_MAX_REASONS = 3
 _HEADER = ("VERDICT", "JOB", "USER", "PID", "AGE", "CORES", "MEMORY", "GPUS", "COMMAND")
 _RESIDUE_HEADER = ("VERDICT", "JOB", "USER", "KIND", "AGE", "SIZE", "RESIDUE")
 
@@ -75,8 +76,21 @@ def lines(found: Survey, every_process: bool) -> List[str]:
     more = [f"and {left_out} more; --all lists them"] if left_out else []
     body = table(_HEADER, rows[: len(rows) - left_out] + live)
     advice = ["To see the evidence: hpcops-reaper explain PID"] if rows else []
-    blocks = ([*body, *more], table(_RESIDUE_HEADER, list(map(_residue_row, found.residue))), advice)
+    blocks = (
+        [*body, *more],
+        _why_unknown(found),
+        table(_RESIDUE_HEADER, list(map(_residue_row, found.residue))),
+        advice,
+    )
     return [_headline(found), *doubts(found), *(line for block in blocks if block for line in ("", *block))]
+
+
+def _why_unknown(found: Survey) -> List[str]:
+    pids: Dict[str, List[str]] = {}
+    for each in found.processes:
+        if each["verdict"] == UNKNOWN:
+            pids.setdefault(each["evidence"], []).append(str(each["pid"]))
+    return [f"unknown ({shorten(', '.join(own), 30)}): {why}" for why, own in pids.items()][:_MAX_REASONS]
 
 
 def doubts(found: Survey) -> List[str]:

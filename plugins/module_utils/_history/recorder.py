@@ -7,10 +7,11 @@ import contextlib
 import os
 import pwd
 import time
-from typing import TYPE_CHECKING, Dict, Iterable, List, NamedTuple, Optional, Sequence
+from typing import TYPE_CHECKING, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
-from .._judge.snapshot import TICKS
+from .._judge.snapshot import TICKS, Description
+from .._judge.units import unit_of
 from .._policy import Policy
 from .._scan import guard, proc, resources
 from .._text import decode, printable, shorten
@@ -50,6 +51,7 @@ class Recorder:
         self._held: Dict[str, _Held] = {}  # by process id
         self._users: Dict[int, str] = {}
         self._events: Dict[str, Event] = {}
+        self.units: Mapping[str, Description] = {}  # by key, for their names
         self.problem = ""  # why the log was given up
 
     @property
@@ -111,10 +113,17 @@ class Recorder:
             command=_text(process.command or f"[{process.name}]"),
             evidence=_text(result.verdict.why),
             signal=result.signal,
-            detail=_text(result.detail),
+            detail=_text("; ".join(filter(None, (self._place(process.unit), result.detail)))),
             age=round(max(proc.uptime() - process.start / TICKS, 0), 1),
             **held._asdict(),
         )
+
+    def _place(self, key: str) -> str:
+        if not key:
+            return ""
+        unit, described = unit_of(key), self.units.get(key, Description())
+        image = f" ({described.image})" if described.image else ""
+        return f"in the {unit.manager} {unit.noun} {described.name or unit.id}{image}"
 
     def _add(self, events: List[Event]) -> None:
         if not events:

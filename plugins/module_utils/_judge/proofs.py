@@ -55,7 +55,7 @@ def descent(case: Proving, process: Process) -> Optional[Proof]:
     """Its parent has the same owner, and has a proof."""
     parent = case.view.tree.parent(process)
     above = case.proved.get(parent.pid) if parent and parent.uid == process.uid else None
-    if not parent or not above:
+    if not parent or not above or parent.unit not in ("", process.unit):
         return None
     # sshd starts what its client asks for, and that may be a live job.
     if parent.name in SSHD and (above.verdict == STRAY or case.view.live_job_could_have_started(process)):
@@ -65,7 +65,7 @@ def descent(case: Proving, process: Process) -> Optional[Proof]:
 
 def session(case: Proving, process: Process) -> Optional[Proof]:
     """It shares a session that has no terminal with one ended job alone, and no live job could have started it."""
-    for key in _sessions_of(process) if case.sessions and not process.unreadable else ():
+    for key in _sessions_of(process) if case.sessions and not (process.unreadable or process.unit) else ():
         if key in case.sessions and not case.view.live_job_could_have_started(process):
             member, claim = case.sessions[key]
             why = f"in one {key[0]} session with process {member.pid}: {claim.why}"
@@ -145,6 +145,7 @@ def _sessions_of_one_ended_job(
 ) -> Dict[_Session, Tuple[Process, Claim]]:
     """An MPI proxy has no job variables, but shares its ssh login's audit session with ranks that have."""
     found: Dict[_Session, Tuple[Process, Claim]] = {}
+    jobs: Dict[_Session, str] = {}
     mixed = set()
     for process in view.tree.top_down:
         for key in _sessions_of(process):
@@ -155,7 +156,8 @@ def _sessions_of_one_ended_job(
             if process.terminal or is_shared:
                 mixed.add(key)
             for claim in claims.get(process.pid, ()):
-                _, first = found.setdefault(key, (process, claim))
-                if claim.status != ENDED or claim.job != first.job:
+                if claim.status != ENDED or claim.job != jobs.setdefault(key, claim.job):
                     mixed.add(key)
+                if not process.unit:  # a unit's variables are stored with it, and say nothing of who started it
+                    found.setdefault(key, (process, claim))
     return {key: member for key, member in found.items() if key not in mixed}

@@ -63,10 +63,14 @@ class Description(NamedTuple):
     is_running: bool = False  # or is about to be started again
     is_attached: bool = False  # the client that started it waits for it
     started_by_hand: bool = False  # it had stopped, and not the manager but a client started it again
+    started_at: str = ""  # a container's; it changes with each start
+    was_killed: bool = False  # a container that SIGKILL has ended
     orchestrator: str = ""
-    jobs: Sequence[str] = ()  # those that a service's own settings name
+    jobs: Sequence[str] = ()  # those that its own settings name, and that its image does not
     triggers: Sequence[str] = ()  # the timers, sockets and paths that start it
     dependents: Sequence[str] = ()  # the units that systemd would stop with it
+    needs: Sequence[str] = ()  # the containers whose namespaces or volumes it has, by name or id
+    pod: str = ""
 
 
 class Snapshot(NamedTuple):

@@ -1,9 +1,11 @@
 """What the vetoes need to know about containers and users' units."""
 
 import re
-from typing import Dict, Iterable, Iterator, List, Sequence, Tuple
+from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
 from .case import SPARED, UNKNOWN, Case, Objection, Objections
+from .claims import CGROUP, with_status
+from .facts import FOREVER, LIVE
 from .snapshot import Description, Process
 from .units import CONMON, DOCKER, KUBERNETES, PODMAN, SYSTEMD, Unit, founders, main_process, unit_of
 from .view import NodeView
@@ -54,12 +56,48 @@ def _doubts(case: Case, unit: Unit, members: Sequence[Process]) -> Iterator[Obje
         return
     if not all(map(view.snapshot.is_in_reach, members)):
         yield Objection(UNKNOWN, f"only root can see all of its {unit.noun}", proof.job)
-    if unit.is_service and described.is_managed and described.is_running:
-        carried = {job for each in founders(members) for _, job in each.tags}
-        if carried and carried.isdisjoint(described.jobs):
-            yield Objection(SPARED, "its unit does not set the job's id, which may come from import-environment")
-    if described.started_by_hand and _job_could_have_reached(view, unit, main_process(members)):
-        yield Objection(SPARED, f"a live job may have started its {unit.noun} again")
+    if _caller_is_known(case, unit, members[0]):
+        return
+    # What is left is an id that is stored with the unit, and that anybody's start brings back.
+    carried = {job for each in founders(members) for _, job in each.tags}
+    is_borrowed = unit.key in view.snapshot.units and bool(carried) and carried.isdisjoint(described.jobs)
+    if is_borrowed and unit.is_service and described.is_managed and described.is_running:
+        yield Objection(SPARED, "its unit does not set the job's id, which may come from import-environment")
+    if is_borrowed and unit.is_container:
+        yield Objection(SPARED, "the job's id may come from its image")
+    if described.started_by_hand:
+        yield Objection(SPARED, f"somebody has started its {unit.noun} again")
+    if unit.is_container and _may_be_a_live_jobs(case, unit, main_process(members)):
+        yield Objection(SPARED, "a live job may have started its container, with an id that it had stored")
+
+
+def _caller_is_known(case: Case, unit: Unit, first: Process) -> bool:
+    """Whether a container has evidence that only the one who started it this time can have given it."""
+    proof = case.proofs.get(first.pid)
+    if not (proof and unit.is_container):
+        return False
+    is_monitor = unit.manager == PODMAN and first.name == CONMON and proof.name != "unit"
+    return is_monitor or proof.basis == CGROUP or first.pid in case.view.saved
+
+
+def _may_be_a_live_jobs(case: Case, unit: Unit, main: Process) -> bool:
+    view = case.view
+    if not _job_could_have_reached(view, unit, main):
+        return False
+    oldest, sign = view.oldest_job_of(None), _oldest_sign_of_live_jobs(case)
+    if unit.uid or oldest is None or sign is None or view.age(main) <= max(sign, 0):
+        return True
+    # The node's own clock needs no margin. It counts if the oldest job's first process is still here.
+    return sign + view.policy.clock_margin < oldest < FOREVER
+
+
+def _oldest_sign_of_live_jobs(case: Case) -> Optional[float]:
+    """Return the age of the oldest process of a live job, or None if an owner of one has no process here."""
+    view = case.view
+    signs = [view.running[pid] for pid, claims in case.claims.items() if with_status(claims, LIVE)]
+    if not {each.uid for each in signs}.issuperset(view.facts.oldest_job):
+        return None
+    return max(map(view.age, signs), default=None)
 
 
 def entrants(case: Case) -> Objections:
@@ -91,15 +129,19 @@ def _job_could_have_reached(view: NodeView, unit: Unit, process: Process) -> boo
 
 def driven_by(case: Case, users: Iterable[Process]) -> Dict[int, Process]:
     """Return, by pid, the members of each unit that one of these uses through its manager, with that user."""
-    view, driven = case.view, {}
-    accused = [(unit_of(key), each) for key, each in view.units.items() if main_process(each).pid in case.proofs]
-    daemons = {pid: each.uid for pid, each in view.running.items() if each.name == "dockerd"} if accused else {}
-    for user in users if accused else ():
+    accused = [key for key, members in case.view.units.items() if main_process(members).pid in case.proofs]
+    return driven_among(case.view, accused, users)
+
+
+def driven_among(view: NodeView, keys: Iterable[str], users: Iterable[Process]) -> Dict[int, Process]:
+    units, driven = [(unit_of(key), view.units[key]) for key in keys], {}
+    daemons = {pid: each.uid for pid, each in view.running.items() if each.name == "dockerd"} if units else {}
+    for user in users if units else ():
         if user.name in _CLIENTS:
-            used = [members for unit, members in accused if _is_client_of(view, user, unit, members)]
+            used = [members for unit, members in units if _is_client_of(view, user, unit, members)]
         else:  # a program that talks to Docker itself does not show which container it means
             uids = _served_by(view, user, daemons) if daemons and not (view.is_system(user) or user.service) else []
-            used = [members for unit, members in accused if unit.manager == DOCKER and unit.uid in uids]
+            used = [members for unit, members in units if unit.manager == DOCKER and unit.uid in uids]
         driven.update({each.pid: user for members in used for each in members if each.unit != user.unit})
     return driven
 
@@ -153,13 +195,25 @@ def bound_to(case: Case, spared: Objections) -> Dict[int, Objection]:
             other = unit._replace(id=name).key
             if other not in accused or any(each.pid in spared for each in view.units[other]):
                 bound.update({each.pid: Objection(SPARED, f"needed by the unit {name}") for each in members})
-        if unit.manager == PODMAN and unit.uid and (reasons or key not in accused):
+        if unit.is_container and (reasons or key not in accused):
+            needed = [each.pid for other in accused if _shares(view, key, other) for each in view.units[other]]
+            if unit.manager == PODMAN and unit.uid:
+                needed += [pid for pid in case.proofs if _helps(view.running[pid], unit)]
             why = f"needed by the container of process {members[0].pid}"
-            bound.update({pid: Objection(SPARED, why) for pid in case.proofs if _helps(view.running[pid], unit)})
+            bound.update({pid: Objection(SPARED, why) for pid in needed if pid not in bound})
     staying = (each for pid, each in view.running.items() if pid in spared or pid not in case.proofs)
     for pid, user in driven_by(case, staying).items():
         bound.setdefault(pid, Objection(SPARED, f"in use by process {user.pid} ({user.name})"))
     return {pid: each for pid, each in bound.items() if pid in case.proofs and pid not in spared}
+
+
+def _shares(view: NodeView, key: str, other: str) -> bool:
+    """Whether a container has the other's namespaces or volumes, or is in its pod."""
+    own, theirs = (view.snapshot.units.get(each, _UNASKED) for each in (key, other))
+    if key == other or unit_of(key)[:2] != unit_of(other)[:2]:
+        return False
+    is_named = theirs.name in own.needs or unit_of(other).id.startswith(tuple(own.needs))
+    return is_named or (bool(own.pod) and own.pod == theirs.pod)
 
 
 def _helps(process: Process, unit: Unit) -> bool:

@@ -58,7 +58,7 @@ def main_process(members: Sequence[Process]) -> Process:
 
 def founders(members: Sequence[Process]) -> List[Process]:
     """Return the processes that say who started a unit. Its conmon has the caller's variables."""
-    return [main_process(members), members[0]]
+    return [members[0], main_process(members)]
 
 
 def owner_of(process: Process) -> int:

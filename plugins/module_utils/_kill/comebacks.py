@@ -8,12 +8,13 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 from typing import Dict, Iterable, List, Mapping, Sequence, Set, Tuple
 
 from .. import _files
-from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
+from .._judge.snapshot import SSHD, TICKS, Description, Process, Snapshot
 from .._judge.units import members_by_unit, unit_of
-from .._judge.verdicts import LEFTOVER, Verdict
+from .._judge.verdicts import LEFTOVER, SPARED, Verdict
 from .._judge.vetoes import NEWER
 from .._scan import proc
 from .._text import shorten
@@ -29,7 +30,8 @@ _NO_SUPERVISORS = ("systemd", *SSHD)
 
 
 class Comebacks:
-    def __init__(self) -> None:
+    def __init__(self, described: Mapping[str, Description]) -> None:
+        self._described = described
         self._earlier = _recall()  # the uptime of the kill, by the digest of what was killed and its parent's name
         self._killed: Dict[str, float] = {}  # the same, for this kill
         self._signalled: Dict[Tuple[str, int, str], float] = {}  # the uptime, by job, uid and command
@@ -70,8 +72,7 @@ class Comebacks:
             # What a manager runs to tidy up after a unit is new too, but is not what was killed.
             is_new = members[0].start / TICKS > self._units.get(key, float("inf"))
             if is_new and any(self._is_back(each, verdicts) for each in members):
-                unit = unit_of(key)
-                found.append((members, f"the {unit.noun} {unit.id[:40]} came back: {unit.manager} started it again"))
+                found.append((members, _words_for_unit(snapshot, key, self._described.get(key, Description()).name)))
         for process in snapshot.processes.values() if self._signalled else ():
             above = self._staying_above(snapshot, verdicts, process) if self._is_back(process, verdicts) else []
             if above:
@@ -90,7 +91,11 @@ class Comebacks:
 
     def _is_back(self, process: Process, verdicts: Mapping[int, Verdict]) -> bool:
         verdict = verdicts.get(process.pid)
-        if not verdict or process.id in self._seen or not _is_accused(verdict):
+        if not verdict or process.id in self._seen:
+            return False
+        # A unit that is back is spared for that very reason, or for the client that has brought it back.
+        is_wanted_back = process.unit and verdict.verdict == SPARED and verdict.veto in ("foreign unit", "collateral")
+        if not (_is_accused(verdict) or is_wanted_back):
             return False
         signalled = self._signalled.get((verdict.job, process.uid, process.command))
         return signalled is not None and process.start >= int(signalled * TICKS)
@@ -120,6 +125,22 @@ def _words(process: Process, above: Sequence[Process], when: str) -> str:
     below = f", below {above[1].name}," if len(above) > 1 else ""
     command = shorten(above[0].command or above[0].name, 80)
     return f"{process.name} came back {when}: process {above[0].pid} ({command}){below} started it again"
+
+
+def _words_for_unit(snapshot: Snapshot, key: str, name: str) -> str:
+    """A manager does not say who asked, so only a command line can."""
+    unit = unit_of(key)
+    name = name or (unit.id[:12] if unit.is_container else unit.id)
+    start = re.compile(rf"\b(re)?start\s([^;&|]*\s)?({re.escape(name)}|{re.escape(unit.id[:12])}\w*)(?![\w.-])")
+    askers = [each for each in snapshot.processes.values() if each.unit != key and start.search(each.command)]
+    head = f"the {unit.noun} {name} came back"
+    if not askers:
+        return f"{head}: {unit.manager} started it again, by itself or for a client"
+    asker = min(askers, key=lambda each: each.start)
+    parent = snapshot.processes.get(asker.ppid)
+    if asker.name in (unit.manager, "systemctl") and parent and parent.name not in _NO_SUPERVISORS:
+        asker = parent
+    return f"{head}: process {asker.pid} ({shorten(asker.command, 80)}) has a command that starts it"
 
 
 def _digest(job: str, process: Process, supervisor: Process) -> str:

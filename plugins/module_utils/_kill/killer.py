@@ -36,11 +36,12 @@ class Kill:
     ) -> None:
         self._policy = assessor.rules.policy
         self.recorder = recorder or Recorder(self._policy)
+        self.recorder.units = assessor.managers.described
         self._scanner = scanner
         self._targets = KillTargets(assessor, facts, order, memory.recall())
         self._signaller = Signaller()
         self._stopper = Stopper(assessor.managers, self._targets)
-        self._comebacks = Comebacks()
+        self._comebacks = Comebacks(assessor.managers.described)
         self._came_back: Dict[str, str] = {}  # by process id, the words for those that an earlier kill had ended
         self._recorded: Dict[str, SavedVerdict] = {}
         self._rescan_at = 0.0
@@ -85,8 +86,9 @@ class Kill:
         self._note_comebacks()
         self.recorder.measure(results[key] for key in keys)
         self._stopper.stop(units, grace, limit)
-        stopped = [results[key]._replace(signal="SIGTERM") for key in keys if results[key].outcome != FAILED]
-        results.update((result.process.id, result) for result in stopped)  # the manager has sent it
+        signals = {key: self._stopper.signal_of(results[key].process) for key in keys}
+        stopped = [results[key]._replace(signal=name) for key, name in signals.items() if name]
+        results.update((result.process.id, result) for result in stopped)
         self.recorder.signalled(stopped)
         self._look()
 

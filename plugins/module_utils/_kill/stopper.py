@@ -4,11 +4,11 @@ A signal alone would make the manager start the unit again.
 """
 
 import time
-from typing import Callable, Dict, List, Sequence, Set
+from typing import Dict, List, Sequence, Set
 
 from .. import _syslog
-from .._judge.snapshot import Process
-from .._judge.units import members_by_unit, unit_of
+from .._judge.snapshot import Description, Process
+from .._judge.units import CONMON, members_by_unit, unit_of
 from .._scan import proc
 from .._scan.managers import Managers
 from .targets import KillTargets
@@ -22,6 +22,8 @@ class Stopper:
         self._targets = targets
         self.asked: Dict[str, List[Process]] = {}  # by key, the members that it had when its manager was asked
         self._failed: Set[str] = set()
+        self._complaints: Dict[str, str] = {}
+        self._last_seen: Dict[str, Description] = {}
 
     def due(self) -> Dict[str, List[Process]]:
         """Return the condemned units that a manager knows, and has not been asked to stop. The others get signals."""
@@ -36,30 +38,49 @@ class Stopper:
         """Wait for the containers. A user's unit has only begun to stop, and ``confirm`` sees to the rest."""
         self.asked.update(units)
         _syslog.log(self._log_line(key) for key in units)
-        complaints = self._managers.stop(units, grace, self._time_left(limit, grace))
-        self._verify([key for key in units if unit_of(key).is_container], complaints.get, limit)
-        refused = [key for key in complaints if not unit_of(key).is_container]
-        self._verify(refused, complaints.get, limit)
+        self._complaints = self._managers.stop(units, grace, self._time_left(limit, grace))
+        self._verify([key for key in units if unit_of(key).is_container], limit)
+        # A unit that a working systemd refuses to stop gets signals instead.
+        refused = [key for key in self._complaints if not unit_of(key).is_container]
+        for key, answer in self._managers.look(refused, self._time_left(limit)).items():
+            if answer.fault:
+                self._fail(key, answer.fault)
+
+    def signal_of(self, process: Process) -> str:
+        """Return the last signal that its manager is known to have sent it, or ""."""
+        is_in_doubt = process.unit in self._failed or process.unit in self._complaints
+        if is_in_doubt and proc.is_running(process.pid, process.start):
+            return ""
+        was_killed = self._last_seen.get(process.unit, Description()).was_killed
+        return "SIGKILL" if was_killed and process.name != CONMON else "SIGTERM"
 
     def confirm(self, limit: float) -> None:
         """Check the users' units, now that their processes are gone. One with a survivor is reported as such."""
         busy = {each.unit for each in self._targets.condemned.values()}
         keys = [key for key in self.asked if not unit_of(key).is_container and key not in busy | self._failed]
-        self._verify(keys, lambda _: None, limit)
+        self._verify(keys, limit)
 
-    def _verify(self, keys: Sequence[str], complaint_about: Callable[[str], object], limit: float) -> None:
+    def _verify(self, keys: Sequence[str], limit: float) -> None:
         """A manager notices a moment late that a unit's last process has gone."""
         deadline = time.monotonic() + self._time_left(limit)
         while keys:
             answers = self._managers.look(keys, self._time_left(limit))
             is_over = time.monotonic() >= deadline
-            running = [key for key in keys if answers[key].is_running or answers[key].fault]
-            keys = [key for key in running if not (is_over or answers[key].fault or complaint_about(key))]
+            self._last_seen.update(answers)
+            running = [key for key in keys if answers[key].fault or self._still_runs(key, answers[key])]
+            # A user's unit is here only once signals have ended its processes, whatever systemd said before.
+            refused = {key for key in self._complaints if unit_of(key).is_container}
+            keys = [key for key in running if not (is_over or answers[key].fault or key in refused)]
             for key in set(running).difference(keys):
-                self._fail(
-                    key, str(answers[key].fault or complaint_about(key) or "its manager says that it still runs")
-                )
+                self._fail(key, answers[key].fault or self._complaints.get(key, "its manager says that it still runs"))
             time.sleep(_POLL if keys else 0)
+
+    def _still_runs(self, key: str, answer: Description) -> bool:
+        """A container that has been started anew was stopped. The kill's watch reports that it came back."""
+        if not answer.is_running:
+            return False
+        is_anew = answer.started_at != self._managers.described[key].started_at
+        return not is_anew or any(proc.is_running(each.pid, each.start) for each in self.asked[key])
 
     def _fail(self, key: str, why: str) -> None:
         """Its processes get no signal, which would only hide it until the manager is back, unless they are stuck."""

@@ -4,7 +4,7 @@ from typing import Collection, Dict, List, Mapping, Set, Tuple
 
 from .._judge.facts import LIVE, Facts
 from .._judge.site_rules import SiteRules
-from .._judge.snapshot import Description, Process, Snapshot
+from .._judge.snapshot import Connections, Description, Process, Snapshot
 from .._judge.units import members_by_unit, unit_of
 from .._judge.verdicts import KILLABLE, Verdict, judge
 from .._judge.view import Rules, SavedVerdict
@@ -41,8 +41,7 @@ class Assessor:
         if not at_stake:
             return verdicts
         closer = snapshot._replace(servers=self.servers_among(accused))
-        units, wanted = members_by_unit(accused), {each.unit for each in at_stake}
-        closer = closer._replace(units=self.managers.describe({key: units[key] for key in units if key in wanted}))
+        closer = closer._replace(units=self.managers.describe(_units_to_ask_about(snapshot, at_stake)))
         if policy.spare:  # on more than those at stake: a rule protects a process's children, and what it uses
             others = [snapshot.processes[pid] for pid, each in verdicts.items() if each.verdict != LIVE or each.proof]
             tried = {
@@ -52,8 +51,11 @@ class Assessor:
                 site_rules=self.try_rules(list(tried.values()), verdicts, self.labels(snapshot, list(tried.values())))
             )
         if may_have_users or closer.site_rules:
-            closer = closer._replace(connections=connections.read(snapshot, policy.read_timeout, self._hung_paths))
+            closer = closer._replace(connections=self.connections(snapshot))
         return judge(closer, facts, self.rules, saved).verdicts if closer != snapshot else verdicts
+
+    def connections(self, snapshot: Snapshot) -> Connections:
+        return connections.read(snapshot, self._policy.read_timeout, self._hung_paths)
 
     def servers_among(self, processes: List[Process]) -> Tuple[int, ...]:
         found = self._servers.search((each.uid, each.command or each.name) for each in processes)
@@ -79,3 +81,11 @@ class Assessor:
         for record in records(new, verdicts, self._policy, new, units):
             self._protected[keys[record["pid"]]] = self.site_rules.protecting(record, missing_from(record))
         return {pid: self._protected[key] for pid, key in keys.items() if self._protected[key]}
+
+
+def _units_to_ask_about(snapshot: Snapshot, at_stake: List[Process]) -> Dict[str, List[Process]]:
+    """A container's neighbours too: only they can say whether they have its namespaces."""
+    wanted = {each.unit for each in at_stake if each.unit}
+    managers = {unit[:2] for unit in map(unit_of, wanted) if unit.is_container}
+    units = members_by_unit(snapshot.processes.values() if wanted else ())
+    return {key: members for key, members in units.items() if key in wanted or unit_of(key)[:2] in managers}

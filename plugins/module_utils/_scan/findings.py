@@ -1,14 +1,14 @@
 """Judges a node's processes, and describes those that a run asks for."""
 
-from typing import Collection, List, Mapping
+from typing import Collection, Dict, List, Mapping, Sequence
 
 from .._errors import ReaperError
 from .._judge.facts import LIVE, Facts
-from .._judge.gpus import gpu_use
+from .._judge.gpus import UNCLAIMED, gpu_use, uses_by_others
 from .._judge.record import Record
-from .._judge.snapshot import Snapshot
+from .._judge.snapshot import Process, Snapshot
 from .._judge.tree import Tree
-from .._judge.verdicts import SPARED, Verdict
+from .._judge.verdicts import KILLABLE, SPARED, Verdict
 from .._judge.view import NodeView, SavedVerdict
 from .assessor import Assessor
 from .records import records
@@ -32,6 +32,7 @@ def judged(
         verdict = verdicts.get(pid, _OF_THE_SYSTEM)
         if verdict.quiet:
             verdicts[pid] = verdict._replace(why=f"holds a GPU; {verdict.why}", quiet=False)
+    of_all = verdicts
     if findings_only:
         # A holder that a live job merely could have started must keep a node that is drained for it from returning.
         unclaimed = {pid for pid in gpu_holders if not verdicts[pid].job}
@@ -47,4 +48,21 @@ def judged(
         protected = assessor.try_rules([each for each, _ in holders], verdicts, labels) if policy.spare else {}
         for process, record in holders:
             record["gpu_use"] = gpu_use(view, process, verdicts[process.pid], process.pid in protected)
+        idle = [p for p, record in holders if record["gpu_use"] == UNCLAIMED and record["verdict"] not in KILLABLE]
+        uses = _closer_look(assessor, view, idle, of_all) if idle else {}
+        for process, record in holders:
+            if process in idle:
+                record["gpu_use"] = uses.get(process.pid, UNCLAIMED)
     return described
+
+
+def _closer_look(
+    assessor: Assessor, view: NodeView, holders: Sequence[Process], verdicts: Mapping[int, Verdict]
+) -> Dict[int, str]:
+    """These could drain the node, so it is worth finding out who uses them."""
+    snapshot = view.snapshot._replace(
+        units=assessor.managers.describe({each.unit: view.units[each.unit] for each in holders if each.unit})
+    )
+    if view.has_a_job():
+        snapshot = snapshot._replace(connections=assessor.connections(snapshot))
+    return uses_by_others(NodeView(snapshot, view.facts, assessor.rules, {}), holders, verdicts)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from ...module_utils._hostlist import fold
-from ...module_utils._text import counted, duration, printable, shorten
+from ...module_utils._text import counted, duration, printable, shorten, size
 from . import residue
 from .layout import Finding, Holder, ProcessEntry, Report
 from .report import hosts_with
@@ -15,6 +15,7 @@ WIDTH = 120
 _MAX_ROWS = 12
 _MIN_ELASTIC = 16
 _MAX_UNITS = 6
+_MAX_UNITS_TO_STOP = 50  # under --check, which is read to see what would be stopped
 _MAX_HOLDERS = 12  # rows for all nodes together, besides those with a GPU
 _MAX_NOTES = 3  # lines of one kind
 _MAX_LISTED = 5000
@@ -64,12 +65,13 @@ def _totals(report: Report) -> list[str]:
     )
     lines = [f"processes:  {found}{'; ' + outcomes if outcomes else ''}"] if found else []
     lines += residue.headline(totals["residue"])
+    has_other_holders = any(each["gpus"] and each["outcome"] == "reported" for each in report["findings"])
     for label, held in (("won back:  ", totals["won_back"]), ("still held:", totals["still_held"])):
         if any(held.values()):
-            lines.append(
-                f"{label} {held['cores']:.1f} CPU cores, "
-                f"{_size(held['memory'])} of memory, {counted(held['gpus'], 'GPU')}"
-            )
+            # These are the leftovers' GPUs. Other holders have a line of their own, which a 0 would seem to deny.
+            is_denial = held is totals["still_held"] and not held["gpus"] and has_other_holders
+            gpus = "" if is_denial else f", {counted(held['gpus'], 'GPU')}"
+            lines.append(f"{label} {held['cores']:.1f} CPU cores, {size(held['memory'])} of memory{gpus}")
     return lines
 
 
@@ -117,15 +119,16 @@ def _unit_table(report: Report) -> list[str]:
             job,
             user,
             what,
-            _size(sum(each["memory"] for each in findings)),
+            size(sum(each["memory"] for each in findings)),
             _gpus(gpu for each in findings for gpu in each["gpus"]),
             outcome,
         )
         for (job, user, what, outcome), findings in groups.items()
     ]
-    more = [f"and {len(rows) - _MAX_UNITS} more; reaper_report_dir gets them all"] if len(rows) > _MAX_UNITS else []
+    limit = _MAX_UNITS_TO_STOP if report["mode"] == "check" else _MAX_UNITS
+    more = [f"and {len(rows) - limit} more; reaper_report_dir gets them all"] if len(rows) > limit else []
     header = ("NODE", "JOB", "USER", "CONTAINER OR UNIT", "MEMORY", "GPUS", "OUTCOME")
-    return _table(header, (16, 16, 12, 60, 10, 16, 50), rows[:_MAX_UNITS], elastic="CONTAINER OR UNIT") + more
+    return _table(header, (16, 16, 12, 60, 10, 16, 50), rows[:limit], elastic="CONTAINER OR UNIT") + more
 
 
 def _holder_table(report: Report) -> list[str]:
@@ -148,7 +151,7 @@ def _holder_row(host: str, holder: Holder) -> tuple[str, ...]:
         holder["job"] or "-",
         holder["user"],
         holder["verdict"] or "-",
-        _size(holder["memory"]),
+        size(holder["memory"]),
         _gpus(holder["gpus"]),
         duration(holder["age"]),
         f"{holder['name']}[{holder['pid']}]{others}",
@@ -168,7 +171,7 @@ def _process_table(report: Report) -> list[str]:
             str(process["pid"]),
             _outcome(finding, process),
             process["command"],
-            _size(process["memory"]),
+            size(process["memory"]),
             _gpus(process["gpus"]),
             duration(process["age"]),
         )
@@ -259,7 +262,3 @@ def _notes(label: str, texts: Iterable[tuple[str, str]]) -> list[str]:
     if len(groups) > _MAX_NOTES:
         groups = {f"such as: {next(iter(groups))}": [host for hosts in groups.values() for host in hosts]}
     return [f"{label:<14}{shorten(fold(hosts), 50)}  {text}".rstrip() for text, hosts in groups.items()]
-
-
-def _size(size: float) -> str:
-    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"

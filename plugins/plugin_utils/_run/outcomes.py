@@ -10,7 +10,7 @@ from ...module_utils._entry.node import ANSWER_TOO_OLD, NOT_THE_SAME_NODE, KillR
 from ...module_utils._judge.gpus import DOUBTFUL, UNCLAIMED
 from ...module_utils._judge.record import KillRecord, bare_record
 from ...module_utils._judge.snapshot import Description, Process
-from ...module_utils._judge.verdicts import IN_ITS_OWN_UNIT, SPARED, Verdict
+from ...module_utils._judge.verdicts import IN_ITS_OWN_UNIT, KILLABLE, SPARED, Verdict
 from ...module_utils._judge.vetoes import NEWER, SILENT
 from ...module_utils._residue.records import ResidueRecord
 from ...module_utils._scan.summaries import Summary
@@ -81,6 +81,7 @@ def _with_held_gpus(outcome: Outcome, drain_on: Collection[str]) -> Outcome:
     first = holders[0]
     name = f"{first['unit_name'] or first['name']}[{first['pid']}]"
     words = f"{name} of {first['owner']} holds {', '.join(first['gpus'])}, and no live job claims it"
+    words += f" (and {len(holders) - 1} more)" if len(holders) > 1 else ""
     return outcome._replace(cause=GPU_HELD, detail="; ".join(filter(None, (outcome.detail, words))))
 
 
@@ -179,6 +180,7 @@ def _records(judged: Judged, killed: KillReply | Fault | None) -> list[KillRecor
             record[key] = result[key]
         if result["outcome"] == "spared":
             record["outcome"] = "reported"
+        if result["outcome"] == "spared" or record["verdict"] not in KILLABLE:  # the kill's verdict is the later one
             for field in ("verdict", "job", "evidence", "rule", "proof", "veto"):
                 record[field] = result[field]
     return list(records.values())

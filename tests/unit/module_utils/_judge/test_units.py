@@ -2,7 +2,7 @@
 
 import pytest
 
-from plugins.module_utils._judge.gpus import gpu_use
+from plugins.module_utils._judge.gpus import gpu_use, uses_by_others
 from plugins.module_utils._judge.record import bare_record
 from plugins.module_utils._judge.selection import Selection, choose
 from plugins.module_utils._judge.snapshot import Connections, Description
@@ -14,6 +14,7 @@ from tests.unit.scenes import ALICE, BOB, NAMES, NOW, Node, job, process, rules
 
 ID = "ab12" + "c" * 60
 BOX, ROOTLESS, SERVICE = f"docker/0/{ID}", f"podman/{ALICE}/{ID}", f"systemd/{ALICE}/db.service"
+NEIGHBOUR = f"docker/0/{'d' * 64}"
 KNOWN = Description("db", "image", is_managed=True, is_running=True, jobs=["5"])
 LIVE_JOB, WORK = job("6", age=100), process(20, job="6", age=90)
 
@@ -90,7 +91,11 @@ def test_roots_container_goes_only_on_request():
     [
         (BOX, {"orchestrator": "Docker Swarm"}),
         (BOX, {"fault": "docker gave no answer in time"}),
+        (BOX, {"jobs": []}),
+        (ROOTLESS, {"jobs": []}),
         (SERVICE, {"jobs": []}),
+        (BOX, {"started_by_hand": True}),
+        (SERVICE, {"started_by_hand": True}),
         (SERVICE, {"dependents": ["web.service"]}),
     ],
 )
@@ -98,9 +103,44 @@ def test_what_the_manager_says_can_keep_a_unit(key, change):
     assert fate(key=key, described=KNOWN._replace(**change)) == "stays"
 
 
-def test_container_that_was_started_again_by_hand_stays_while_a_job_could_have_done_it():
-    again = KNOWN._replace(started_by_hand=True)
-    assert (fate(described=again), fate(described=again, jobs=[job("8", age=5000)])) == ("stopped", "stays")
+@pytest.mark.parametrize(
+    ("job_age", "process_age", "expected"),
+    [(5000, 4990, "stays"), (5000, 90, "stays"), (5000, None, "stays"), (1010, 1005, "stays"), (990, 985, "stopped")],
+)
+def test_container_stays_if_a_live_job_is_old_enough_to_have_started_it(job_age, process_age, expected):
+    work = [process(21, job="7", uid=BOB, age=process_age)] if process_age else []
+    assert fate(*work, jobs=[job("7", uid=BOB, age=job_age)]) == expected
+
+
+@pytest.mark.parametrize(("callers_job", "expected"), [("5", "stopped"), ("8", "stays"), (None, "stays")])
+def test_only_conmon_can_say_who_started_a_container_with_a_stored_id(callers_job, expected):
+    conmon = process(9, job=callers_job, age=1001, name="conmon", session=10, unit=ROOTLESS)
+    stored = KNOWN._replace(jobs=[], started_by_hand=True)
+    assert fate(conmon, key=ROOTLESS, described=stored, jobs=[job("8", age=5000)]) == expected
+
+
+@pytest.mark.parametrize("key", [BOX, ROOTLESS, SERVICE])
+def test_units_variables_accuse_nothing_outside_it(key):
+    inside = process(12, 10, job="5", session=10, audit_session=7, unit=key)
+    outside = [process(40, audit_session=7), process(41, audit_session=7, unit=NEIGHBOUR), process(42, 12)]
+    words = judged([inside, *outside], key, jobs=()).words
+    assert "leftover" not in (words[40], words[41], words[42])
+
+
+@pytest.mark.parametrize(
+    ("its_job", "change", "expected"),
+    [
+        ("6", {"needs": ["db"]}, "stays"),
+        (None, {"needs": [ID[:12]]}, "stays"),
+        ("6", {"pod": "p"}, "stays"),
+        ("6", {"pod": "q", "needs": ["web"]}, "stopped"),
+        ("5", {"pod": "p", "needs": ["db"]}, "stopped"),
+    ],
+)
+def test_container_stays_with_one_that_shares_its_namespaces(its_job, change, expected):
+    units = {BOX: KNOWN._replace(pod="p"), NEIGHBOUR: KNOWN._replace(name="other", **change)}
+    neighbour = process(40, job=its_job, age=80 if its_job == "6" else 900, unit=NEIGHBOUR)
+    assert fate(neighbour, seen={"units": units}) == expected
 
 
 def test_what_a_kept_container_needs_is_kept_in_turn():
@@ -115,7 +155,8 @@ def test_what_a_kept_container_needs_is_kept_in_turn():
 
 
 def test_narrowing_takes_a_unit_whole_and_an_order_for_a_part_of_it_fails():
-    node = judged([], "other/0/" + ID, jobs=())
+    key = "other/0/" + ID
+    node = judged([process(10, cgroup_jobs=("5",), unit=key)], key, jobs=())
     records = [bare_record(node.snapshot.processes[pid], each, NAMES, NOW) for pid, each in node.verdicts.items()]
     assert [each["pid"] for each in choose(records, Selection(uids=[100_004])).records] == [10, 11]
 
@@ -133,6 +174,7 @@ def test_narrowing_takes_a_unit_whole_and_an_order_for_a_part_of_it_fails():
         (process(10, uid=BOB), "unclaimed"),
         (process(10, uid=0, unit=BOX), "unclaimed"),
         (process(10, uid=0, unit=BOX, age=50), "doubtful"),
+        (process(10, job="5", uid=0, unit=BOX, age=50), "doubtful"),
         (process(10, age=50), "doubtful"),
         (process(10, uid=BOB, service="exporter.service"), "site"),
     ],
@@ -141,3 +183,20 @@ def test_gpu_is_unclaimed_only_if_no_live_job_or_service_can_account_for_it(hold
     node = Node([WORK, holder], [LIVE_JOB])
     view = NodeView(node.snapshot, node.facts, rules(Policy("slurm")), {})
     assert gpu_use(view, holder, node.verdicts[10], has_site_rule=False) == use
+
+
+@pytest.mark.parametrize(
+    ("user", "use"),
+    [
+        (client("docker wait db"), "doubtful"),
+        (client("docker wait web"), None),
+        (process(21, uid=0, age=2000, name="docker", command="docker run --rm image", service="a.service"), "site"),
+        (process(21, uid=0, age=2000, name="docker", command="docker run --rm web", service="a.service"), "doubtful"),
+        (process(21, uid=BOB, name="docker", command="docker wait db"), None),
+    ],
+)
+def test_client_accounts_for_the_gpu_of_a_container_that_no_job_claims(user, use):
+    holder = process(10, uid=0, unit=BOX)
+    node = Node([WORK, holder, user], [LIVE_JOB], seen={"units": {BOX: KNOWN._replace(is_attached=True)}})
+    view = NodeView(node.snapshot, node.facts, rules(Policy("slurm")), {})
+    assert uses_by_others(view, [holder], node.verdicts).get(10) == use
