@@ -78,7 +78,8 @@ def test_sweep_stops_what_a_job_left_through_its_manager_and_spares_what_a_later
         f"setsid -f {unit('scoped', 'sleep 7009', '--scope')} {QUIETLY}",
         "systemctl --user import-environment SLURM_JOB_ID",
     ]
-    job = site.finished("\n".join([OWN_SESSION, *leaks]))
+    job = site.submit("\n".join([OWN_SESSION, *leaks]))
+    wait_for(lambda: site.job_state(job) == "COMPLETED", "the job to make its many containers", timeout=240)
     host.run(container("podman", "rootful", 7010, f"-u 2001 -e SLURM_JOB_ID={job}"))
     host.run(container("docker", "monitor", 7011, ""))
     host.run(f"docker exec -d -e SLURM_JOB_ID={job} monitor sleep 7012")

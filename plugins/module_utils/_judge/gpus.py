@@ -38,15 +38,16 @@ def uses_by_others(view: NodeView, holders: Sequence[Process], verdicts: Mapping
     """Return, by pid, the use of those that a live job or a system service accounts for from outside."""
     keys = {each.unit for each in holders if each.unit}
     work = [each for pid, each in view.running.items() if pid in verdicts and verdicts[pid].verdict == LIVE]
-    used = used_by(view, work, lambda each: bool(each.unit) or not (view.is_system(each) or each.service), lambda _: ())
+
+    def is_users(process: Process) -> bool:
+        return bool(process.unit) or not (view.is_system(process) or process.service)
+
+    # A server's workers are in use with it. A system daemon's children are not: every job talks to PID 1.
+    used = used_by(view, work, is_users, view.tree.children)
     served = {view.running[pid].unit for pid in used} - {""}
     services = [each for each in view.running.values() if each.service]
     driven = driven_among(view, keys, [*work, *services])
-    uses = {
-        each.pid: DOUBTFUL
-        for each in holders
-        if each.pid in used or each.pid in driven or each.unit in served or each.ppid in used
-    }
+    uses = {each.pid: DOUBTFUL for each in holders if each.pid in used or each.pid in driven or each.unit in served}
     for key in keys & view.snapshot.units.keys():
         # Any attached container may be that of a service's ``run``, so its command line must name this one.
         names = {view.snapshot.units[key].name, view.snapshot.units[key].image}

@@ -63,7 +63,7 @@ def _doubts(case: Case, unit: Unit, members: Sequence[Process]) -> Iterator[Obje
     is_borrowed = unit.key in view.snapshot.units and bool(carried) and carried.isdisjoint(described.jobs)
     if is_borrowed and unit.is_service and described.is_managed and described.is_running:
         yield Objection(SPARED, "its unit does not set the job's id, which may come from import-environment")
-    if is_borrowed and unit.is_container:
+    if is_borrowed and unit.is_container and not described.fault:
         yield Objection(SPARED, "the job's id may come from its image")
     if described.started_by_hand:
         yield Objection(SPARED, f"somebody has started its {unit.noun} again")

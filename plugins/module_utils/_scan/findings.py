@@ -4,10 +4,11 @@ from typing import Collection, Dict, List, Mapping, Sequence
 
 from .._errors import ReaperError
 from .._judge.facts import LIVE, Facts
-from .._judge.gpus import UNCLAIMED, gpu_use, uses_by_others
+from .._judge.gpus import DOUBTFUL, UNCLAIMED, gpu_use, uses_by_others
 from .._judge.record import Record
 from .._judge.snapshot import Process, Snapshot
 from .._judge.tree import Tree
+from .._judge.units import DOCKER
 from .._judge.verdicts import KILLABLE, SPARED, Verdict
 from .._judge.view import NodeView, SavedVerdict
 from .assessor import Assessor
@@ -48,11 +49,18 @@ def judged(
         protected = assessor.try_rules([each for each, _ in holders], verdicts, labels) if policy.spare else {}
         for process, record in holders:
             record["gpu_use"] = gpu_use(view, process, verdicts[process.pid], process.pid in protected)
-        idle = [p for p, record in holders if record["gpu_use"] == UNCLAIMED and record["verdict"] not in KILLABLE]
+        # A service's container that is younger than a job is the site's all the same.
+        has_clients = any(each.service and each.name == DOCKER for each in view.running.values())
+        idle = [
+            process
+            for process, record in holders
+            if record["verdict"] not in KILLABLE
+            and (record["gpu_use"] == UNCLAIMED or (record["gpu_use"] == DOUBTFUL and process.unit and has_clients))
+        ]
         uses = _closer_look(assessor, view, idle, of_all) if idle else {}
         for process, record in holders:
             if process in idle:
-                record["gpu_use"] = uses.get(process.pid, UNCLAIMED)
+                record["gpu_use"] = uses.get(process.pid, record["gpu_use"])
     return described
 
 
