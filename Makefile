@@ -13,8 +13,9 @@ ROOT_PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-clie
 
 .PHONY: test quick lint demo lab bench soak docs packages roots clean
 
+# Three on two cores, because a scene waits for Slurm about a third of its time.
 test: lint packages roots .dev/oldest/done
-	pytest --numprocesses=2 --dist=worksteal $(ARGS)
+	pytest --numprocesses=3 --dist=worksteal $(ARGS)
 
 quick: lint
 	pytest --numprocesses=2 tests/unit $(ARGS)
