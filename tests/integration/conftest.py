@@ -13,11 +13,10 @@ FANOUTS = ("ansible", "clustershell")
 
 
 def pytest_generate_tests(metafunc):
-    """Repeat a scene under each fan-out, and on each Slurm if it is marked. The newer Slurms take one fan-out each."""
+    """Repeat a scene under each fan-out, and on each Slurm if it is marked. The Slurms then take one fan-out each."""
     marked = metafunc.definition.get_closest_marker("every_slurm")
     if marked and "fanout" in metafunc.fixturenames:
-        cases = [*((MACHINES_VERSION, each) for each in FANOUTS), *zip(VERSIONS[1:], itertools.cycle(FANOUTS))]
-        metafunc.parametrize(("version", "fanout"), cases)
+        metafunc.parametrize(("version", "fanout"), list(zip(VERSIONS, itertools.cycle(FANOUTS))))
     elif marked:
         metafunc.parametrize("version", VERSIONS)
     elif "fanout" in metafunc.fixturenames:

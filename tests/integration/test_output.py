@@ -32,7 +32,9 @@ def test_failure_is_laid_on_the_node_that_is_meant_and_the_summary_callback_prin
 
 def test_limit_takes_the_hostlist_that_the_summary_prints(slurm, oldest):
     _, leftovers = slurm.leave_behind(slurm.n1, slurm.n2)
-    (hostlist,) = re.findall(r"^(\S+) +\d+ +alice", slurm.play("audit", reaper_limit="cn3,n[1,2]").output, re.MULTILINE)
+    (hostlist,) = re.findall(
+        r"^(\S+) +\d+ +alice +\d+: ", slurm.play("audit", reaper_limit="cn3,n[1,2]").output, re.MULTILINE
+    )
     _, (outside,) = slurm.leave_behind(slurm.n3, command="misfit witness outside")
     slurm.head.write("/tmp/own.yml", "- {hosts: all, gather_facts: false, roles: [hpcops.reaper.scan]}")
 

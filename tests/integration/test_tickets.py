@@ -37,7 +37,8 @@ def test_ticket_kills_once_and_again_only_if_the_first_kill_has_died(build, olde
         return lab.module(lab.n1, "job_process_kill", python, core=oldest, job_ids="900", **options)
 
     assert kill(ticket="a", grace=1)["pending"]
-    wait_for(lambda: not first.alive, "SIGKILL with nobody waiting", timeout=60)
+    wait_for(lab.n1.path("/run/hpcops-reaper/tickets/a.json").exists, "the kill to end with nobody waiting", timeout=60)
+    assert not first.alive
     second = lab.n1.start(STUBBORN, SLURM_JOB_ID=900)
     assert [(each["pid"], each["signal"]) for each in kill(ticket="a", wait=100)["processes"]] == [
         (first.pid, "SIGKILL")

@@ -89,6 +89,6 @@ def test_only_a_sweeps_own_words_have_a_cause(reason, cause):
 def test_sinfos_twenty_characters_tell_the_causes_apart():
     texts = [reasons.about(cause, ["1" * 80, "2" * 80, "3" * 80], 2) for cause in table.DRAIN_CAUSES]
     assert [reasons.cause_of(reasons.compose(text)) for text in texts] == list(table.DRAIN_CAUSES)
-    assert [reasons.compose(text)[:20].strip(" :") for text in texts] == [
-        f"reaper: {words}" for words in ("unkillable", "kill failed", "unreachable", "scan failed")
+    assert [reasons.compose(text)[:20].split(":")[1].strip() for text in texts] == [
+        *("unkillable", "kill failed", "unreachable", "scan failed", "GPU held")
     ]
