@@ -1,6 +1,7 @@
 """Finds job ids in a process's environment, cgroups and title. Nothing else leaves an environment."""
 
 import functools
+import os
 import re
 import zlib
 from typing import Dict, Sequence, Tuple
@@ -34,6 +35,7 @@ class Evidence:
             # A site can only add to its scheduler's variables: without them a live job would lose evidence.
             names, id_form = own + list(policy.tag_variables), self._traces[0].id_form
         self._needles = [(name, _needle(name)) for name in sorted(set(names), key=names.index)]
+        self._prefix = _needle(os.path.commonprefix(names))[:-1]  # what all the needles start with
         self._id_form = re.compile(id_form.encode())
         self._cgroup_patterns = [re.compile(each) for traces in self._traces for each in traces.cgroups]
         self._ids: Dict[bytes, str] = {}
@@ -43,8 +45,9 @@ class Evidence:
     def tags(self, environ: bytes) -> Tags:
         """``environ`` starts with a NUL, so that a value which merely contains ``NAME=`` is never taken for it."""
         tags: Tags = ()
-        for name, needle in self._needles:
-            at = environ.find(needle)
+        first = environ.find(self._prefix)
+        for name, needle in self._needles if first >= 0 else ():
+            at = environ.find(needle, first)
             if at >= 0:
                 at += len(needle)
                 value = environ[at : at + MAX_ID_LENGTH + 1].partition(b"\0")[0]

@@ -199,7 +199,7 @@ def wait_channel(pid: int) -> str:
 
 
 def is_hidden(pid: int) -> bool:
-    """Whether a process exists that /proc does not show, as with ``hidepid``."""
+    """Whether a process exists that /proc does not show, as with ``hidepid``. Nothing is hidden from root."""
     try:
         _head(f"/proc/{pid}/stat")
     except (*_GONE, PermissionError):
@@ -207,7 +207,7 @@ def is_hidden(pid: int) -> bool:
             os.getsid(pid)
         except ProcessLookupError:
             return False
-        return os.geteuid() != 0  # root sees all, so it has met a process in the moment of its exit
+        return True
     return False
 
 
