@@ -79,14 +79,13 @@ def _sources(policy: Policy, table: mounts.Mounts) -> Dict[str, Callable[[], Seq
     id_form = "|".join(each.id_form for each in traces) or ANY_ID
     patterns = [pattern for each in traces for pattern in each.cgroup_directories]
 
-    def finder(template: str) -> Callable[[], List[Item]]:
-        return lambda: scratch.find(templates.parse(template), id_form, table)
-
     return {
         SYSV: sysv.find,
         CGROUPS: lambda: cgroups.find(patterns, Evidence(policy, traces), table),
         shm.DIRECTORY: lambda: shm.find(table),
-        **{template: finder(template) for template in policy.scratch_dirs},
+        **{
+            each: functools.partial(scratch.find, templates.parse(each), id_form, table) for each in policy.scratch_dirs
+        },
     }
 
 

@@ -35,7 +35,7 @@ class Evidence:
             # A site can only add to its scheduler's variables: without them a live job would lose evidence.
             names, id_form = own + list(policy.tag_variables), self._traces[0].id_form
         self._needles = [(name, _needle(name)) for name in sorted(set(names), key=names.index)]
-        self._prefix = _needle(os.path.commonprefix(names))[:-1]  # what all the needles start with
+        self._prefix = _needle(os.path.commonprefix(names))[:-1]  # noqa: RUF071
         self._id_form = re.compile(id_form.encode())
         self._cgroup_patterns = [re.compile(each) for traces in self._traces for each in traces.cgroups]
         self._ids: Dict[bytes, str] = {}
