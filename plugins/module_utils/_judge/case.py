@@ -1,6 +1,7 @@
 """What the vetoes work on, and what they give back."""
 
-from typing import Callable, Dict, Mapping, NamedTuple, Sequence
+from itertools import groupby
+from typing import Callable, Dict, Iterator, Mapping, NamedTuple, Sequence
 
 from .claims import Claim, with_status
 from .proofs import Proof
@@ -48,7 +49,7 @@ def with_descendants(view: NodeView, objections: Objections) -> Objections:
     sources = {pid: view.running[pid] for pid in objections}
     sessions: Dict[int, Process] = {}
     spread = dict(objections)
-    for process in view.by_birth if objections else ():
+    for process in _oldest_first(view, spread) if objections else ():
         parent = view.tree.parent(process)
         for source in (parent and sources.get(parent.pid), sessions.get(process.session)):
             # A user's job keeps its work under sudo or in a container. A tag on root's sshd says nothing of logins.
@@ -59,3 +60,13 @@ def with_descendants(view: NodeView, objections: Objections) -> Objections:
         if process.pid in sources and view.began_its_session(process):
             sessions.setdefault(process.session, sources[process.pid])
     return spread
+
+
+def _oldest_first(view: NodeView, spread: Objections) -> Iterator[Process]:
+    """The order of births within one clock tick is not known, so those repeat until ``spread`` stands still."""
+    for _, group in groupby(view.by_birth, lambda each: each.start):
+        alike, before = list(group), -1
+        yield from alike
+        while len(alike) > 1 and len(spread) != before:
+            before = len(spread)
+            yield from alike

@@ -74,3 +74,9 @@ def test_job_in_a_schedulers_unit_of_any_name_is_no_service():
     slurmd = process(9, uid=0, name="slurmd", service="compute.service")
     processes = [slurmd, process(10, job="5", service="compute.service"), process(11, service="compute.service")]
     assert Node(processes).words == {10: "leftover", 11: "spared"}
+
+
+def test_orphan_that_was_born_in_the_same_tick_as_its_hidden_step_is_spared_with_it():
+    step, orphan = process(10, 9, job="5", session=8), process(12, job="5", session=8)
+    for order in ([step, orphan], [orphan, step], [orphan._replace(ppid=11), step]):
+        assert Node(order, seen={"hidden": [9]}).verdicts[12].verdict == "unknown"
