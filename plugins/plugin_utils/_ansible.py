@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ansible import constants, template
+from ansible import constants, context, template
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.executor.play_iterator import PlayIterator
 from ansible.playbook.block import Block
@@ -18,6 +18,7 @@ from ansible.playbook.task_include import TaskInclude
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import become_loader, connection_loader, vars_loader
 from ansible.utils.display import Display
+from ansible.vars.plugins import get_vars_from_path
 
 from ..module_utils._errors import ReaperError
 from ..module_utils._scan import proc
@@ -322,6 +323,25 @@ class Action(ActionBase):  # type: ignore[misc]
     def _resolvers(self) -> dict[bool, _Resolver]:
         lists = {name: self.task_vars[name] for name in _HOST_LISTS}
         return {outside: _Resolver(self._task, outside, lists) for outside in (False, True)}
+
+    def variables_out_of_sight(self, hosts: Collection[str]) -> Iterator[tuple[str, Collection[str]]]:
+        """Yield each directory of a playbook on the command line whose group_vars and host_vars this play does not get.
+
+        With it come the names that they would give these hosts. An imported playbook gets only its own directory's.
+        """
+        manager = self._task.get_variable_manager()
+        inventory, loader = manager._inventory, manager._loader
+        sources = [each if os.path.isdir(each) else os.path.dirname(each) for each in inventory._sources]
+        seen = {os.path.realpath(each) for each in (*sources, loader.get_basedir()) if each}
+        playbooks = filter(os.path.isfile, context.CLIARGS.get("args") or ())
+        for directory in {os.path.realpath(os.path.dirname(each)) for each in playbooks} - seen:
+            if any(os.path.isdir(os.path.join(directory, each)) for each in ("group_vars", "host_vars")):
+                members = list(filter(None, map(inventory.get_host, hosts)))
+                groups = {group.name: group for host in members for group in host.get_groups()}
+                try:
+                    yield directory, get_vars_from_path(loader, directory, [*groups.values(), *members], "task")
+                except AnsibleError:  # such as a vault that this run was never meant to open
+                    continue
 
     def act_for_all(self, only: Collection[str]) -> None:
         """Act as if the play were for all hosts that --limit allows, or ``only`` these, less those that have failed."""

@@ -183,3 +183,19 @@ def test_survivor_in_one_batch_stops_no_later_batch_and_fails_the_run_at_its_end
     assert result.output.count("NEEDS A PERSON: processes survived SIGKILL on n1") == 1
     assert (killed.alive, list(lab.drained())) == (False, ["n1"])
     lab.assert_untouched(bystander)
+
+
+def test_imported_playbook_refuses_to_lose_the_protections_beside_its_importer(build, core):
+    lab, options = build(nodes={"n1": "n1"}), {"core": core} if core else {}
+    protected, leftover = (lab.n1.start(f"exec {each}", SLURM_JOB_ID=900) for each in ("misfit witness", "sleep 7001"))
+    lab.head.write("/tmp/site/site.yml", "- import_playbook: hpcops.reaper.cleanup\n")
+    lab.head.write("/tmp/site/group_vars/all.yml", "reaper_spare: [\"name == 'misfit'\"]\n")
+    lab.head.write("/tmp/site/hosts", "n1\n")
+
+    refused = lab.play("/tmp/site/site.yml", **options)
+    assert (refused.status, leftover.alive) == (2, True)
+    assert "reaper_spare is set in group_vars or host_vars of /tmp/site" in refused.output
+
+    assert lab.play("/tmp/site/site.yml", inventory="/tmp/site/hosts", **options).status == 0
+    assert not leftover.alive
+    lab.assert_untouched(protected)
