@@ -1,5 +1,7 @@
 """Text from processes, jobs and nodes, made safe to show."""
 
+from typing import List, Sequence
+
 _NAMED_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -37,3 +39,9 @@ def size(number: float) -> str:
         if number >= 2**power:
             return f"{number / 2**power:.{digits}f} {unit}"
     return f"{number:.0f} B"
+
+
+def aligned(cells: Sequence[Sequence[str]]) -> List[str]:
+    """Return a line for each row, with its cells in columns."""
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]

@@ -2,15 +2,14 @@
 
 from typing import Iterable, List, Sequence, Tuple
 
-from .._text import printable
+from .._text import aligned, printable
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> List[str]:
     if not rows:
         return []
     cells = [[printable(str(cell)) or "-" for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
+    return aligned(cells)
 
 
 def labelled(pairs: Iterable[Tuple[str, object]]) -> List[str]:

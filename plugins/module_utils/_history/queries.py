@@ -6,12 +6,12 @@ import sqlite3
 from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Sequence, Tuple
 
 from .._errors import ReaperError
+from .._judge.facts import number_of
 from .._policy import BAD_PATTERN
 from .._typing import TypedDict
 from .events import Event
 from .moments import timestamp
 from .tallies import Row, Tallies, Totals
-from .updates import job_number
 
 FIELDS = ("time", "node", *(name for name in Event._fields if name not in ("id", "time")))
 
@@ -53,7 +53,7 @@ def _event(database: sqlite3.Connection, number: int) -> Dict[str, Any]:
 
 
 def _rows(database: sqlite3.Connection, query: Query) -> Iterator[Tuple[Any, ...]]:
-    jobs = [job_number(job).replace("[]", "") for job in query.jobs]
+    jobs = [number_of(job).replace("[]", "") for job in query.jobs]
     # The most telling first. An event fits one of these if any of its columns has a wanted value.
     filters: List[Dict[str, Sequence[object]]] = [
         {"pid": query.pids},

@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter
 from typing import Dict, Iterable, List, Mapping, NamedTuple, Tuple
 
+from .._judge.facts import number_of
 from .._typing import TypedDict
 from .events import Event
 
@@ -25,17 +26,12 @@ class Added(NamedTuple):
     event: Event
 
 
-def job_number(job: str) -> str:
-    """PBS adds its server's name to an id, and people leave it out."""
-    return job.partition(".")[0]
-
-
 def add(database: sqlite3.Connection, events: Iterable[Tuple[str, Event]]) -> List[Added]:
     """Each event comes with its node. Return those that are new."""
     added = []
     for node, event in events:
         row = event._replace(gpus=" ".join(event.gpus))
-        cursor = database.execute(_INSERT, (node, job_number(event.job), *row))
+        cursor = database.execute(_INSERT, (node, number_of(event.job), *row))
         if cursor.rowcount:
             added.append(Added(cursor.lastrowid or 0, event))
         elif event.signal == "SIGKILL":  # its SIGTERM may have been collected in between

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from typing import Iterable, Iterator, List, Optional
+from typing import Iterable, Iterator, List
 
 from .._errors import ReaperError
 from . import mounts
@@ -55,12 +55,12 @@ def local_mount(descriptor: int, table: mounts.Mounts) -> int:
     return number
 
 
-def without_foreign_mounts(descriptor: int, table: mounts.Mounts, names: Optional[List[str]] = None) -> List[str]:
+def without_foreign_mounts(descriptor: int, table: mounts.Mounts) -> List[str]:
     """Return the names in a directory, but not those on which a file system is mounted that may be hung."""
     path = path_of(descriptor)
     points = [each.point.rpartition("/") for each in table.values() if each.kind not in mounts.LOCAL]
     foreign = {name for directory, _, name in points if directory == path}
-    names = os.listdir(descriptor) if names is None else names
+    names = os.listdir(descriptor)
     return [name for name in names if name not in foreign] if foreign else names
 
 

@@ -44,7 +44,7 @@ def survey(listing: Listing, policy: Policy, snapshot: Snapshot, doomed: Collect
     until = time.monotonic() + policy.residue_timeout
 
     def measure(mount: int) -> List[Tuple[object, ...]]:
-        return [tuple(_measure(items[at], table[mount].device, found, until)) for at in trees_by_mount[mount]]
+        return [tuple(_measure(items[at], table[mount].device, found, inodes, until)) for at in trees_by_mount[mount]]
 
     measured, _ = guard.read_all(list(trees_by_mount), measure, policy.residue_timeout + 1)
     for mount, indexes in trees_by_mount.items():
@@ -90,10 +90,9 @@ def _holders_of(name: str, mode: int, file: holders.File, found: Holders) -> Lis
     return found.sockets.get(name, []) if stat.S_ISSOCK(mode) else found.files.get(file, [])
 
 
-def _measure(item: Item, device: str, found: Holders, until: float) -> Item:
+def _measure(item: Item, device: str, found: Holders, inodes: Collection[int], until: float) -> Item:
     pids: Set[int] = set()
     names_seen: Dict[int, int] = defaultdict(int)
-    inodes = {inode for each, inode in found.files if each == device}
     size, files, changed, doubt = 0, 0, item.changed, item.doubt
 
     def visit(_directory: int, name: str, status: os.stat_result) -> None:

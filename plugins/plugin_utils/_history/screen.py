@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._entry.history import InfoReply
-from ...module_utils._text import counted, printable, shorten
+from ...module_utils._text import aligned, counted, printable, shorten
 from . import words
 
 WIDTH = 120
@@ -69,5 +69,4 @@ def _events(found: InfoReply, has_files: bool) -> list[str]:
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [[*(shorten(printable(cell), _MAX_CELL) for cell in row[:-1]), row[-1]] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
+    return aligned(cells)
