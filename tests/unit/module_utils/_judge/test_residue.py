@@ -75,3 +75,16 @@ def test_scratch_of_a_job_that_has_begun_again_or_of_an_array_with_a_live_task_s
     assert verdict(tree) == "leftover"
     assert verdict(tree, noted_jobs=["1"]) == "spared"
     assert verdict(tree, [20], processes={20: task}) == "spared"
+
+
+def test_input_that_a_leftover_held_stays_beside_a_live_job():
+    held = item(holders=(LEFTOVER,))
+    assert [verdict(each, job_owners=[ALICE]) for each in (held, held._replace(is_input=True))] == [
+        "leftover",
+        "spared",
+    ]
+
+
+def test_scratch_that_a_command_line_names_stays():
+    tree, reader = item(TREE, job="1"), process(20, uid=BOB, command="train --data=/dev/shm/x/set")
+    assert (verdict(tree), verdict(tree, [20], processes={20: reader})) == ("leftover", "spared")
