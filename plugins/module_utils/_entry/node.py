@@ -74,13 +74,15 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     policy = policy_from(options)
     summary_only = bool(options.get("summary_only"))
     snapshot = Scanner(policy, options.get("blocked") or ()).scan(brief=summary_only)
-    in_reach = {pid: each for pid, each in snapshot.processes.items() if snapshot.is_in_reach(each) or each.daemon_job}
+    in_reach = snapshot.processes
+    if snapshot.own_uid != 0:
+        in_reach = {pid: each for pid, each in in_reach.items() if snapshot.is_in_reach(each) or each.daemon_job}
     summary = summaries.summarize(snapshot._replace(processes=in_reach), policy)
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
     listed = listing.list_all(policy, (options.get("residue_scope") or {}).get("unread"))
     residue = listing.summarize(listed)
-    uids = [*(each.uid for each in in_reach.values()), *map(int, residue["owners"])]
+    uids = [*{each.uid for each in in_reach.values()}, *map(int, residue["owners"])]
     users = names.of_users(uids, policy.read_timeout)
     unclaimed = holders.unclaimed_units(snapshot)
     rootful = {key: members for key, members in unclaimed.items() if unit_of(key).uid == 0}

@@ -137,7 +137,7 @@ class Recorder:
             if guard.read_all([0], lambda _: log_writer.append(events, self._directory), _WRITE_WAIT)[1]:
                 raise ReaperError(f"{self._directory} does not answer")
         except (OSError, ReaperError) as error:
-            self.problem = f"the node's log was not written: {str(error).replace('reading /proc failed: ', '')}"
+            self.problem = f"the node's log was not written: {getattr(error, 'cause', error)}"
 
     def _look_up(self, uids: Iterable[Optional[int]]) -> None:
         """Not through names.py: a name that came too late for the log must not count as unknown in a verdict."""

@@ -34,29 +34,34 @@ class Evidence:
         else:
             # A site can only add to its scheduler's variables: without them a live job would lose evidence.
             names, id_form = own + list(policy.tag_variables), self._traces[0].id_form
-        self._needles = [(name, _needle(name)) for name in sorted(set(names), key=names.index)]
+        # With each, the length of an entry whose value is just too long.
+        self._needles = [(each, len(each) + MAX_ID_LENGTH + 1) for each in map(_needle, dict.fromkeys(names))]
         self._prefix = _needle(os.path.commonprefix(names))[:-1]  # noqa: RUF071
         self._id_form = re.compile(id_form.encode())
         self._cgroup_patterns = [re.compile(each) for traces in self._traces for each in traces.cgroups]
-        self._ids: Dict[bytes, str] = {}
+        self._tags: Dict[bytes, Tags] = {}
         self._cgroups: Dict[bytes, Cgroups] = {}
         self.daemons = {traces.daemon for traces in self._traces}
 
     def tags(self, environ: bytes) -> Tags:
         """``environ`` starts with a NUL, so that a value which merely contains ``NAME=`` is never taken for it."""
-        tags: Tags = ()
         first = environ.find(self._prefix)
-        for name, needle in self._needles if first >= 0 else ():
+        if first < 0:
+            return ()
+        entries = b""
+        for needle, longest in self._needles:
             at = environ.find(needle, first)
             if at >= 0:
-                at += len(needle)
-                value = environ[at : at + MAX_ID_LENGTH + 1].partition(b"\0")[0]
-                job = self._ids.get(value)
-                if job is None:
-                    is_id = len(value) <= MAX_ID_LENGTH and self._id_form.fullmatch(value)
-                    job = self._ids[value] = value.decode() if is_id else ""
-                if job:
-                    tags += ((name, job),)
+                end = environ.find(b"\0", at + 1, at + longest)
+                entries += environ[at : end if end > 0 else at + longest]
+        tags = self._tags.get(entries)
+        if tags is None:
+            pairs = (entry.partition(b"=")[::2] for entry in entries.split(b"\0")[1:])
+            tags = self._tags[entries] = tuple(
+                (name.decode(), job.decode())
+                for name, job in pairs
+                if 0 < len(job) <= MAX_ID_LENGTH and self._id_form.fullmatch(job)
+            )
         return tags
 
     def origin(self, environ: bytes) -> Tuple[str, int, int, int, bool]:

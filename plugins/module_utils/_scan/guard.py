@@ -14,11 +14,19 @@ from typing import Any, Callable, Dict, List, Sequence, Tuple
 
 from .._errors import ReaperError
 
-_BATCH = 128
+_BATCH = 512  # results in one message. Waking the parent for each costs up to a millisecond on a virtual machine.
 _PATIENCE = 0.2  # seconds without progress before another reader takes over
 _MAX_READERS = 200
 _SIGKILL = 9
 _CURRENT, _RELIEVED = 0, 1  # cells of the memory that a reader shares with its parent
+
+
+class CallError(ReaperError):
+    """A guarded call raised an exception, or its process died."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"reading the node failed: {cause}")
+        self.cause = cause
 
 
 def read_all(keys: Sequence[int], read: Callable[[int], Any], timeout: float) -> Tuple[Dict[int, Any], List[int]]:
@@ -95,7 +103,7 @@ class _Reader:
     def receive(self, results: Dict[int, Any]) -> None:
         data = os.read(self.pipe, 1 << 16)
         if not data:
-            raise ReaperError("the process that reads /proc died")
+            raise CallError("its process died")
         received = self._received
         received += data
         while len(received) >= 4:
@@ -105,7 +113,7 @@ class _Reader:
             message = marshal.loads(received[4:end])
             del received[:end]
             if isinstance(message, str):
-                raise ReaperError(f"reading /proc failed: {message}")
+                raise CallError(message)
             if message is None:
                 self.finished = True
             else:

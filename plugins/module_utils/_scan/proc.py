@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
@@ -16,10 +17,11 @@ MAX_FAMILIES = 8  # of one job, in a summary
 _PF_EXITING = 0x4
 _PF_KTHREAD = 0x200000
 _NO_AUDIT_SESSION = b"4294967295"
-_CHUNK = 65536
+_HEAD, _CHUNK = 8192, 65536
 _GONE = (FileNotFoundError, ProcessLookupError)
 
 Row = Tuple[Any, ...]  # a Process as a plain tuple, which can cross a pipe
+_Kind = Tuple[bytes, bytes, Tags, bytes]  # name, uid, tags and cgroups, which most processes of a job share
 
 
 class Descriptors(NamedTuple):
@@ -36,9 +38,9 @@ class ProcessReader:
     def __init__(self, evidence: Evidence, brief: bool) -> None:
         self._evidence = evidence
         self._brief = brief
-        self._names: Dict[bytes, str] = {}
         self._aliased: Set[Tags] = set()
         self._counts: Dict[Tuple[Tags, Tuple[str, ...]], int] = {}
+        self._kinds: Dict[_Kind, Tuple[int, str, Row]] = {}
 
     def read(self, pid: int, blocked: bool = False, then: Optional[Callable[[Row, int], None]] = None) -> Optional[Row]:
         """Return a Process's fields, or None for a kernel thread, a thread or a process that is gone or hidden.
@@ -48,73 +50,74 @@ class ProcessReader:
         try:
             # Every file is opened through one handle, so all describe the same process whatever PID reuse does.
             # O_PATH is cheaper, but no signal can be sent through it.
-            handle = os.open(f"/proc/{pid}", os.O_RDONLY if then else os.O_PATH)
+            opened = [os.open(b"/proc/%d" % pid, os.O_RDONLY if then else os.O_PATH)]
             try:
-                row = self._read(pid, handle, blocked, then is not None)
+                row = self._read(pid, opened, blocked, then is not None)
                 if then and row:
-                    then(row, handle)
+                    then(row, opened[0])
                 return row
             finally:
-                os.close(handle)
+                _close_all(opened)
         except (*_GONE, PermissionError):
             return None
 
-    def _read(self, pid: int, handle: int, blocked: bool, is_newborn: bool) -> Optional[Row]:
-        head, _, tail = _head("stat", handle).rpartition(b") ")
+    def _read(self, pid: int, opened: List[int], blocked: bool, is_newborn: bool) -> Optional[Row]:
+        head, _, tail = _file(b"stat", opened).rpartition(b") ")
         stat = tail.split(b" ", 20)
         flags = int(stat[6]) if len(stat) == 21 else _PF_KTHREAD
         if flags & _PF_KTHREAD:
             return None
-        status = _head("status", handle)
+        status = _file(b"status", opened)
         if b"\nTgid:\t%d\n" % pid not in status:
             return None
         at = status.index(b"\nUid:\t") + 6
-        uid = int(status[at : status.index(b"\t", at)])
-        raw_name = head.partition(b"(")[2]
-        name = self._names.get(raw_name) or self._names.setdefault(raw_name, decode(raw_name))
-
-        state, thread, exiting = stat[0].decode(), "", flags & _PF_EXITING != 0
+        raw_uid = status[at : status.index(b"\t", at)]
+        state, thread, exiting = stat[0].decode(), b"", flags & _PF_EXITING != 0
         if state in "ZX":
-            thread, state, exiting = _running_thread(pid, handle) if int(stat[17]) > 1 else ("", "Z", True)
+            thread, state, exiting = _running_thread(pid, opened[0]) if int(stat[17]) > 1 else (b"", "Z", True)
 
-        evidence = self._evidence
         environ, unreadable = b"", "blocked" if blocked else ""
         if not blocked and not exiting:
             try:
-                environ = b"\0" + _whole(thread + "environ", handle)
+                environ = b"\0" + _file(thread + b"environ", opened, _CHUNK)
+                if len(environ) > _CHUNK:
+                    environ += _rest(opened[-1])
             except PermissionError:
                 unreadable = "denied"
             except _GONE:  # it has just let go of its memory
                 exiting = True
-        tags = evidence.tags(environ)
-        alias = ""
+
+        kind = (head.partition(b"(")[2], raw_uid, self._evidence.tags(environ), _file(thread + b"cgroup", opened))
+        known = None if unreadable or is_newborn else self._kinds.get(kind)
+        uid, name, rest = known or self._describe(kind, environ, unreadable, is_newborn, thread, opened)
+        return (pid, int(stat[19]), int(stat[1]), uid, name, state, int(stat[3]), stat[4] != b"0", exiting) + rest  # noqa: RUF005
+
+    def _describe(
+        self, kind: _Kind, environ: bytes, unreadable: str, is_newborn: bool, thread: bytes, opened: List[int]
+    ) -> Tuple[int, str, Row]:
+        """Return the uid, the name, and the fields from ``tags`` on."""
+        evidence, (raw_name, raw_uid, tags, cgroup) = self._evidence, kind
+        uid, name, alias = int(raw_uid), sys.intern(decode(raw_name)), ""
         if tags and tags not in self._aliased:
             self._aliased.add(tags)
             alias = evidence.alias(environ)
 
         is_daemon = uid == 0 and name in evidence.daemons
         is_telling = is_daemon or name in MONITORS  # its command line names a job or a container
-        command = "" if blocked or (self._brief and not is_telling) else _command(thread, handle)
-        cgroup = _head(thread + "cgroup", handle)
+        has_command = unreadable != "blocked" and (is_telling or not self._brief)
+        command = _command(_file(thread + b"cmdline", opened)) if has_command else ""
         jobs, service, elsewhere, unit = evidence.cgroups(cgroup)
         daemon_job = evidence.daemon_job(command) if is_daemon else None
-        family, audit_session = 0, -1 if self._brief else _audit_session(handle)
-        if (tags or jobs) and (not self._brief or is_newborn or self._is_among_the_first(tags, jobs)):
-            session = _audit_session(handle) if self._brief else audit_session
-            family = evidence.family(environ, uid, tags, session, cgroup)
-        fields = (
-            pid, int(stat[19]), int(stat[1]), uid, name, state, int(stat[3]), stat[4] != b"0", exiting,
-            tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family, unit,
-        )  # fmt: skip
-        if self._brief:
-            return (*fields, command) if command else fields
-        return (
-            *fields,
-            command,
-            audit_session,
-            evidence.ssh_peer(environ),
-            *(evidence.origin(environ) if tags else ()),
-        )
+        has_family = (tags or jobs) and (not self._brief or is_newborn or self._is_among_the_first(tags, jobs))
+        audit_session = _audit_session(opened) if has_family or not self._brief else -1
+        family = evidence.family(environ, uid, tags, audit_session, cgroup) if has_family else 0
+
+        rest: Row = (tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family, unit, command)
+        if not self._brief:
+            rest += (audit_session, evidence.ssh_peer(environ), *(evidence.origin(environ) if tags else ()))
+        elif not (unreadable or alias or is_telling or has_family):  # nothing here is its own, so it holds for its kind
+            self._kinds[kind] = uid, name, rest
+        return uid, name, rest
 
     def _is_among_the_first(self, tags: Tags, jobs: Tuple[str, ...]) -> bool:
         """A family matters for a process that may be gone by the next scan: the newest, which are read first."""
@@ -171,7 +174,7 @@ def is_running(pid: int, start: int) -> bool:
 def command(pid: int) -> str:
     """This can block."""
     try:
-        return _command(f"/proc/{pid}/", None)
+        return _command(_head(f"/proc/{pid}/cmdline"))
     except (*_GONE, PermissionError):
         return ""
 
@@ -179,9 +182,7 @@ def command(pid: int) -> str:
 def launch(pid: int) -> Optional[Tuple[List[str], List[str], bool]]:
     """Return its arguments, its environment, and whether it has other namespaces than this process. This can block."""
     try:
-        argv, environ = (
-            os.fsdecode(_whole(f"/proc/{pid}/{each}", None)).split("\0") for each in ("cmdline", "environ")
-        )
+        argv, environ = (os.fsdecode(_whole(f"/proc/{pid}/{each}")).split("\0") for each in ("cmdline", "environ"))
         return (
             argv,
             environ,
@@ -267,36 +268,53 @@ def _namespace(pid: int, kind: str) -> str:
 def _head(path: str, handle: Optional[int] = None) -> bytes:
     descriptor = os.open(path, os.O_RDONLY, dir_fd=handle)
     try:
-        return os.read(descriptor, 8192)
+        return os.read(descriptor, _HEAD)
     finally:
         os.close(descriptor)
 
 
-def _whole(path: str, handle: Optional[int]) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY, dir_fd=handle)
+def _whole(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        content = chunk = os.read(descriptor, _CHUNK)
-        while len(chunk) == _CHUNK:
-            chunk = os.read(descriptor, _CHUNK)
-            content += chunk
-        return content
+        return _rest(descriptor)
     finally:
         os.close(descriptor)
 
 
-def _command(thread: str, handle: Optional[int]) -> str:
-    return shorten(decode(_head(thread + "cmdline", handle).rstrip(b"\0").replace(b"\0", b" ")), MAX_COMMAND)
+def _rest(descriptor: int) -> bytes:
+    return b"".join(iter(lambda: os.read(descriptor, _CHUNK), b""))
 
 
-def _audit_session(handle: int) -> int:
+def _file(name: bytes, opened: List[int], size: int = _HEAD) -> bytes:
+    """Read a file of the process whose directory is the first of ``opened``, and leave it open for ``_close_all``."""
+    descriptor = os.open(name, os.O_RDONLY, dir_fd=opened[0])
+    opened.append(descriptor)
+    return os.read(descriptor, size)
+
+
+def _close_all(descriptors: List[int]) -> None:
+    """Where no other descriptor lies between them, one system call does, which saves a tenth of a scan's time."""
+    descriptors.sort()
+    if descriptors[-1] - descriptors[0] < len(descriptors):
+        os.closerange(descriptors[0], descriptors[-1] + 1)
+    else:
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _command(cmdline: bytes) -> str:
+    return shorten(decode(cmdline.rstrip(b"\0").replace(b"\0", b" ")), MAX_COMMAND)
+
+
+def _audit_session(opened: List[int]) -> int:
     try:
-        session = _head("sessionid", handle)
+        session = _file(b"sessionid", opened)
     except FileNotFoundError:  # a kernel without audit
         return -1
     return -1 if session == _NO_AUDIT_SESSION else int(session)
 
 
-def _running_thread(pid: int, handle: int) -> Tuple[str, str, bool]:
+def _running_thread(pid: int, handle: int) -> Tuple[bytes, str, bool]:
     """For a leader that has exited: the path and state of a thread that has not, and whether that one is exiting."""
     for thread in os.listdir(f"/proc/{pid}/task"):
         try:
@@ -304,5 +322,5 @@ def _running_thread(pid: int, handle: int) -> Tuple[str, str, bool]:
         except _GONE:
             continue
         if stat[0] not in b"ZX":
-            return f"task/{thread}/", stat[0].decode(), int(stat[6]) & _PF_EXITING != 0
-    return "", "Z", True
+            return f"task/{thread}/".encode(), stat[0].decode(), int(stat[6]) & _PF_EXITING != 0
+    return b"", "Z", True

@@ -59,5 +59,5 @@ def _call_here(module: Module[Given, Reply], options: Given, timeout: float) -> 
     try:
         results, _ = guard.read_all([0], attempt, timeout)
     except (OSError, ReaperError) as error:
-        return Fault(f"the history failed: {str(error).removeprefix('reading /proc failed: ')}")
+        return Fault(f"the history failed: {getattr(error, 'cause', error)}")
     return module.reply_from(results[0]) if results else None
