@@ -5,6 +5,7 @@ Ansible loads it with the playbooks.
 """
 
 import atexit
+import gc
 import os
 from typing import Any
 
@@ -31,15 +32,20 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._lines: list[str] = []
         self._hosts = 0
+        self._polling = _ansible.Polling()
         self._watch = Watch(_ansible.show_on_terminal)
         os.environ["HPCOPS_REAPER_SUMMARY_CALLBACK"] = "1"  # tells the task that it need not print
+        atexit.register(gc.freeze)  # or Python searches all of Ansible's objects for cycles as it exits
         atexit.register(self._say_what_goes_on)  # Ansible tells no callback of Ctrl-C
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self._hosts = _ansible.hosts_of(play)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
-        _ansible.wait_calmly(self._hosts == 1 and bool(_ansible.step_of(task)))
+        if _ansible.step_of(task):
+            self._polling.calm_down()
+        else:
+            self._polling.restore()
         self._watch.stop()
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
@@ -57,6 +63,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._lines = _ansible.values_of(result).get("reaper_screen", self._lines)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
+        self._polling.restore()
         self._watch.stop()
         if self._lines:
             self._display.display("\n".join(self._lines), stderr=_ansible.stdout_is_data())

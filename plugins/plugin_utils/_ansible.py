@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import threading
 import traceback
 from collections.abc import Collection, Iterator, Mapping, Set
 from functools import cached_property
@@ -28,7 +29,6 @@ FIRST_HOST_NOTE = " (Ansible shows this under the play's first host, whichever h
 # Found out on import, in ansible-playbook's own process: a task's process has no terminal.
 _ON_A_TERMINAL = os.isatty(2)
 _HAS_DATA_TAGGING = hasattr(template, "trust_as_template")  # from ansible-core 2.19
-_POLL_INTERVAL, _USUAL_POLL_INTERVAL, _CALM_POLL_INTERVAL = constants.DEFAULT_INTERNAL_POLL_INTERVAL, 0.001, 0.01
 _HOST_LISTS = ("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all")
 _LOGIN_KEYWORDS = ("connection", "remote_user", "port", "become_method", "become_user", "become_exe", "become_flags")
 
@@ -61,10 +61,31 @@ def show_on_terminal(line: str) -> None:
         Display().display(line, stderr=True, screen_only=True)
 
 
-def wait_calmly(calmly: bool) -> None:
+class Polling:
     """While a task runs, Ansible looks for its result 1,000 times a second, which takes a twentieth of a core."""
-    if _POLL_INTERVAL == _USUAL_POLL_INTERVAL:
-        constants.DEFAULT_INTERNAL_POLL_INTERVAL = _CALM_POLL_INTERVAL if calmly else _POLL_INTERVAL
+
+    _USUAL, _IN_A_STEP, _AFTER_A_SECOND = 0.001, 0.01, 0.1
+
+    def __init__(self) -> None:
+        self._is_the_sites_own = constants.DEFAULT_INTERNAL_POLL_INTERVAL != self._USUAL
+        self._later: threading.Timer | None = None
+
+    def calm_down(self) -> None:
+        self.restore()
+        self._set(self._IN_A_STEP)
+        self._later = threading.Timer(1, self._set, [self._AFTER_A_SECOND])
+        self._later.daemon = True
+        self._later.start()
+
+    def restore(self) -> None:
+        if self._later:
+            self._later.cancel()
+            self._later.join()
+        self._set(self._USUAL)
+
+    def _set(self, interval: float) -> None:
+        if not self._is_the_sites_own:
+            constants.DEFAULT_INTERNAL_POLL_INTERVAL = interval
 
 
 def hosts_of(play: Any) -> int:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import ast
 import base64
 import functools
+import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = "hpcops_reaper"
 _CORE = Path(__file__).parent.parent / "module_utils"
+# Parsing the core would take a tenth of a second for each step. A test shows that these find what the parser does.
+_RELATIVE_IMPORT = re.compile(r"\n( *)from (\.[\w.]*) import (\([^)]*\)|[^#\n]*)")
+_DOCSTRING = re.compile(r'(\A|:\n +)(""".*?""")', re.DOTALL)
 
 # A module is compiled only when it is imported, so a clean node pays for little more than the scan.
 _IMPORTER = """
@@ -48,40 +51,25 @@ def core(entry: str, late_imports: bool = True, docstrings: bool = True) -> dict
         if path.is_dir():
             sources[name] = ""
         elif path.with_suffix(".py").is_file():
-            sources[name] = path.with_suffix(".py").read_text(encoding="utf-8")
-            tree = ast.parse(sources[name])
-            wanted += _imports(name, _statements(tree) if late_imports else tree.body)
-            if not docstrings:
-                sources[name] = _without_docstrings(sources[name], tree)
+            source = path.with_suffix(".py").read_text(encoding="utf-8")
+            sources[name] = source if docstrings else _DOCSTRING.sub(_blank, source)
+            wanted += _imports(name, source, late_imports)
         if "." in name:
             wanted.append(name.rpartition(".")[0])
     return sources
 
 
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Several times quicker than ``ast.walk``, which also visits every expression."""
-    for field in ("body", "orelse", "handlers", "finalbody"):
-        for each in getattr(node, field, ()):
-            yield each
-            yield from _statements(each)
-
-
-def _without_docstrings(source: str, tree: ast.Module) -> str:
+def _blank(docstring: re.Match[str]) -> str:
     """The other lines keep their numbers, for tracebacks."""
-    lines = source.split("\n")
-    for node in _statements(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
-            first, last = node.lineno - 1, node.end_lineno or node.lineno
-            lines[first:last] = [lines[first][: node.col_offset] + '""', *[""] * (last - first - 1)]
-    return "\n".join(lines)
+    return f'{docstring[1]}""' + "\n" * docstring[2].count("\n")
 
 
-def _imports(module: str, statements: Iterable[ast.AST]) -> Iterator[str]:
+def _imports(module: str, source: str, late_imports: bool) -> Iterator[str]:
     """Yield what a module imports relatively. A name that is no module stands for its module."""
-    for node in statements:
-        if isinstance(node, ast.ImportFrom) and node.level:
-            base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
-            yield from (f"{base}.{alias.name}" for alias in node.names)
+    for indent, origin, names in _RELATIVE_IMPORT.findall(source):
+        if late_imports or not indent:
+            base = resolve_name(origin, module.rpartition(".")[0])
+            yield from (f"{base}.{each.split()[0]}" for each in names.strip("()").split(",") if each.strip())
 
 
 def library(package: str) -> dict[str, str]:

@@ -6,6 +6,8 @@ subprocess starts a program without copying its parent.
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import functools
 import os
 import selectors
@@ -77,6 +79,8 @@ class _Ssh:
         self._open = {each.fileno(): each for each in streams}
         self._stdin, self._stdout, _ = self._open
         os.set_blocking(self._stdin, False)
+        with contextlib.suppress(OSError, AttributeError):  # so that one write does; only Linux can, within limits
+            fcntl.fcntl(self._stdin, fcntl.F_SETPIPE_SZ, len(self._input))
         for descriptor in self._open:
             selector.register(
                 descriptor, selectors.EVENT_WRITE if descriptor == self._stdin else selectors.EVENT_READ, self
