@@ -346,17 +346,17 @@ class Action(ActionBase):  # type: ignore[misc]
         return {outside: _Resolver(self._task, outside, lists) for outside in (False, True)}
 
     def variables_out_of_sight(self, hosts: Collection[str]) -> Iterator[tuple[str, Collection[str]]]:
-        """Yield each directory of a playbook on the command line whose group_vars and host_vars this play does not get.
+        """Yield each directory of another playbook of this run whose group_vars and host_vars this play does not get.
 
         With it come the names that they would give these hosts. An imported playbook gets only its own directory's.
         """
         manager = self._task.get_variable_manager()
         inventory, loader = manager._inventory, manager._loader
         sources = [each if os.path.isdir(each) else os.path.dirname(each) for each in inventory._sources]
-        seen = {os.path.realpath(each) for each in (*sources, loader.get_basedir()) if each}
-        playbooks = filter(os.path.isfile, context.CLIARGS.get("args") or ())
-        for directory in {os.path.realpath(os.path.dirname(each)) for each in playbooks} - seen:
-            if any(os.path.isdir(os.path.join(directory, each)) for each in ("group_vars", "host_vars")):
+        seen = {each for source in filter(None, (*sources, loader.get_basedir())) for each in _variables_beside(source)}
+        playbooks = [*filter(os.path.isfile, context.CLIARGS.get("args") or ()), *_importers(loader)]
+        for directory in sorted({os.path.dirname(os.path.abspath(each)) for each in playbooks}):
+            if not seen.issuperset(_variables_beside(directory)):
                 members = list(filter(None, map(inventory.get_host, hosts)))
                 groups = {group.name: group for host in members for group in host.get_groups()}
                 try:
@@ -468,6 +468,20 @@ def _failed_hosts() -> set[str] | None:
         if isinstance(iterator, PlayIterator):
             return set(iterator._play._removed_hosts)
     return None
+
+
+def _importers(loader: Any) -> Iterator[str]:
+    """Yield the playbooks that Ansible has read, and that import another."""
+    for path, content in loader._FILE_CACHE.items():
+        entries = (each for each in content if isinstance(each, Mapping)) if isinstance(content, list) else ()
+        if any(str(key).endswith("import_playbook") for each in entries for key in each):
+            yield str(path)
+
+
+def _variables_beside(directory: str) -> set[str]:
+    """A link to the inventory's own is common, and loses nothing."""
+    paths = (os.path.join(directory, each) for each in ("group_vars", "host_vars"))
+    return {os.path.realpath(each) for each in paths if os.path.isdir(each)}
 
 
 def _own_variables(task: Any) -> set[str]:

@@ -185,17 +185,22 @@ def test_survivor_in_one_batch_stops_no_later_batch_and_fails_the_run_at_its_end
     lab.assert_untouched(bystander)
 
 
-def test_imported_playbook_refuses_to_lose_the_protections_beside_its_importer(build, core):
+def test_imported_playbook_refuses_to_lose_the_settings_beside_an_importer(build, core):
     lab, options = build(nodes={"n1": "n1"}), {"core": core} if core else {}
     protected, leftover = (lab.n1.start(f"exec {each}", SLURM_JOB_ID=900) for each in ("misfit witness", "sleep 7001"))
-    lab.head.write("/tmp/site/site.yml", "- import_playbook: hpcops.reaper.cleanup\n")
+    lab.head.write("/tmp/top/top.yml", "- import_playbook: ../site/site.yml\n")
+    lab.head.write("/tmp/site/site.yml", "- ansible.builtin.import_playbook: hpcops.reaper.cleanup\n")
     lab.head.write("/tmp/site/group_vars/all.yml", "reaper_spare: [\"name == 'misfit'\"]\n")
-    lab.head.write("/tmp/site/hosts", "n1\n")
+    lab.head.write("/tmp/site/host_vars/n1.yml", "reaper_users: alice\nreaper_grace: 5\n")  # -e outranks the grace
+    lab.head.write("/tmp/inventory/hosts", "n1\n")
+    lab.head.run("ln -s ../site/group_vars ../site/host_vars /tmp/inventory")
 
-    refused = lab.play("/tmp/site/site.yml", **options)
-    assert (refused.status, leftover.alive) == (2, True)
-    assert "reaper_spare is set in group_vars or host_vars of /tmp/site" in refused.output
+    in_the_middle = lab.play("/tmp/top/top.yml", **options)
+    narrowing = lab.play("/tmp/site/site.yml", reaper_spare=[], **options)
+    assert (in_the_middle.status, narrowing.status, leftover.alive) == (2, 2, True)
+    assert "reaper_spare is set in group_vars or host_vars of /tmp/site" in in_the_middle.output
+    assert "reaper_users is set in group_vars or host_vars of /tmp/site" in narrowing.output
 
-    assert lab.play("/tmp/site/site.yml", inventory="/tmp/site/hosts", **options).status == 0
+    assert lab.play("/tmp/top/top.yml", inventory="/tmp/inventory/hosts", **options).status == 0
     assert not leftover.alive
     lab.assert_untouched(protected)

@@ -19,7 +19,6 @@ from .state import RIGHT_ORDER, Host, Plan, Run
 
 # Set by the playbooks and the role sweep, whose later stages cannot always be seen from the first.
 _KILLS = "_reaper_kills"
-_PROTECTIONS = ("reaper_spare", "reaper_keep_residue", "reaper_mode", "reaper_shared_servers", "reaper_min_uid")
 _CHANGING_STAGES = ("kill", "drain")
 
 
@@ -60,7 +59,7 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
     steps, own = action.planned_steps(), action.variables_of(action.host)
     host_settings.check_plan(steps)
     _check_limit(first.settings.limit, hosts, action)
-    _check_protections(hosts, action)
+    _check_lost_settings(hosts, action)
     if own.get(_KILLS) is False and any(host.settings.mode == "cleanup" for host in hosts.values()):
         raise ReaperError("reaper_mode is cleanup, but the playbook audit changes nothing; run hpcops.reaper.cleanup")
     if first.settings.fanout == "clustershell":
@@ -94,9 +93,10 @@ def _check_limit(limit: str, hosts: Collection[str], action: Action) -> None:
         )
 
 
-def _check_protections(hosts: Collection[str], action: Action) -> None:
+def _check_lost_settings(hosts: Collection[str], action: Action) -> None:
     for directory, names in action.variables_out_of_sight(hosts):
-        for name in filter(names.__contains__, _PROTECTIONS):
+        outranking = action.play_variables  # those of -e, and of the import's own ``vars``
+        for name in (each for each in sorted(table.among(names)) if each not in outranking):
             raise ReaperError(
                 f"{name} is set in group_vars or host_vars of {directory}, which Ansible does not give to an imported "
                 "playbook; move them beside the inventory file"
