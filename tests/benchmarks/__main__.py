@@ -1,4 +1,4 @@
-"""``make bench``, or ``make bench ARGS="scan kill"``. It fails if a figure misses its target."""
+"""``make bench``, or ``make bench ARGS="scan kill"``. It fails if a figure misses a target that is in reach."""
 
 import argparse
 import sys

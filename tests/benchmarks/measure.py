@@ -65,11 +65,16 @@ class Table:
     def wants(self, name):
         return name in self._names
 
-    def row(self, work, measured, baseline, against, target=None, unit="s"):
+    def row(self, work, measured, baseline, against, target=None, unit="s", least=0):
+        """``least`` is what the work was measured to cost without the collection. A target below that fails no run."""
         ratio = measured / baseline
-        verdict = "" if target is None else f"at most {target:g}" + (" MISSED" if ratio > target else "")
+        verdict = "" if target is None else f"at most {target:g}"
         if target is not None and ratio > target:
-            self.missed.append(work)
+            verdict += " MISSED"
+            if least / baseline > target:
+                verdict += ", out of reach"
+            else:
+                self.missed.append(work)
         print(
             f"| {work} | {measured:.3g} {unit} | {against}: {baseline:.3g} {unit} | {ratio:.2f} | {verdict} |",
             flush=True,

@@ -35,6 +35,7 @@ def bare_kill():
 
 work = {
     "scan": lambda: node.info({"scheduler": "slurm", "summary_only": True}),
+    "records": lambda: node.info({}),
     "kill": lambda: node.kill({"scheduler": "slurm", "job_ids": ["900"]}),
     "bare": bare_kill,
     "connections": lambda: connections.read(snapshot, 5, set()),
@@ -90,6 +91,8 @@ def scan(kit, table, rounds):
         def cpu(command):
             return lambda: cost(node.head, f"{command} >/dev/null", node.ansible_env()).cpu
 
+        took = medians(rounds * 7, c=cpu("crowd read"), scan=lambda: node.timed("scan")[0])
+        table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 1.5)
         took = medians(
             rounds * 2 - 1,
             c=cpu("crowd read"),
@@ -100,7 +103,6 @@ def scan(kit, table, rounds):
             psutil=cpu(f'{NEWEST}/bin/python -c "{PSUTIL}"'),
             ps=cpu("ps axeww"),
         )
-        table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 1.5)
         table.row("Its peak memory, with its reader's", node.timed("scan")[2], 60, "limit", 1, "MB")
         table.row("Their connections, CPU", took["connections"], took["scan"], "one scan", 2)
         table.row("The module, CPU above a `ping`", took["module"] - took["ping"], took["c"], "C loop", 3)
@@ -126,11 +128,16 @@ def records(kit, table, rounds):
             command = f"ansible-playbook -i localhost, -c local /tmp/{name}.yml >/dev/null"
             return lambda: cost(node.head, command, node.ansible_env()).cpu
 
-        took = medians(rounds, c=lambda: cost(node.head, "crowd read").cpu, **{name: cpu(name) for name in tasks})
-        table.row("Every record of them, CPU above a `ping`", took["every"] - took["ping"], took["c"], "C loop", 5)
-        table.row(
-            "Ansible's part of that, for a task that does no work", took["ready"] - took["nothing"], took["c"], "C loop"
+        took = medians(
+            rounds * 2 - 1,
+            c=lambda: cost(node.head, "crowd read").cpu,
+            own=lambda: node.timed("records")[0],
+            **{name: cpu(name) for name in tasks},
         )
+        every, ansible = took["every"] - took["ping"], took["ready"] - took["nothing"]
+        table.row("Every record of them, CPU above a `ping`", every, took["c"], "C loop", 5, least=ansible)
+        table.row("Ansible's part of that, for a task that does no work", ansible, took["c"], "C loop")
+        table.row("The node's part: reading, judging and describing", took["own"], took["c"], "C loop", 5)
         table.row("Three `fields` of each, CPU above a `ping`", took["few"] - took["ping"], took["c"], "C loop")
 
 

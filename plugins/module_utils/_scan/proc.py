@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 import time
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple, TypeVar
 
 from .._judge.snapshot import Tags
 from .._text import decode, shorten
@@ -20,6 +20,7 @@ _NO_AUDIT_SESSION = b"4294967295"
 _HEAD, _CHUNK = 8192, 65536
 _GONE = (FileNotFoundError, ProcessLookupError)
 
+Value = TypeVar("Value")
 Row = Tuple[Any, ...]  # a Process as a plain tuple, which can cross a pipe
 _Kind = Tuple[bytes, bytes, Tags, bytes]  # name, uid, tags and cgroups, which most processes of a job share
 
@@ -38,6 +39,9 @@ class ProcessReader:
     def __init__(self, evidence: Evidence, brief: bool) -> None:
         self._evidence = evidence
         self._brief = brief
+        # Each searches a whole environment, and a process often has the same one as its neighbour.
+        self._family, self._origin = _unless_repeated(evidence.family), _unless_repeated(evidence.origin)
+        self._ssh_peer = _unless_repeated(evidence.ssh_peer)
         self._aliased: Set[Tags] = set()
         self._counts: Dict[Tuple[Tags, Tuple[str, ...]], int] = {}
         self._kinds: Dict[_Kind, Tuple[int, str, Row]] = {}
@@ -110,11 +114,11 @@ class ProcessReader:
         daemon_job = evidence.daemon_job(command) if is_daemon else None
         has_family = (tags or jobs) and (not self._brief or is_newborn or self._is_among_the_first(tags, jobs))
         audit_session = _audit_session(opened) if has_family or not self._brief else -1
-        family = evidence.family(environ, uid, tags, audit_session, cgroup) if has_family else 0
+        family = self._family(environ, uid, tags, audit_session, cgroup) if has_family else 0
 
         rest: Row = (tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family, unit, command)
         if not self._brief:
-            rest += (audit_session, evidence.ssh_peer(environ), *(evidence.origin(environ) if tags else ()))
+            rest += (audit_session, self._ssh_peer(environ), *(self._origin(environ) if tags else ()))
         elif not (unreadable or alias or is_telling or has_family):  # nothing here is its own, so it holds for its kind
             self._kinds[kind] = uid, name, rest
         return uid, name, rest
@@ -259,6 +263,18 @@ def terminal_number(pid: int, descriptor: int) -> str:
         )
     except (*_GONE, PermissionError):
         return ""
+
+
+def _unless_repeated(function: Callable[..., Value]) -> Callable[..., Value]:
+    """Remember the last answer. lru_cache would hash each argument, which costs more than comparing it."""
+    last: List[Tuple[object, Value]] = []
+
+    def call(*arguments: object) -> Value:
+        if not last or last[0][0] != arguments:
+            last[:] = [(arguments, function(*arguments))]
+        return last[0][1]
+
+    return call
 
 
 def _namespace(pid: int, kind: str) -> str:
