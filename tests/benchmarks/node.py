@@ -26,6 +26,10 @@ from hpcops_reaper._scan.scanner import Scanner
 def cpu():
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
+def kill():
+    from hpcops_reaper._entry.kill import kill
+    kill({"scheduler": "slurm", "job_ids": ["900"]})
+
 def bare_kill():
     for pid in pids:
         os.kill(pid, signal.SIGTERM)
@@ -36,7 +40,7 @@ def bare_kill():
 work = {
     "scan": lambda: node.info({"scheduler": "slurm", "summary_only": True}),
     "records": lambda: node.info({}),
-    "kill": lambda: node.kill({"scheduler": "slurm", "job_ids": ["900"]}),
+    "kill": kill,
     "bare": bare_kill,
     "connections": lambda: connections.read(snapshot, 5, set()),
 }[sys.argv[1]]
@@ -70,7 +74,7 @@ class Node(Cluster):
         subprocess.run(
             ["cc", "-O2", "-o", self.directory / "bin/crowd", Path(__file__).with_name("crowd.c")], check=True
         )
-        self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_entry.node"), TIMED))
+        self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_entry.kill"), TIMED))
 
     def spawn(self, count, option=""):
         self.head.run(f"crowd spawn {count} {option}", "alice", ENVIRONMENT)
@@ -91,21 +95,21 @@ def scan(kit, table, rounds):
         def cpu(command):
             return lambda: cost(node.head, f"{command} >/dev/null", node.ansible_env()).cpu
 
-        took = medians(rounds * 7, c=cpu("crowd read"), scan=lambda: node.timed("scan")[0])
-        table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 1.5)
         took = medians(
-            rounds * 2 - 1,
+            rounds * 5,
             c=cpu("crowd read"),
             scan=lambda: node.timed("scan")[0],
             connections=lambda: node.timed("connections")[0],
             ping=cpu(f"{ansible} ping"),
             module=cpu(f"{ansible} hpcops.reaper.job_process_info -a 'scheduler=slurm summary_only=true'"),
-            psutil=cpu(f'{NEWEST}/bin/python -c "{PSUTIL}"'),
-            ps=cpu("ps axeww"),
         )
+        table.row("Scan of 10,000 processes, CPU", took["scan"], took["c"], "C loop", 1.5)
         table.row("Its peak memory, with its reader's", node.timed("scan")[2], 60, "limit", 1, "MB")
         table.row("Their connections, CPU", took["connections"], took["scan"], "one scan", 2)
         table.row("The module, CPU above a `ping`", took["module"] - took["ping"], took["c"], "C loop", 3)
+        took = medians(
+            rounds, c=cpu("crowd read"), psutil=cpu(f'{NEWEST}/bin/python -c "{PSUTIL}"'), ps=cpu("ps axeww")
+        )
         table.row("psutil, CPU", took["psutil"], took["c"], "C loop")
         table.row("`ps axeww`, CPU", took["ps"], took["c"], "C loop")
 

@@ -11,7 +11,7 @@ from tests.lab.hosts import wait_for
 
 REUSE = """
 import os, subprocess
-from hpcops_reaper._entry import node
+from hpcops_reaper._entry.kill import kill
 from hpcops_reaper._kill import signals
 from hpcops_reaper._kill.killer import Kill
 
@@ -41,7 +41,7 @@ for attempt in range(50):
         signal(self, keys, *arguments)
 
     Kill._signal = swap_and_signal
-    node.kill({"job_ids": ["900"], "grace": 0.1, "settle": 0})
+    kill({"job_ids": ["900"], "grace": 0.1, "settle": 0})
 print(sum(each.poll() is None for each in bystanders))
 """
 
@@ -54,7 +54,7 @@ def node(build):
 @pytest.mark.parametrize("way", ["pidfd", "ctypes", "start time"])
 def test_bystander_on_a_reused_pid_gets_no_signal(node, request, way):
     python = request.getfixturevalue("python36") if way == "ctypes" else "python3"
-    program = _bundle.program(_bundle.core("_entry.node"), f"OLD_KERNEL = {way == 'start time'}{REUSE}")
+    program = _bundle.program(_bundle.core("_entry.kill"), f"OLD_KERNEL = {way == 'start time'}{REUSE}")
 
     assert node.n1.run(f"{python} -", stdin=program).stdout == "50\n"
     assert node.signals() == []

@@ -39,3 +39,7 @@ def test_bundle_for_a_summary_leaves_out_judging_and_killing():
     sources = _bundle.core("_entry.remote", late_imports=False)
     assert "hpcops_reaper._scan.summaries" in sources
     assert not {"hpcops_reaper._judge.vetoes", "hpcops_reaper._kill.killer"} & set(sources)
+
+
+def test_module_that_scans_carries_no_code_that_signals():
+    assert "hpcops_reaper._kill.signals" not in _bundle.core("_entry.trimming")

@@ -1,6 +1,6 @@
-"""What a node can be asked to do. The modules and the ClusterShell fan-out call these, with the same options."""
+"""A node's scan, and what it shares with the kill. The modules and the ClusterShell fan-out give the same options."""
 
-from typing import TYPE_CHECKING, Any, Dict, List, Optional, Sequence, cast
+from typing import TYPE_CHECKING, Any, Dict, List, Optional, cast
 
 from .. import _collector
 from .._errors import ReaperError
@@ -13,9 +13,8 @@ from .._kill import memory
 from .._policy import Policy, policy_from
 from .._residue import listing
 from .._scan import holders, names, proc, resources, summaries
-from .._scan.scanner import Scanner, parse_id
+from .._scan.scanner import Scanner
 from .._schedulers import registry
-from .._text import counted
 from .._typing import TypedDict
 
 if TYPE_CHECKING:
@@ -115,7 +114,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         from .._scan import findings
         from .residue import of_scan
 
-        assessor, facts = _assessor(options, policy), _facts(options, snapshot)
+        assessor, facts = assessor_for(options, policy), facts_for(options, snapshot)
         only = bool(options.get("findings_only"))
         result["processes"] = findings.judged(assessor, snapshot, facts, saved_verdicts, gpu_holders, only)
         result["blocked"] += sorted(assessor.managers.hung)
@@ -124,65 +123,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     return result
 
 
-def kill(options: Options, check_mode: bool = False) -> KillReply:
-    from .._judge.record import bare_record
-    from .._judge.vetoes import SILENT
-    from .._kill.killer import Kill
-    from .._kill.targets import DYING, FAILED, SURVIVED, WOULD_KILL, KillOrder
-    from .._scan.records import users_of
-    from .residue import WithKill, has_changed
-
-    policy = policy_from(options)
-    scanner = Scanner(policy, options.get("blocked") or ())
-    job_ids: Sequence[str] = options.get("job_ids") or ()
-    if not job_ids and not options.get("facts"):
-        raise ReaperError("name the jobs that have ended in job_ids")
-    for process_id in options.get("processes") or ():
-        parse_id(process_id)
-    if options.get("facts"):
-        facts = _facts(options, None)
-    else:
-        facts = _facts(options, scanner.scan(brief=True))
-        job_ids = () if options.get("processes") else list(facts.jobs)
-    order = KillOrder(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
-    assessor = _assessor(options, policy)
-    killing = Kill(assessor, facts, order, scanner)
-    residue = WithKill(options, policy, facts, scanner, check_mode)
-    results = killing.preview() if check_mode else killing.run()
-    removed = residue.finish(results, killing.recorder)
-
-    users = users_of((result.process for result in results), policy)
-    now = proc.uptime()
-    survivors = [result.process.id for result in results if result.outcome in (SURVIVED, DYING, FAILED)]
-    silent = [result.verdict.why for result in results if result.verdict.veto == SILENT]
-    reply: KillReply = {
-        "changed": any(result.signal or result.outcome == WOULD_KILL for result in results),
-        "processes": [
-            {
-                **bare_record(
-                    result.process, result.verdict, users, now, assessor.managers.described.get(result.process.unit)
-                ),
-                "outcome": result.outcome,
-                "signal": result.signal,
-                "detail": result.detail,
-            }
-            for result in results
-        ],
-        "survivors": survivors,
-        "events": killing.recorder.events,
-        "warnings": [*killing.warnings, *filter(None, [killing.recorder.problem])],
-    }
-    if removed:
-        reply["changed"] = reply["changed"] or has_changed(removed)
-        reply["residue"], reply["residue_unread"] = removed["residue"], removed["residue_unread"]
-    if survivors:
-        reply["failed"], reply["msg"] = True, f"{counted(len(survivors), 'process')} could not be killed"
-    elif silent:
-        reply["failed"], reply["msg"] = True, silent[0]
-    return reply
-
-
-def _assessor(options: Options, policy: Policy) -> "Assessor":
+def assessor_for(options: Options, policy: Policy) -> "Assessor":
     from .._scan.assessor import Assessor
 
     if options.get("library"):  # it makes jmespath importable: nodes have only the standard library
@@ -193,7 +134,7 @@ def _assessor(options: Options, policy: Policy) -> "Assessor":
     return Assessor(policy, options.get("blocked") or ())
 
 
-def _facts(options: Options, snapshot: Optional[Snapshot]) -> Facts:
+def facts_for(options: Options, snapshot: Optional[Snapshot]) -> Facts:
     if options.get("facts"):
         try:
             facts = facts_from(options["facts"])

@@ -1,4 +1,4 @@
-"""Residue for the modules: on its own, and as a part of a scan or a kill."""
+"""Residue for the modules: on its own, and as a part of a scan."""
 
 import os
 from typing import Any, Collection, Dict, List, Mapping, Optional, Sequence, cast
@@ -10,7 +10,6 @@ from .._judge.facts import Facts, taken_as_ended
 from .._judge.proofs import LEFTOVER
 from .._judge.record import Record
 from .._judge.snapshot import Snapshot
-from .._kill.targets import GONE, KILLED, WOULD_KILL, KillResult
 from .._policy import Policy, policy_from
 from .._residue.cleaner import Cleaner, ResidueReply, Scope
 from .._residue.listing import Listing, list_all
@@ -57,42 +56,16 @@ def of_scan(
     """Judge the residue as it would stand once the leftovers are gone."""
     doomed = [each["pid"] for each in processes if each["verdict"] == LEFTOVER]
     try:
-        return _beside_processes(options, policy, facts, snapshot, doomed, listing).report()
+        return beside_processes(options, policy, facts, snapshot, doomed, listing).report()
     except Exception as error:
-        return _unread(error)
-
-
-class WithKill:
-    """The removal that follows a kill. Make it before the kill. No fault here may stop the kill, or hide its result."""
-
-    def __init__(self, options: Options, policy: Policy, facts: Facts, scanner: Scanner, check_mode: bool) -> None:
-        self._options, self._policy, self._facts, self._scanner = options, policy, facts, scanner
-        self._is_wanted = bool(policy.remove_residue)
-        self._cleaner: Optional[Cleaner] = None
-        self._fault: Optional[ResidueReply] = None
-        try:
-            self._cleaner = self._look(()) if self._is_wanted and not check_mode else None
-        except Exception as error:
-            self._fault = _unread(error)
-
-    def finish(self, results: Sequence[KillResult], recorder: Recorder) -> Optional[ResidueReply]:
-        if self._fault or not self._is_wanted:
-            return self._fault
-        gone = [each.process.pid for each in results if each.outcome in (KILLED, GONE, WOULD_KILL)]
-        try:
-            return self._cleaner.clean(self._scanner, recorder, gone) if self._cleaner else self._look(gone).preview()
-        except Exception as error:
-            return _unread(error)
-
-    def _look(self, doomed: Collection[int]) -> Cleaner:
-        return _beside_processes(self._options, self._policy, self._facts, self._scanner.scan(), doomed)
+        return unread(error)
 
 
 def has_changed(reply: ResidueReply) -> bool:
     return any(each["outcome"] in (REMOVED, WOULD_REMOVE) for each in reply["residue"])
 
 
-def _beside_processes(
+def beside_processes(
     options: Options,
     policy: Policy,
     facts: Facts,
@@ -108,7 +81,7 @@ def _beside_processes(
     return Cleaner(policy, facts, Scope(jobs=[] if options.get("processes") else None), snapshot, doomed, listing)
 
 
-def _unread(error: Exception) -> ResidueReply:
+def unread(error: Exception) -> ResidueReply:
     return {"residue": [], "residue_unread": {"residue": printable(f"{type(error).__name__}: {error}")}}
 
 

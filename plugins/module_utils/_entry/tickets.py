@@ -17,7 +17,7 @@ from typing import Any, Callable, Collection, Dict, Mapping
 
 from .._errors import ReaperError
 from .._kill import memory
-from . import node
+from .kill import kill as kill_now
 
 VERSION = 1
 PENDING = {"changed": True, "pending": True}
@@ -30,8 +30,8 @@ Kill = Callable[[], Mapping[str, object]]
 def serve(options: Any, check_mode: bool, is_repeated: bool = False) -> Mapping[str, object]:
     """Kill as the options of job_process_kill say, with a ticket or without."""
     if check_mode or not options.get("ticket"):
-        return node.kill(options, check_mode)
-    return redeem(options["ticket"], options["wait"], lambda: node.kill(options), is_repeated)
+        return kill_now(options, check_mode)
+    return redeem(options["ticket"], options["wait"], lambda: kill_now(options), is_repeated)
 
 
 def redeem(ticket: str, wait: float, kill: Kill, is_repeated: bool = False) -> Dict[str, Any]:
@@ -109,7 +109,7 @@ def _directory() -> str:
 
 
 def _import_all() -> None:
-    """Ansible removes a module's code when its call ends, and a kill imports much of that late."""
+    """Ansible removes a module's code when its call ends, and a kill imports some of that late."""
     core = importlib.import_module("..", __package__)
     if ".zip" in str(core.__path__):
         for each in pkgutil.walk_packages(core.__path__, f"{core.__name__}."):

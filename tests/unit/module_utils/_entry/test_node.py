@@ -3,6 +3,7 @@
 import pytest
 
 from plugins.module_utils._entry import node
+from plugins.module_utils._entry.kill import kill
 from plugins.module_utils._errors import ReaperError
 from plugins.module_utils._judge.facts import Facts
 from plugins.module_utils._scan import proc
@@ -10,7 +11,7 @@ from plugins.module_utils._scan import proc
 
 def preview(boot_id, age):
     facts = Facts({}, proc.uptime() - age, boot_id)
-    return node.kill({"scheduler": "slurm", "facts": facts.to_plain()}, check_mode=True)
+    return kill({"scheduler": "slurm", "facts": facts.to_plain()}, check_mode=True)
 
 
 def test_answer_from_before_a_reboot_is_refused():
