@@ -10,18 +10,16 @@ from .node import PYTHON, Node
 TIMED = """
 import json, resource, time
 from hpcops_reaper._entry import node, residue
-from hpcops_reaper._policy import Policy
 from hpcops_reaper._residue import listing
-from hpcops_reaper._scan.scanner import Scanner
 
 options = {"scheduler": "slurm", "scratch_dirs": ["/tmp/scratch/{job}"]}
 work = {
     "scan": lambda: node.info(dict(options, summary_only=True)),
-    "listing": lambda: listing.summarize(listing.list_all(Policy(**options))),
+    "without": lambda: node.info(dict(options, summary_only=True)),
     "report": lambda: residue.info(dict(options, job_ids=["900"], idle_users=["alice"])),
 }[sys.argv[1]]
-if sys.argv[1] == "listing":  # in a scan it comes after this, and finds the same patterns compiled
-    Scanner(Policy(**options)).scan(brief=True)
+if sys.argv[1] == "without":
+    listing._sources, listing.mounts.read, listing.logind.removes_ipc = lambda *_: {}, dict, bool
 began = time.monotonic()
 answer = json.dumps(work())
 took = time.monotonic() - began
@@ -66,8 +64,6 @@ def residue(kit, table, rounds):
             host.run(f"find {top} -mindepth 1 -delete")
 
         node.spawn(1000)
-        took = medians(rounds * 7, scan=lambda: timed("scan")["wall"], listing=lambda: timed("listing")["wall"])
-        without = took["scan"] - took["listing"]
-        table.row(
-            "Scan of 1,000 processes and no residue, wall", took["scan"], without, "without the search for it", 1.1
-        )
+        took = medians(rounds * 21, scan=lambda: timed("scan")["wall"], without=lambda: timed("without")["wall"])
+        work = "Scan of 1,000 processes and no residue, wall"
+        table.row(work, took["scan"], took["without"], "without the search for it", 1.1)

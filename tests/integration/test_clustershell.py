@@ -50,6 +50,7 @@ def test_lost_gateway_leaves_only_its_own_nodes_unconfirmed(tree, fault):
 
     assert result.outcomes == {"n1": "unconfirmed", "n2": "unconfirmed", "cn3": "cleaned"}
     assert "the gateway gw1 failed" in result.output
+    assert "No route" not in result.output
     assert (behind.alive, other.alive) == (True, False)
     tree.assert_untouched(bystander)
 

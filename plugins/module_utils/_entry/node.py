@@ -1,6 +1,6 @@
 """A node's scan, and what it shares with the kill. The modules and the ClusterShell fan-out give the same options."""
 
-from typing import TYPE_CHECKING, Any, Dict, List, Optional, cast
+from typing import TYPE_CHECKING, Any, Dict, List, Optional, Tuple, cast
 
 from .. import _collector
 from .._errors import ReaperError
@@ -72,14 +72,13 @@ class KillReply(TypedDict, total=False):
 def info(options: Options, _check_mode: bool = False) -> ScanReply:
     policy = policy_from(options)
     summary_only = bool(options.get("summary_only"))
-    snapshot = Scanner(policy, options.get("blocked") or ()).scan(brief=summary_only)
+    snapshot, listed = _look(options, policy, summary_only)
     in_reach = snapshot.processes
     if snapshot.own_uid != 0:
         in_reach = {pid: each for pid, each in in_reach.items() if snapshot.is_in_reach(each) or each.daemon_job}
     summary = summaries.summarize(snapshot._replace(processes=in_reach), policy)
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
-    listed = listing.list_all(policy, (options.get("residue_scope") or {}).get("unread"))
     residue = listing.summarize(listed)
     uids = [*{each.uid for each in in_reach.values()}, *map(int, residue["owners"])]
     users = names.of_users(uids, policy.read_timeout)
@@ -121,6 +120,16 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         found = of_scan(options, policy, facts, snapshot, listed, result["processes"])
         result["residue"], result["residue_unread"] = found["residue"], found["residue_unread"]
     return result
+
+
+def _look(options: Options, policy: Policy, summary_only: bool) -> Tuple[Snapshot, listing.Listing]:
+    """Every node gives a summary, so there the processes and the residue share one reader."""
+    scanner, skipped = Scanner(policy, options.get("blocked") or ()), (options.get("residue_scope") or {}).get("unread")
+    if not summary_only:
+        return scanner.scan(), listing.list_all(policy, skipped)
+    search = listing.Search(policy, skipped)
+    snapshot, answers = scanner.scan_and(search.reads, brief=True)
+    return snapshot, search.listing(answers)
 
 
 def assessor_for(options: Options, policy: Policy) -> "Assessor":

@@ -18,6 +18,8 @@ from .item import CGROUPS, SCRATCH, SHM, SYSV, Item, Row
 MAX_JOBS = 1000  # in a summary; the others count as live until these have gone
 _DEFAULTS = tuple(Item("", "", "", 0, 0, 0))
 
+Answer = Union[List[Row], str]  # what one source holds, or why it could not be read
+
 
 class Listing(NamedTuple):
     items: List[Item]
@@ -48,30 +50,46 @@ def summarize(listing: Listing) -> ResidueSummary:
 
 def list_all(policy: Policy, skipped: Optional[Mapping[str, str]] = None) -> Listing:
     """``skipped`` is what an earlier listing could not read, so that a hung file system is waited for once."""
-    table, own, unread = mounts.read(), os.geteuid(), dict(skipped or {})
-    sources = [each for each in _sources(policy, table).items() if each[0] not in unread]
+    search = Search(policy, skipped)
+    answers, _ = guard.read_all(range(len(search.reads)), lambda index: search.reads[index](), policy.read_timeout)
+    return search.listing(answers)
 
-    @functools.lru_cache(maxsize=None)
-    def is_wanted(kind: str, uid: int) -> bool:
-        return uid == own if own else kind in (CGROUPS, SCRATCH) or not policy.is_system(uid)
 
-    def read(index: int) -> Union[str, List[Row]]:
+class Search:
+    """A listing in two halves: its ``reads``, which may hang and need a guard, and what their answers come to."""
+
+    def __init__(self, policy: Policy, skipped: Optional[Mapping[str, str]] = None) -> None:
+        self._policy, self._table, self._skipped = policy, mounts.read(), dict(skipped or {})
+        self._sources = {
+            name: find for name, find in _sources(policy, self._table).items() if name not in self._skipped
+        }
+        self.reads = [functools.partial(self._read, find) for find in self._sources.values()]
+
+    def _read(self, find: Callable[[], Sequence[Row]]) -> Answer:
+        own = os.geteuid()
+
+        @functools.lru_cache(maxsize=None)
+        def is_wanted(kind: str, uid: int) -> bool:
+            return uid == own if own else kind in (CGROUPS, SCRATCH) or not self._policy.is_system(uid)
+
         try:
-            return [tuple(row) for row in sources[index][1]() if is_wanted(row[0], row[3])]
+            return [tuple(row) for row in find() if is_wanted(row[0], row[3])]
         except FileNotFoundError:
             return []
         except Exception as error:  # residue is never worth a failed scan
             return decode(os.fsencode(getattr(error, "strerror", None) or str(error)))
 
-    answers, _ = guard.read_all(range(len(sources)), read, policy.read_timeout)
-    items: List[Item] = []
-    for index, (name, _) in enumerate(sources):
-        answer = answers.get(index, f"no answer within {policy.read_timeout:g} s")
-        if isinstance(answer, str):
-            unread[name] = answer
-        else:
-            items += [tuple.__new__(Item, row + _DEFAULTS[len(row) :]) for row in answer]  # Item() is four times slower
-    return Listing(_each_path_once(items), unread, table)
+    def listing(self, answers: Mapping[int, Answer]) -> Listing:
+        """``answers`` holds those that came in time, by their place in ``reads``."""
+        items: List[Item] = []
+        unread = dict(self._skipped)
+        for index, name in enumerate(self._sources):
+            answer = answers.get(index, f"no answer within {self._policy.read_timeout:g} s")
+            if isinstance(answer, str):
+                unread[name] = answer
+            else:  # Item() is four times slower
+                items += [tuple.__new__(Item, row + _DEFAULTS[len(row) :]) for row in answer]
+        return Listing(_each_path_once(items), unread, self._table)
 
 
 def _sources(policy: Policy, table: mounts.Mounts) -> Dict[str, Callable[[], Sequence[Row]]]:

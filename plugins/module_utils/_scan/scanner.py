@@ -1,7 +1,7 @@
 """Takes a snapshot of a node's processes."""
 
 import os
-from typing import Any, Callable, Collection, List, Mapping, Optional, Tuple
+from typing import Any, Callable, Collection, Dict, List, Mapping, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
 from .._judge.snapshot import Process, Snapshot
@@ -30,19 +30,30 @@ class Scanner:
 
     def scan(self, brief: bool = False, on_sight: Optional[OnSight] = None) -> Snapshot:
         """``on_sight`` gets each of the newest processes and its open /proc/PID at once, in the forked reader."""
+        return self.scan_and((), brief, on_sight)[0]
+
+    def scan_and(
+        self, errands: Sequence[Callable[[], Any]], brief: bool, on_sight: Optional[OnSight] = None
+    ) -> Tuple[Snapshot, Dict[int, Any]]:
+        """The reader goes on to do the errands, which saves a fork. Return the answers that came, by their index."""
         reader = proc.ProcessReader(self.evidence, brief)
         uptime = proc.uptime()
         newest = proc.newest_pid()
         pids = proc.pids()
         skipped = {pid for pid, start in map(parse_id, self._blocked) if proc.is_running(pid, start)}
 
-        def read(pid: int) -> Any:
-            return _chase(reader, newest, on_sight) if pid == _NEWBORN else reader.read(pid, pid in skipped)
+        def read(key: int) -> Any:
+            if key > 0:
+                return reader.read(key, key in skipped)
+            return _chase(reader, newest, on_sight) if key == _NEWBORN else errands[~key]()
 
-        results, blocked = guard.read_all([*pids, _NEWBORN], read, self._timeout)
+        keys = [~index for index in range(len(errands))]  # below zero, so that they are no pids
+        results, unread = guard.read_all([*pids, _NEWBORN, *keys], read, self._timeout)
+        answers = {~key: results.pop(key) for key in keys if key in results}
+        blocked = [key for key in unread if key > 0]
         rows, stopped = results.pop(_NEWBORN, ([], []))
         rows += filter(None, results.values())
-        rows += filter(None, (reader.read(pid, blocked=True) for pid in blocked if pid != _NEWBORN))
+        rows += filter(None, (reader.read(pid, blocked=True) for pid in blocked))
         # A third of the time that Process(*row) takes.
         processes = {row[0]: tuple.__new__(Process, row + _DEFAULTS[len(row) :]) for row in rows}
         if os.getpid() not in processes:
@@ -52,7 +63,7 @@ class Scanner:
         snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped, _hidden(processes))
         if blocked:
             self._blocked.update(snapshot.blocked())
-        return snapshot
+        return snapshot, answers
 
     def read(self, pid: int) -> Optional[Process]:
         """Read one process with no guard against blocking: for use inside ``on_sight``."""

@@ -31,6 +31,7 @@ class Tree:
 
     def call_all(self, program: Program, by_node: Mapping[str, object], tell: Tell) -> None:
         from ClusterShell.Event import EventHandler
+        from ClusterShell.Propagation import RouteResolvingError
         from ClusterShell.Task import task_self, task_terminate
 
         self._mark, self._tell = program.mark, tell
@@ -47,6 +48,8 @@ class Tree:
             task.timer(1, handler, interval=1, autoclose=True)
             self._last_event = time.monotonic()
             task.resume()
+        except RouteResolvingError:  # its own text names a node, which is not at fault
+            breakdown = "it cannot be reached, or has hung up"
         except Exception as error:  # whatever it was, another gateway may do better
             breakdown = str(error) or type(error).__name__
         for address in list(self._waiting):
