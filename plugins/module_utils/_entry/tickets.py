@@ -13,11 +13,10 @@ import pkgutil
 import re
 import select
 import time
-from typing import Any, Callable, Collection, Dict, Mapping
+from typing import Any, Callable, Collection, Dict, Mapping, Optional
 
 from .._errors import ReaperError
 from .._kill import memory
-from .kill import kill as kill_now
 
 VERSION = 1
 PENDING = {"changed": True, "pending": True}
@@ -29,9 +28,15 @@ Kill = Callable[[], Mapping[str, object]]
 
 def serve(options: Any, check_mode: bool, is_repeated: bool = False) -> Mapping[str, object]:
     """Kill as the options of job_process_kill say, with a ticket or without."""
+
+    def kill_now() -> Mapping[str, object]:
+        from .kill import kill  # imported late: a call that only fetches a result needs none of it
+
+        return kill(options, check_mode)
+
     if check_mode or not options.get("ticket"):
-        return kill_now(options, check_mode)
-    return redeem(options["ticket"], options["wait"], lambda: kill_now(options), is_repeated)
+        return kill_now()
+    return redeem(options["ticket"], options["wait"], kill_now, is_repeated)
 
 
 def redeem(ticket: str, wait: float, kill: Kill, is_repeated: bool = False) -> Dict[str, Any]:
@@ -50,6 +55,10 @@ def redeem(ticket: str, wait: float, kill: Kill, is_repeated: bool = False) -> D
         if is_repeated:
             raise ReaperError(f"the node cannot tell whether it has had this kill already: {error}") from error
         return dict(kill())  # a full /run is no reason to spare a leftover
+    saved = _saved(path + ".json")
+    if saved is not None:
+        os.close(lock)
+        return _result(saved)
     _import_all()
     reading_end, writing_end = os.pipe()
     if os.fork() == 0:
@@ -67,9 +76,19 @@ def redeem(ticket: str, wait: float, kill: Kill, is_repeated: bool = False) -> D
         return _result(pipe.readline()) if select.select([pipe], [], [], wait)[0] else dict(PENDING)
 
 
+def _saved(path: str) -> Optional[str]:
+    """The file appears whole, so this needs no lock."""
+    try:
+        with open(path, encoding="utf-8") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
 def _once(path: str, kill: Kill) -> str:
-    with contextlib.suppress(FileNotFoundError), open(path, encoding="utf-8") as file:
-        return file.read()
+    saved = _saved(path)
+    if saved is not None:
+        return saved
     try:
         result = kill()
     except Exception as error:  # nobody would see a traceback
@@ -109,7 +128,7 @@ def _directory() -> str:
 
 
 def _import_all() -> None:
-    """Ansible removes a module's code when its call ends, and a kill imports some of that late."""
+    """Ansible removes a module's code when its call ends, and a kill imports much of that late."""
     core = importlib.import_module("..", __package__)
     if ".zip" in str(core.__path__):
         for each in pkgutil.walk_packages(core.__path__, f"{core.__name__}."):
