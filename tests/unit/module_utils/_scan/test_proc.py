@@ -15,8 +15,10 @@ from plugins.module_utils._scan.scanner import Scanner
 def start():
     children = []
 
-    def one(**variables):
-        child = subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=variables)
+    def one(*argv, **variables):
+        child = subprocess.Popen(
+            argv or ["/bin/cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=variables
+        )
         children.append(child)
         child.stdin.write(b"?")
         child.stdout.read(1)  # it runs, so its environment is in place
@@ -43,6 +45,24 @@ def test_look_alikes_share_nothing_of_their_own(start):
     assert [each.alias for each in alike] == ["10_2"] + [""] * (len(crowd) - 1)
     assert [bool(each.family) for each in alike] == [True] * proc.MAX_FAMILIES + [False] * 3
     assert (other.tags, bool(other.family), untagged.tags) == ((("SLURM_JOB_ID", "13"),), True, ())
+
+
+def test_look_alikes_whose_command_names_a_container_each_keep_their_own(start, tmp_path):
+    monitor = tmp_path / "conmon"
+    monitor.symlink_to("/bin/sh")
+
+    found = read([start(monitor, "-c", "cat; :", name) for name in ("first", "second")], brief=True)
+
+    assert [each.command.split()[-1] for each in found] == ["first", "second"]
+
+
+def test_newborn_has_a_family_however_many_of_its_kind_came_before(start):
+    reader = proc.ProcessReader(Scanner(Policy("slurm")).evidence, brief=True)
+    *_, last = [reader.read(start(SLURM_JOB_ID="12")) for _ in range(proc.MAX_FAMILIES + 1)]
+
+    newborn = reader.read(start(SLURM_JOB_ID="12"), then=lambda row, handle: None)
+
+    assert (bool(Process(*last).family), bool(Process(*newborn).family)) == (False, True)
 
 
 def test_blocked_process_is_not_taken_for_its_readable_twin_nor_the_reverse(start):
