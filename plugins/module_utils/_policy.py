@@ -3,9 +3,8 @@
 import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from . import _templates as templates
 from ._errors import ReaperError
-from ._residue import templates
-from ._residue.item import KINDS
 
 # Patterns over a command line. Each takes linear time.
 SHARED_SERVERS = (
@@ -17,6 +16,7 @@ SHARED_SERVERS = (
     r"^(\S*/)?systemd --user\b",
     r"^(\S*/)?(catatonit -P|podman( pause)?$)",
 )
+SHM, SYSV, SCRATCH, CGROUPS = KINDS = ("shm", "sysv", "scratch", "cgroups")  # of residue
 GPU_DEVICES = ("/dev/nvidia[0-9]*", "/dev/dri/renderD*")
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 BAD_PATTERN = (re.error, OverflowError, RecursionError, ValueError)  # all that re.compile raises

@@ -4,14 +4,14 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
+from plugins.module_utils._assess.assessor import Assessor
+from plugins.module_utils._assess.job_index import JobIndex
 from plugins.module_utils._judge.snapshot import TICKS, Snapshot
 from plugins.module_utils._judge.verdicts import KILLABLE, judge
 from plugins.module_utils._judge.vetoes import VETOES
 from plugins.module_utils._policy import policy_from
 from plugins.module_utils._scan import summaries
-from plugins.module_utils._scan.assessor import Assessor
 from plugins.module_utils._schedulers.slurm import Slurm
-from plugins.module_utils._triage.job_index import JobIndex
 from plugins.plugin_utils._run import triage
 from plugins.plugin_utils._settings.table import Settings
 from tests.unit.scenes import NO_RESIDUE

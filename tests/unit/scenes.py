@@ -1,15 +1,15 @@
 """Builds processes and job lists as plain data, and judges them the way a sweep does."""
 
+from plugins.module_utils._assess.assessor import Assessor
+from plugins.module_utils._assess.job_index import JobIndex
 from plugins.module_utils._judge.snapshot import TICKS, Process, Snapshot
 from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.vetoes import VETOES
 from plugins.module_utils._judge.view import Rules
 from plugins.module_utils._policy import policy_from
 from plugins.module_utils._scan import summaries
-from plugins.module_utils._scan.assessor import Assessor
 from plugins.module_utils._schedulers import registry
 from plugins.module_utils._schedulers.base import Job, JobList
-from plugins.module_utils._triage.job_index import JobIndex
 from plugins.plugin_utils._run import triage
 from plugins.plugin_utils._settings import table
 

@@ -3,6 +3,8 @@
 import os
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple, cast
 
+from .._assess import node_facts
+from .._assess.job_index import JobIndex
 from .._entry import node, scheduler
 from .._errors import ReaperError
 from .._judge.facts import Facts
@@ -13,8 +15,6 @@ from .._residue.records import ResidueRecord
 from .._scan import proc
 from .._scan.summaries import Summary
 from .._schedulers.base import short_name
-from .._triage import node_facts
-from .._triage.job_index import JobIndex
 
 Config = Mapping[str, Any]  # the settings that setup has built in
 

@@ -7,10 +7,11 @@ import zlib
 from typing import Any, Dict, List, Optional
 
 from .._errors import ReaperError
-from .._hooks import installation, ssh_tagging
-from .._hooks.installation import Installation
-from .._hooks.site_files import IDLE, MARK, SiteFiles
+from .._hooks import ssh_tagging
+from .._scan import installation
+from .._scan.installation import Installation
 from .._schedulers.base import HookOptions, Scheduler
+from .._site_files import IDLE, MARK, SiteFiles
 from .._text import shorten
 from .._typing import TypedDict
 from .scheduler import SchedulerOptions, connect

@@ -2,6 +2,7 @@
 
 from typing import Collection, Optional, Sequence
 
+from .._assess.records import users_of
 from .._errors import ReaperError
 from .._history.recorder import Recorder
 from .._judge.facts import Facts
@@ -12,7 +13,6 @@ from .._kill.targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, K
 from .._policy import Policy, policy_from
 from .._residue.cleaner import Cleaner, ResidueReply
 from .._scan import proc
-from .._scan.records import users_of
 from .._scan.scanner import Scanner, parse_id
 from .._text import counted
 from .node import KillReply, Options, assessor_for, facts_for

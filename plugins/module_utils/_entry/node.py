@@ -5,22 +5,20 @@ from typing import TYPE_CHECKING, Any, Dict, List, Optional, Tuple, cast
 from .. import _collector
 from .._errors import ReaperError
 from .._history import node_log
-from .._hooks import installation
 from .._judge.facts import Facts, facts_from, taken_as_ended
 from .._judge.snapshot import Snapshot
 from .._judge.units import unit_of
-from .._kill import memory
 from .._policy import Policy, policy_from
-from .._residue import listing
-from .._scan import holders, names, proc, resources, summaries
+from .._scan import holders, installation, memory, names, proc, resources, summaries
+from .._scan.residue import listing
 from .._scan.scanner import Scanner
 from .._schedulers import registry
 from .._typing import TypedDict
 
 if TYPE_CHECKING:
+    from .._assess.assessor import Assessor
     from .._judge.record import KillRecord, Record
     from .._residue.records import ResidueRecord
-    from .._scan.assessor import Assessor
 
 # A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
 MAX_ANSWER_AGE = 1800
@@ -110,7 +108,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         result["log"] = node_log.collect(options["log_after"], policy.read_timeout)
     if not summary_only:
         # Imported late, here and below: a clean node is only ever asked for its summary.
-        from .._scan import findings
+        from .._assess import findings
         from .residue import of_scan
 
         assessor, facts = assessor_for(options, policy), facts_for(options, snapshot)
@@ -133,7 +131,7 @@ def _look(options: Options, policy: Policy, summary_only: bool) -> Tuple[Snapsho
 
 
 def assessor_for(options: Options, policy: Policy) -> "Assessor":
-    from .._scan.assessor import Assessor
+    from .._assess.assessor import Assessor
 
     if options.get("library"):  # it makes jmespath importable: nodes have only the standard library
         import base64

@@ -12,9 +12,9 @@ from .._judge.record import Record
 from .._judge.snapshot import Snapshot
 from .._policy import Policy, policy_from
 from .._residue.cleaner import Cleaner, ResidueReply, Scope
-from .._residue.listing import Listing, list_all
 from .._residue.removal import FAILED, REMOVED, WOULD_REMOVE
 from .._scan import names, summaries
+from .._scan.residue.listing import Listing, list_all
 from .._scan.scanner import Scanner
 from .._text import counted, printable
 

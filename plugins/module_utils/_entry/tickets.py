@@ -16,7 +16,7 @@ import time
 from typing import Any, Callable, Collection, Dict, Mapping, Optional
 
 from .._errors import ReaperError
-from .._kill import memory
+from .._scan import memory
 
 VERSION = 1
 PENDING = {"changed": True, "pending": True}

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, List, Mapping, Optional, Sequence
 from .._judge.facts import same_job
 from .._judge.snapshot import Snapshot
 from .._policy import Policy, policy_from
+from .._scan import job_notes
 from .._scan.scanner import Scanner
 from .._schedulers import registry
-from . import job_notes
 
 if TYPE_CHECKING:
     from .._history.recorder import Recorder
@@ -97,8 +97,7 @@ class _Hook:
 
     def _refuse_beside_survivors(self) -> int:
         from .._judge.facts import Facts
-        from .._kill import memory
-        from .._scan import proc
+        from .._scan import memory, proc
 
         killed = [key for key, saved in memory.recall().items() if saved.killed_at is not None]
         if not killed:
@@ -174,9 +173,9 @@ class _Hook:
 
     def _kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
         from .. import _syslog
+        from .._assess.assessor import Assessor
         from .._kill.killer import Kill, log_line
         from .._kill.targets import WOULD_KILL
-        from .._scan.assessor import Assessor
 
         kill = Kill(Assessor(self._policy), facts, order, self._scanner, self._record())
         if self._config["report_only"]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Collection, Optional, Sequence, Type
 from .._judge.facts import Facts, number_of, same_job, taken_as_ended
 from .._judge.snapshot import Snapshot
 from .._policy import Policy
-from .._residue.listing import list_all
+from .._scan.residue.listing import list_all
 from .._scan.scanner import Scanner
 from .._schedulers.base import Scheduler
 

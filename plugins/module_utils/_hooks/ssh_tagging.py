@@ -6,7 +6,7 @@ from typing import List, Optional, Sequence
 
 from .._errors import ReaperError
 from .._schedulers.commands import Commands
-from .site_files import MARK, SiteFiles
+from .._site_files import MARK, SiteFiles
 
 _CLIENT = "/etc/ssh/ssh_config.d/50-hpcops-reaper.conf"
 _SERVER = "/etc/ssh/sshd_config.d/50-hpcops-reaper.conf"

@@ -16,9 +16,8 @@ from .._judge.snapshot import SSHD, TICKS, Description, Process, Snapshot
 from .._judge.units import members_by_unit, unit_of
 from .._judge.verdicts import LEFTOVER, SPARED, Verdict
 from .._judge.vetoes import NEWER
-from .._scan import proc
+from .._scan import memory, proc
 from .._text import shorten
-from . import memory
 
 VERSION = 1
 _FILE = "killed.json"

@@ -5,15 +5,14 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import Collection, Dict, List, Optional
 
 from .. import _syslog
+from .._assess.assessor import Assessor
 from .._history.recorder import Recorder
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.vetoes import SILENT
 from .._judge.view import SavedVerdict
-from .._scan import proc
-from .._scan.assessor import Assessor
+from .._scan import memory, proc
 from .._scan.scanner import OnSight, Scanner
-from . import memory
 from .comebacks import Comebacks
 from .signals import Signaller
 from .stopper import Stopper

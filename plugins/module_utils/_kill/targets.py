@@ -2,6 +2,7 @@
 
 from typing import Callable, Collection, Dict, Iterable, List, NamedTuple, Optional, Set
 
+from .._assess.assessor import Assessor
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.tree import Tree
@@ -10,7 +11,6 @@ from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict, judge
 from .._judge.vetoes import NEWER, SILENT
 from .._judge.view import SavedVerdict
 from .._scan import proc
-from .._scan.assessor import Assessor
 
 KILLED, SURVIVED, GONE, FAILED, DYING, WOULD_KILL = "killed", "survived", "gone", "failed", "dying", "would_kill"
 

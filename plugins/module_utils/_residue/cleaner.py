@@ -6,25 +6,24 @@ from typing import Collection, Dict, List, Mapping, NamedTuple, Optional, Sequen
 
 from .. import _syslog
 from .._history.recorder import Recorder, Removal
-from .._hooks import job_notes
 from .._judge.case import SPARED
 from .._judge.facts import FOREVER, LIVE, Facts
+from .._judge.item import FILE, Item
 from .._judge.proofs import LEFTOVER
 from .._judge.residue import Outlook, ResidueJudge, Ruling
 from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Snapshot
 from .._judge.view import NodeView, Rules
 from .._policy import Policy
-from .._scan import proc
+from .._scan import job_notes, proc
+from .._scan.residue.listing import Listing, list_all
+from .._scan.residue.survey import Survey, survey
 from .._scan.scanner import Scanner
 from .._schedulers import registry
 from .._text import decode, shorten
 from .._typing import TypedDict
 from . import records, removal
-from .item import FILE, Item
-from .listing import Listing, list_all
 from .records import FOUND, REPORTED, Judged, ResidueRecord
-from .survey import Survey, survey
 
 _BATCH = 5000
 

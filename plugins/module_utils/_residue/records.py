@@ -5,10 +5,11 @@ import os
 from operator import attrgetter
 from typing import Dict, List, Mapping, NamedTuple, Sequence, Tuple
 
+from .._judge.item import FILE, Item
 from .._judge.site_rules import Subject
+from .._policy import SHM
 from .._text import decode, shorten
 from .._typing import TypedDict
-from .item import FILE, SHM, Item
 
 REPORTED, FOUND = "reported", "found"
 MAX_LISTED = 20  # on one node. The rest are summed up.

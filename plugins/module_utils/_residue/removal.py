@@ -10,10 +10,11 @@ import time
 from typing import Collection, Dict, Iterator, List, Sequence, Set, Tuple
 
 from .._errors import ReaperError
+from .._judge.item import CGROUP, Item
+from .._policy import SYSV
 from .._scan import guard
-from . import cgroups, directories, sysv, trees
-from .item import CGROUP, SYSV, Item
-from .trees import KeptError
+from .._scan.residue import cgroups, directories, sysv, trees
+from .._scan.residue.trees import KeptError
 
 REMOVED, WOULD_REMOVE, KEPT, FAILED = "removed", "would_remove", "kept", "failed"
 OUT_OF_TIME = "reaper_residue_timeout has passed; a later run goes on"

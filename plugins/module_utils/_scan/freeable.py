@@ -4,8 +4,8 @@ import re
 from typing import Collection, Dict, Sequence
 
 from .._judge.snapshot import Process
-from .._residue import sysv
 from . import guard
+from .residue import sysv
 
 _SHARED_AND_DELETED = re.compile(rb"(?m)^\S+ ...s \S+ \S+ (\d+) +(.*) \(deleted\)\n(?:.*\n)*?Pss: +(\d+)")
 

@@ -2,14 +2,14 @@
 
 from typing import Any, Dict, List, Optional, Set, Tuple
 
-from .._hooks.installation import HookStatus
 from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
 from .._judge.tree import Tree
 from .._policy import Policy
-from .._residue.listing import ResidueSummary
 from .._typing import TypedDict
 from .holders import ContainerRow, HolderRow
+from .installation import HookStatus
 from .proc import MAX_FAMILIES
+from .residue.listing import ResidueSummary
 
 
 class JobRow(TypedDict):

@@ -6,8 +6,8 @@ import pwd
 from typing import Callable, List, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
-from .._hooks.site_files import SiteFiles
 from .._judge.traces import Traces
+from .._site_files import SiteFiles
 from .commands import Commands
 
 

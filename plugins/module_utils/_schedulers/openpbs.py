@@ -10,7 +10,7 @@ import time
 from typing import Dict, List, Mapping, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
-from .._hooks.site_files import MARK, SiteFiles
+from .._site_files import MARK, SiteFiles
 from . import pbs, vnodes
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands

@@ -6,8 +6,8 @@ import re
 from typing import Callable, Iterable, List, Mapping, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
-from .._hooks.site_files import SiteFiles
 from .._judge.traces import Traces
+from .._site_files import SiteFiles
 from .._text import printable
 from .base import HookOptions, Job, JobList, Node, caller_is_root, caller_name
 from .commands import Commands

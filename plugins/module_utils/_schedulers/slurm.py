@@ -6,8 +6,8 @@ import time
 from typing import Dict, List, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
-from .._hooks.site_files import SiteFiles
 from .._judge.traces import Traces
+from .._site_files import SiteFiles
 from .._text import printable, shorten
 from . import reasons, slurm_hooks
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name

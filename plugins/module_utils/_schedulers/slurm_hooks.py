@@ -6,7 +6,7 @@ import os
 import re
 from typing import List, Mapping
 
-from .._hooks.site_files import SiteFiles
+from .._site_files import SiteFiles
 from .base import HookOptions
 
 EPILOG_DIR = "/etc/slurm/epilog.d"

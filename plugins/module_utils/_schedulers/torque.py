@@ -10,7 +10,7 @@ import time
 from typing import Dict, List, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
-from .._hooks.site_files import SiteFiles
+from .._site_files import SiteFiles
 from . import pbs, reasons
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._hostlist import fold
-from ...module_utils._residue.item import KINDS
+from ...module_utils._policy import KINDS
 from ...module_utils._text import counted, shorten, size
 from .layout import ResidueEntry, ResidueTotals
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._hooks.installation import HookStatus
+from ...module_utils._scan.installation import HookStatus
 from .._settings.table import Settings
 from .calls import Fault
 from .setup import build

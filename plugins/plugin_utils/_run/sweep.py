@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import cast
 
+from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError
@@ -17,7 +18,6 @@ from ...module_utils._scan import proc
 from ...module_utils._scan.summaries import Summary
 from ...module_utils._schedulers.base import short_name
 from ...module_utils._schedulers.registry import NONE
-from ...module_utils._triage.job_index import JobIndex
 from .. import _bundle
 from .._settings.table import Settings
 from . import narrowing, residue, triage

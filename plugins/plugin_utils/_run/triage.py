@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
+from ...module_utils._assess import node_facts
+from ...module_utils._assess.job_index import JobIndex
+from ...module_utils._assess.node_facts import Places as Places
+from ...module_utils._assess.node_facts import check_caller as check_caller
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.facts import FOREIGN, LIVE, Facts, same_job
 from ...module_utils._scan import summaries
 from ...module_utils._scan.summaries import Summary
-from ...module_utils._triage import node_facts
-from ...module_utils._triage.job_index import JobIndex
-from ...module_utils._triage.node_facts import Places as Places
-from ...module_utils._triage.node_facts import check_caller as check_caller
 from .._settings.table import Settings
 
 _ALIAS = r"[0-9]+[_+][0-9]+"

@@ -6,8 +6,7 @@ from typing import Annotated, Any, NamedTuple, Optional, get_type_hints
 
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.traces import ANY_ID
-from ...module_utils._policy import VARIABLE_NAME, Policy
-from ...module_utils._residue.item import KINDS, SCRATCH
+from ...module_utils._policy import KINDS, SCRATCH, VARIABLE_NAME, Policy
 from ...module_utils._schedulers.registry import NAMES, NONE
 from . import values as v
 

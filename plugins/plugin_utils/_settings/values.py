@@ -7,12 +7,13 @@ import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
+from ...module_utils import _templates as templates
 from ...module_utils._errors import ReaperError
 from ...module_utils._history import moments
 from ...module_utils._hostlist import expand
 from ...module_utils._judge import site_rules
 from ...module_utils._policy import BAD_PATTERN
-from ...module_utils._residue import records, templates
+from ...module_utils._residue import records
 from ...module_utils._schedulers.drains import cap_of
 from ...module_utils._text import shorten
 

@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plugins.module_utils._judge.facts import Facts, JobFact
+from plugins.module_utils._judge.item import FILE, PRIVATE_SEGMENT, SEGMENT, SEMAPHORES, TREE, Item
 from plugins.module_utils._judge.residue import Outlook, ResidueJudge
 from plugins.module_utils._judge.snapshot import Snapshot
 from plugins.module_utils._judge.view import NodeView
 from plugins.module_utils._policy import Policy
-from plugins.module_utils._residue.item import FILE, PRIVATE_SEGMENT, SEGMENT, SEMAPHORES, TREE, Item
 from tests.unit.scenes import NOW, process, rules
 
 ALICE, BOB, ANSWERED = 2001, 2002, 1e9

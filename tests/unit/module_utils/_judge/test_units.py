@@ -2,6 +2,7 @@
 
 import pytest
 
+from plugins.module_utils._assess.assessor import Assessor
 from plugins.module_utils._judge.gpus import gpu_use, uses_by_others
 from plugins.module_utils._judge.record import bare_record
 from plugins.module_utils._judge.selection import Selection, choose
@@ -9,7 +10,6 @@ from plugins.module_utils._judge.snapshot import Connections, Description
 from plugins.module_utils._judge.view import NodeView
 from plugins.module_utils._kill.targets import KillOrder, KillTargets
 from plugins.module_utils._policy import Policy
-from plugins.module_utils._scan.assessor import Assessor
 from tests.unit.scenes import ALICE, BOB, NAMES, NOW, Node, job, process, rules
 
 ID = "ab12" + "c" * 60

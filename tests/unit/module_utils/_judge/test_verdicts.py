@@ -1,10 +1,10 @@
 import pytest
 
+from plugins.module_utils._assess.assessor import Assessor
 from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.view import SavedVerdict
 from plugins.module_utils._kill.targets import KillOrder, KillTargets
 from plugins.module_utils._policy import Policy
-from plugins.module_utils._scan.assessor import Assessor
 from plugins.module_utils._schedulers.base import JobList
 from tests.unit.scenes import BOB, NOW, Node, job, process, rules
 

@@ -2,9 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plugins.module_utils import _templates as templates
 from plugins.module_utils._errors import ReaperError
-from plugins.module_utils._residue import logind, mounts, records, templates
-from plugins.module_utils._residue.item import FILE, KINDS, Item
+from plugins.module_utils._judge.item import FILE, Item
+from plugins.module_utils._policy import KINDS
+from plugins.module_utils._residue import records
+from plugins.module_utils._scan.residue import logind, mounts
 from plugins.plugin_utils._settings import table
 
 

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plugins.module_utils._assess.job_index import JobIndex
 from plugins.module_utils._errors import ReaperError
 from plugins.module_utils._schedulers import openpbs as _openpbs
 from plugins.module_utils._schedulers import pbs
 from plugins.module_utils._schedulers import torque as _torque
 from plugins.module_utils._schedulers.base import JobList
-from plugins.module_utils._triage.job_index import JobIndex
 
 RECORDINGS = Path(__file__).parents[3] / "recordings"
 SERVER = "pb-head.cluster.example"

@@ -5,8 +5,7 @@ import pytest
 
 from plugins.module_utils._errors import ReaperError
 from plugins.module_utils._judge.view import SavedVerdict
-from plugins.module_utils._kill import memory
-from plugins.module_utils._scan import proc
+from plugins.module_utils._scan import memory, proc
 
 ALIVE = f"{os.getpid()}:{proc.own_start()}"
 SAVED = {"verdict": "leftover", "job": "12", "why": "SLURM_JOB_ID=12; the job has ended", "killed_at": 5.0}

@@ -3,8 +3,8 @@
 import os
 from typing import Dict, List, Optional
 
-from .. import _files
-from .._errors import ReaperError
+from . import _files
+from ._errors import ReaperError
 
 MARK = "Installed by hpcops.reaper"
 IDLE = f"#!/bin/sh\n# {MARK}. It does nothing, and is here only for whatever still calls it.\n"

@@ -1,9 +1,9 @@
 import pytest
 
+from plugins.module_utils._assess.job_index import JobIndex
+from plugins.module_utils._assess.node_facts import check_caller
 from plugins.module_utils._errors import ReaperError
 from plugins.module_utils._schedulers.base import JobList
-from plugins.module_utils._triage.job_index import JobIndex
-from plugins.module_utils._triage.node_facts import check_caller
 from tests.unit.scenes import ALICE, BOB, NAMES
 
 

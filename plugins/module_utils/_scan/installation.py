@@ -4,8 +4,8 @@ import os
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
+from .._site_files import IDLE, MARK, SiteFiles
 from .._typing import TypedDict
-from .site_files import IDLE, MARK, SiteFiles
 
 PATH = "/etc/hpcops-reaper/hooks"
 VERSION = 1

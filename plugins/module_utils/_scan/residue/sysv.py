@@ -3,7 +3,8 @@
 import os
 from typing import Dict, Iterator, List
 
-from .item import PRIVATE_SEGMENT, QUEUE, SEGMENT, SEMAPHORES, SYSV, Item
+from ..._judge.item import PRIVATE_SEGMENT, QUEUE, SEGMENT, SEMAPHORES, Item
+from ..._policy import SYSV
 
 _TABLES = {"shm": SEGMENT, "sem": SEMAPHORES, "msg": QUEUE}
 _DESTROYED = 0o1000  # it goes by itself with its last user

@@ -5,9 +5,9 @@ import os
 import stat
 from typing import Iterable, Iterator, List
 
-from .._errors import ReaperError
+from ..._errors import ReaperError
+from ..._judge.item import FILE, OTHER_FILE, TREE, Row
 from . import mounts
-from .item import FILE, OTHER_FILE, TREE, Row
 
 OPEN_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_LINKS = 40

@@ -5,15 +5,16 @@ import os
 import time
 from typing import Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence, Union
 
-from .._judge.traces import ANY_ID
-from .._policy import Policy
-from .._scan import guard
-from .._scan.evidence import Evidence
-from .._schedulers import registry
-from .._text import decode
-from .._typing import TypedDict
-from . import cgroups, logind, mounts, scratch, shm, sysv, templates
-from .item import CGROUPS, SCRATCH, SHM, SYSV, Item, Row
+from ... import _templates as templates
+from ..._judge.item import Item, Row
+from ..._judge.traces import ANY_ID
+from ..._policy import CGROUPS, SCRATCH, SHM, SYSV, Policy
+from ..._schedulers import registry
+from ..._text import decode
+from ..._typing import TypedDict
+from .. import guard
+from ..evidence import Evidence
+from . import cgroups, logind, mounts, scratch, shm, sysv
 
 MAX_JOBS = 1000  # in a summary; the others count as live until these have gone
 _DEFAULTS = tuple(Item("", "", "", 0, 0, 0))

@@ -4,8 +4,9 @@ import glob
 import os
 from typing import Iterator, List, Sequence, Tuple
 
-from .._scan.evidence import Evidence
-from .item import CGROUP, CGROUPS, Item
+from ..._judge.item import CGROUP, Item
+from ..._policy import CGROUPS
+from ..evidence import Evidence
 from .mounts import Mounts
 
 

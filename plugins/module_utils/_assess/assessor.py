@@ -10,9 +10,9 @@ from .._judge.verdicts import KILLABLE, Verdict, judge
 from .._judge.view import Rules, SavedVerdict
 from .._patterns import Patterns
 from .._policy import Policy
+from .._scan import connections, holders, names
+from .._scan.managers import Managers
 from .._schedulers import registry
-from . import connections, holders, names
-from .managers import Managers
 from .records import missing_from, records
 
 

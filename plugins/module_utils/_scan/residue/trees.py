@@ -5,9 +5,9 @@ import stat
 import time
 from typing import Callable, Iterator, List, Optional, Tuple
 
+from ..._judge.item import Item
 from . import mounts
 from .directories import OPEN_DIRECTORY, step
-from .item import Item
 
 Visit = Callable[[int, str, os.stat_result], None]  # gets a directory's descriptor, a name in it, and its status
 

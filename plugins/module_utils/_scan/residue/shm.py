@@ -2,8 +2,9 @@
 
 from typing import List
 
+from ..._judge.item import Row
+from ..._policy import SHM
 from . import directories
-from .item import SHM, Row
 from .mounts import Mounts
 
 DIRECTORY = "/dev/shm"

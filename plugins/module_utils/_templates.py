@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple, Sequence
 
-from .._errors import ReaperError
-from .._text import shorten
+from ._errors import ReaperError
+from ._text import shorten
 
 PLACEHOLDER = r"(\{job\}|\{user\})"
 

@@ -4,10 +4,11 @@ import os
 import re
 from typing import Dict, Iterator, List, Sequence
 
+from ..._judge.item import Item
+from ..._policy import SCRATCH
+from ..._templates import PLACEHOLDER, Template
 from . import directories
-from .item import SCRATCH, Item
 from .mounts import Mounts
-from .templates import PLACEHOLDER, Template
 
 
 def find(template: Template, id_form: str, table: Mounts) -> List[Item]:

@@ -4,8 +4,8 @@ import os
 import stat
 from typing import Collection, Dict, List, NamedTuple, Optional, Set, Tuple
 
-from .._judge.snapshot import Snapshot
-from .._scan import guard, proc
+from ..._judge.snapshot import Snapshot
+from .. import guard, proc
 from . import mounts
 
 File = Tuple[str, int]  # a device and an inode: a name may have been deleted, or differ in another namespace

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple, Tuple
 
-SHM, SYSV, SCRATCH, CGROUPS = KINDS = ("shm", "sysv", "scratch", "cgroups")
 FILE, TREE, OTHER_FILE, CGROUP = "file", "tree", "special file", "cgroup"
 SEGMENT, PRIVATE_SEGMENT, SEMAPHORES, QUEUE = "segment", "private segment", "semaphore set", "queue"
 

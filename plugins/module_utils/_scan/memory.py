@@ -10,8 +10,8 @@ from typing import Dict, List, Mapping
 
 from .._errors import ReaperError
 from .._judge.view import SavedVerdict
-from .._scan import proc
-from .._scan.scanner import parse_id
+from . import proc
+from .scanner import parse_id
 
 VERSION = 1
 

@@ -7,7 +7,7 @@ from .._judge.snapshot import Description, Process
 from .._judge.units import SYSTEMD, owner_of
 from .._judge.verdicts import KILLABLE, Verdict
 from .._policy import Policy
-from . import freeable, names, proc, resources
+from .._scan import freeable, names, proc, resources
 
 
 def records(

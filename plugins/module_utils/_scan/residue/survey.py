@@ -6,13 +6,13 @@ import time
 from collections import defaultdict
 from typing import Collection, Dict, List, NamedTuple, Set, Tuple
 
-from .._errors import ReaperError
-from .._judge.snapshot import Snapshot
-from .._policy import Policy
-from .._scan import guard, names
+from ..._errors import ReaperError
+from ..._judge.item import CGROUP, OTHER_FILE, QUEUE, SEMAPHORES, TREE, Item
+from ..._judge.snapshot import Snapshot
+from ..._policy import SYSV, Policy
+from .. import guard, names
 from . import cgroups, directories, holders, sysv, trees
 from .holders import Holders
-from .item import CGROUP, OTHER_FILE, QUEUE, SEMAPHORES, SYSV, TREE, Item
 from .listing import Listing
 from .mounts import Mounts
 
