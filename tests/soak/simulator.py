@@ -74,7 +74,7 @@ def sweep(history, vetoes=VETOES):
     snapshot = snapshot._replace(
         connections=history.connections, units=history.units, servers=ASSESSOR.servers_among(processes)
     )
-    verdicts = judge(snapshot, triage.Places(NODES).add_to(facts, summary, index), ASSESSOR.rules, {}, vetoes).verdicts
+    verdicts = judge(snapshot, triage.Places(NODES).add_to(facts, summary, index), ASSESSOR.site, {}, vetoes).verdicts
     condemned = {pid for pid, verdict in verdicts.items() if verdict.verdict in KILLABLE}
     missed = [verdicts[pid] for pid in history.leftovers - condemned if pid in verdicts]
     was_there = any(history.processes[pid].start <= NOW * TICKS for pid in condemned & history.leftovers)

@@ -5,7 +5,7 @@ from plugins.module_utils._assess.job_index import JobIndex
 from plugins.module_utils._judge.snapshot import TICKS, Process, Snapshot
 from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.vetoes import VETOES
-from plugins.module_utils._judge.view import Rules
+from plugins.module_utils._judge.view import Site
 from plugins.module_utils._policy import policy_from
 from plugins.module_utils._scan import summaries
 from plugins.module_utils._schedulers import registry
@@ -33,7 +33,7 @@ def job(job_id, state="RUNNING", *, uid=ALICE, age=2000, nodes="n1", **fields):
 
 
 def rules(policy):
-    return Rules(policy, registry.traces_of(policy))
+    return Site(policy, registry.traces_of(policy))
 
 
 class Node:
@@ -73,7 +73,7 @@ class Node:
         assessor = Assessor(policy)
         closer = {"servers": assessor.servers_among(processes), **(seen or {})}
         self.snapshot = self.snapshot._replace(**closer)
-        self.verdicts = judge(self.snapshot, self.facts, assessor.rules, saved or {}, vetoes).verdicts
+        self.verdicts = judge(self.snapshot, self.facts, assessor.site, saved or {}, vetoes).verdicts
 
     @property
     def words(self):

@@ -7,7 +7,7 @@ from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Connections, Description, Process, Snapshot
 from .._judge.units import members_by_unit, unit_of
 from .._judge.verdicts import KILLABLE, Verdict, judge
-from .._judge.view import Rules, SavedVerdict
+from .._judge.view import SavedVerdict, Site
 from .._patterns import Patterns
 from .._policy import Policy
 from .._scan import connections, holders, names
@@ -21,7 +21,7 @@ class Assessor:
 
     def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
         self.managers = Managers(policy, blocked)
-        self.rules = Rules(policy, registry.traces_of(policy))
+        self.site = Site(policy, registry.traces_of(policy))
         self.site_rules = SiteRules(policy.spare)
         self._policy = policy
         self._servers = Patterns(policy.shared_servers)
@@ -35,7 +35,7 @@ class Assessor:
         logins = [each for each in snapshot.processes.values() if each.terminal or not each.tags]
         peers = {each.ssh_peer for each in logins if each.ssh_peer and not policy.is_system(each.uid)}
         snapshot = snapshot._replace(peer_names=names.of_hosts(peers if facts.nodes else (), policy.read_timeout))
-        verdicts, may_have_users = judge(snapshot, facts, self.rules, saved)
+        verdicts, may_have_users = judge(snapshot, facts, self.site, saved)
         accused = [snapshot.processes[pid] for pid, each in verdicts.items() if each.proof and not each.dying]
         at_stake = [each for each in accused if verdicts[each.pid].verdict in KILLABLE]
         if not at_stake:
@@ -52,7 +52,7 @@ class Assessor:
             )
         if may_have_users or closer.site_rules:
             closer = closer._replace(connections=self.connections(snapshot))
-        return judge(closer, facts, self.rules, saved).verdicts if closer != snapshot else verdicts
+        return judge(closer, facts, self.site, saved).verdicts if closer != snapshot else verdicts
 
     def connections(self, snapshot: Snapshot) -> Connections:
         return connections.read(snapshot, self._policy.read_timeout, self._hung_paths)

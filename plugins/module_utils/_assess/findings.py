@@ -41,11 +41,11 @@ def judged(
             pid: each for pid, each in verdicts.items() if (not each.quiet and each.verdict != LIVE) or pid in unclaimed
         }
     processes = [each for each in Tree(snapshot.processes).top_down if each.pid in verdicts]
-    policy, labels = assessor.rules.policy, assessor.labels(snapshot, processes)
+    policy, labels = assessor.site.policy, assessor.labels(snapshot, processes)
     described = records(processes, verdicts, policy, units=labels)
     holders = [(process, record) for process, record in zip(processes, described) if record["gpus"]]
     if holders:
-        view = NodeView(snapshot, facts, assessor.rules, earlier)
+        view = NodeView(snapshot, facts, assessor.site, earlier)
         protected = assessor.try_rules([each for each, _ in holders], verdicts, labels) if policy.spare else {}
         for process, record in holders:
             record["gpu_use"] = gpu_use(view, process, verdicts[process.pid], process.pid in protected)
@@ -73,4 +73,4 @@ def _closer_look(
     )
     if view.has_a_job():
         snapshot = snapshot._replace(connections=assessor.connections(snapshot))
-    return uses_by_others(NodeView(snapshot, view.facts, assessor.rules, {}), holders, verdicts)
+    return uses_by_others(NodeView(snapshot, view.facts, assessor.site, {}), holders, verdicts)

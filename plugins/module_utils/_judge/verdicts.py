@@ -12,7 +12,7 @@ from .proofs import LEFTOVER, STRAY, Proof, find_proofs, is_stuck_in_exit
 from .snapshot import Process, Snapshot
 from .units import unit_of
 from .vetoes import THIS_RUN, VETOES, may_have_users
-from .view import NodeView, Rules, SavedVerdict
+from .view import NodeView, SavedVerdict, Site
 
 __all__ = ["KILLABLE", "LEFTOVER", "SPARED", "STRAY", "TOO_YOUNG", "UNKNOWN", "ZOMBIE", "Judgement", "Verdict", "judge"]
 
@@ -41,9 +41,9 @@ class Judgement(NamedTuple):
 
 
 def judge(
-    snapshot: Snapshot, facts: Facts, rules: Rules, saved: Mapping[str, SavedVerdict], vetoes: Sequence[Veto] = VETOES
+    snapshot: Snapshot, facts: Facts, site: Site, saved: Mapping[str, SavedVerdict], vetoes: Sequence[Veto] = VETOES
 ) -> Judgement:
-    view = NodeView(snapshot, facts, rules, saved)
+    view = NodeView(snapshot, facts, site, saved)
     claims = find_claims(view)
     case = Case(view, claims, find_proofs(view, claims), vetoes)
     strongest: Dict[int, Tuple[str, Objection]] = {}

@@ -34,7 +34,7 @@ def submitter(case: Case) -> Objections:
     clients = {
         process.pid: Objection(LIVE, f"{process.name} may hold one of its owner's live jobs")
         for process in view.tree.top_down
-        if process.name in view.rules.clients
+        if process.name in view.site.clients
         and not view.is_system(process)
         and (view.owner_may_be_busy(process) or view.age(process) < 0)
     }
@@ -57,7 +57,7 @@ def service(case: Case) -> Objections:
     """It belongs to a system account or service, to a user's service manager, or to this run."""
     view = case.view
     # Jobs and logins inherit the unit of the daemon that starts them, whatever a site has named it.
-    launchers = {*SSHD, *view.rules.daemons, *view.rules.services}
+    launchers = {*SSHD, *view.site.daemons, *view.site.services}
     inherited = {each.service for each in view.tree.top_down if each.uid == 0 and each.name in launchers}
     rules = dict.fromkeys(_helpers(case), "scheduler's helper")
     for process in view.tree.top_down:
@@ -71,7 +71,7 @@ def service(case: Case) -> Objections:
             rules[process.pid] = ROOT_CONTAINER if is_roots_container else "system account"
         elif process.service and (is_stray or process.service not in inherited):
             rules[process.pid] = f"system service {process.service}"
-        elif process.name in view.rules.services and is_stray:
+        elif process.name in view.site.services and is_stray:
             rules[process.pid] = f"system service {process.name}"
     rules.update(dict.fromkeys(_of_this_run(case), THIS_RUN))
     return {pid: Objection(SPARED, rule) for pid, rule in rules.items()}
@@ -306,7 +306,7 @@ def _may_be_stopped(case: Case, process: Process) -> bool:
 def _helpers(case: Case) -> Set[int]:
     """Return such processes as the pbs_mom that copies a job's output as its owner, with their untagged children."""
     view = case.view
-    tops = {pid: each for pid, each in view.running.items() if each.name in view.rules.daemons and each.uid != 0}
+    tops = {pid: each for pid, each in view.running.items() if each.name in view.site.daemons and each.uid != 0}
     return set(view.tree.downwards(tops, lambda parent, child: parent.uid == child.uid and not child.tags))
 
 

@@ -20,7 +20,7 @@ class SavedVerdict(NamedTuple):
     killed_at: Optional[float] = None  # the node's uptime at the first SIGKILL
 
 
-class Rules:
+class Site:
     """A site's policy, and the names of its scheduler's programs."""
 
     def __init__(self, policy: Policy, traces: Sequence[Traces]) -> None:
@@ -31,11 +31,11 @@ class Rules:
 
 
 class NodeView:
-    def __init__(self, snapshot: Snapshot, facts: Facts, rules: Rules, saved: Mapping[str, SavedVerdict]) -> None:
+    def __init__(self, snapshot: Snapshot, facts: Facts, site: Site, saved: Mapping[str, SavedVerdict]) -> None:
         self.snapshot = snapshot
         self.facts = facts
-        self.rules = rules
-        self.policy = rules.policy
+        self.site = site
+        self.policy = site.policy
         self.running = {pid: process for pid, process in snapshot.processes.items() if process.state != "Z"}
         self.tree = Tree(self.running)
         self.by_birth = sorted(self.tree.top_down, key=lambda each: each.start)

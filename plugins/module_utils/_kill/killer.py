@@ -33,7 +33,7 @@ class Kill:
     def __init__(
         self, assessor: Assessor, facts: Facts, order: KillOrder, scanner: Scanner, recorder: Optional[Recorder] = None
     ) -> None:
-        self._policy = assessor.rules.policy
+        self._policy = assessor.site.policy
         self.recorder = recorder or Recorder(self._policy)
         self.recorder.units = assessor.managers.described
         self._scanner = scanner

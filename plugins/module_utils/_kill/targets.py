@@ -88,7 +88,7 @@ class KillTargets:
                 return False
             view[parent.pid] = ancestor = parent
         glimpse = self._snapshot._replace(processes=view)
-        verdict = judge(glimpse, self._facts, self._assessor.rules, self._by_session([process])).verdicts.get(
+        verdict = judge(glimpse, self._facts, self._assessor.site, self._by_session([process])).verdicts.get(
             process.pid
         )
         if not verdict or verdict.verdict not in KILLABLE or self._assessor.servers_among([process]):

@@ -13,7 +13,7 @@ from .._judge.proofs import LEFTOVER
 from .._judge.residue import Outlook, ResidueJudge, Ruling
 from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Snapshot
-from .._judge.view import NodeView, Rules
+from .._judge.view import NodeView, Site
 from .._policy import Policy
 from .._scan import job_notes, proc
 from .._scan.residue.listing import Listing, list_all
@@ -109,7 +109,7 @@ class Cleaner:
         policy, scope, facts = self._policy, self._scope, self._facts
         noted = job_notes.owners(0 if facts.busy is None else self._answered - 1)  # the scheduler knows the older ones
         facts = facts._replace(oldest_job={**facts.oldest_job, **dict.fromkeys(noted.values(), FOREVER)})
-        view = NodeView(self._snapshot, facts, Rules(policy, registry.traces_of(policy)), {})
+        view = NodeView(self._snapshot, facts, Site(policy, registry.traces_of(policy)), {})
         judge = ResidueJudge(view, Outlook(self._answered, self._doomed, scope.idle_uids, noted))
         alike: Dict[Tuple[int, int, float], Ruling] = {}
         all_judged = []

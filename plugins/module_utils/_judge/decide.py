@@ -1,0 +1,207 @@
+"""Applies a table of rules to the processes or the residue of one node.
+
+A subject is condemned only if it has a proof and no objection. Rows only ever add proofs and objections: nothing
+takes an objection away. A table is a list of stages, and a row sees what earlier stages found but nothing of its own
+stage, so the order of the rows in a stage decides nothing.
+"""
+
+import abc
+import functools
+from itertools import groupby
+from typing import (
+    Any,
+    Callable,
+    Dict,
+    Generic,
+    Hashable,
+    Iterable,
+    List,
+    Mapping,
+    NamedTuple,
+    Optional,
+    Sequence,
+    Set,
+    Tuple,
+    TypeVar,
+    Union,
+    cast,
+)
+
+LEFTOVER, STRAY = "leftover", "stray"  # the verdicts of proofs
+LIVE, UNKNOWN, SPARED = "live", "unknown", "spared"  # the verdicts of vetoes
+UNSEEN = "unseen"
+_STRONGEST_FIRST = (LEFTOVER, STRAY, LIVE, UNKNOWN, SPARED)
+
+Subject = TypeVar("Subject")
+_Function = TypeVar("_Function", bound=Callable[[Any], Any])
+
+
+class Reason(NamedTuple):
+    """A proof or an objection. A test may return just the words."""
+
+    why: str
+    job: str = ""
+    verdict: str = ""  # the row's, unless the test passes on that of another reason
+    rank: int = 0  # of two reasons with one verdict, the lower is the stronger
+    channel: str = ""  # the pipe or socket through which it has spread
+    rule: str = ""  # this and the next are filled in by ``decide``
+    source: int = 0  # the subject that passed the test
+
+
+Result = Union[Reason, str, None]  # of a test; "" and None mean that it does not hold
+
+
+class Step(NamedTuple):
+    """A reason's arrival at a subject, as it spreads."""
+
+    key: int
+    reason: Reason
+    channel: str
+    is_use: bool  # it came through a relation that ``is_use``
+
+
+class Link(NamedTuple):
+    """Where a reason goes next."""
+
+    keys: Iterable[int]
+    channel: str = ""
+    group: Hashable = None  # links of one group have the same keys, so only the first is followed
+
+
+class Relation(NamedTuple):
+    links: Callable[[Any, Step], Iterable[Link]]
+    words: str = ""  # put before the reason's own, with the source's key in place of {}
+    is_use: bool = False
+
+
+ITSELF = Relation(lambda case, step: ())  # a row without it holds only for the others that it reaches
+
+
+class Rule(NamedTuple):
+    name: str
+    verdict: str  # LEFTOVER or STRAY make it a proof, and any other a veto
+    among: Callable[[Any], Iterable[int]]  # the keys of the subjects on which the test is tried
+    test: Callable[[Any, Any], Result]
+    reaches: Sequence[Relation] = (ITSELF,)
+    needs: Sequence[str] = ()  # parts of the evidence that may not have been read
+
+    @property
+    def is_proof(self) -> bool:
+        return self.verdict in (LEFTOVER, STRAY)
+
+
+Table = Sequence[Sequence[Rule]]
+
+
+class Case(Generic[Subject]):
+    """The evidence on some subjects, and what the stages so far have found."""
+
+    def __init__(self, subjects: Mapping[int, Subject]) -> None:
+        self.subjects = subjects
+        self.proofs: Dict[int, List[Reason]] = {}  # a subject that has one is "accused"; the strongest is first
+        self.objections: Dict[int, List[Reason]] = {}  # the same
+        self.unread: Set[str] = set()  # the parts of the evidence that a veto needed
+        self.at_stake: List[int] = []  # those that only the unread evidence spares
+        self.known: Dict[object, object] = {}  # see ``once``
+
+    @abc.abstractmethod
+    def has_read(self, part: str) -> bool:
+        """Whether a row that needs this part of the evidence can be tried."""
+
+    def is_condemned(self, key: int) -> bool:
+        return key in self.proofs and key not in self.objections
+
+
+def decide(case: Case[Any], table: Table) -> None:
+    """Fill in the case's proofs and objections."""
+    for stage in table:
+        found: List[Tuple[Rule, Dict[int, Reason]]] = []
+        for rule in stage:
+            unread = [part for part in rule.needs if not case.has_read(part)]
+            if not unread:
+                found.append((rule, _apply(case, rule)))
+            elif not rule.is_proof:
+                case.unread.update(unread)
+        for rule, reasons in found:
+            _add(case.proofs if rule.is_proof else case.objections, reasons)
+        case.known.clear()
+    if case.unread:  # a veto that could not be tried might have held
+        case.at_stake = list(filter(case.is_condemned, case.proofs))
+        doubt = Reason(f"not read: {', '.join(sorted(case.unread))}", verdict=UNKNOWN, rule=UNSEEN)
+        _add(case.objections, dict.fromkeys(case.at_stake, doubt))
+
+
+def spread(case: Case[Any], sources: Mapping[int, Reason], relations: Sequence[Relation]) -> Dict[int, Reason]:
+    """Return the sources and all that they reach. Each gets the strongest reason that reaches it, from the nearest."""
+    reached: Dict[int, Reason] = {}
+    arrivals: Dict[Tuple[int, bool], List[str]] = {}
+    followed: Set[Hashable] = set()
+
+    def is_new(key: int, channel: str, is_use: bool) -> bool:
+        """A relation may refuse to leave by the channel that led in. After two different ones, all have been tried."""
+        channels = arrivals.setdefault((key, is_use), [])
+        if channel in channels or len(channels) == 2:
+            return False
+        channels.append(channel)
+        return True
+
+    for _, alike in groupby(sorted(sources.items(), key=lambda each: _weight(each[1])), lambda each: _weight(each[1])):
+        steps = [
+            Step(key, reason, reason.channel, False) for key, reason in alike if is_new(key, reason.channel, False)
+        ]
+        reached.update({step.key: step.reason for step in steps if step.key not in reached})
+        for step in steps:  # grows while it is walked
+            for relation in relations:
+                for keys, channel, group in relation.links(case, step):
+                    if group is not None and group in followed:
+                        continue
+                    followed.add(group)
+                    for key in keys:
+                        if is_new(key, channel, relation.is_use):
+                            steps.append(Step(key, step.reason, channel, relation.is_use))
+                            if key not in reached:
+                                why = relation.words.format(step.reason.source) + step.reason.why
+                                reached[key] = step.reason._replace(why=why, channel=channel)
+    return reached
+
+
+def once(function: _Function) -> _Function:
+    """Work out a function of a case once in each stage, however many subjects ask for it."""
+
+    @functools.wraps(function)
+    def remembered(case: Case[Any]) -> object:
+        if function not in case.known:
+            case.known[function] = function(case)
+        return case.known[function]
+
+    return cast(_Function, remembered)
+
+
+def strongest(reasons: Optional[Sequence[Reason]]) -> Optional[Reason]:
+    return reasons[0] if reasons else None
+
+
+def _apply(case: Case[Any], rule: Rule) -> Dict[int, Reason]:
+    sources: Dict[int, Reason] = {}
+    for key in rule.among(case):
+        result = rule.test(case, case.subjects[key])
+        if result:
+            why, job, verdict, rank, channel, _, _ = Reason(result) if isinstance(result, str) else result
+            sources[key] = Reason(why, job, verdict or rule.verdict, rank, channel, rule.name, key)
+    relations = [each for each in rule.reaches if each is not ITSELF]
+    reached = spread(case, sources, relations) if relations else sources
+    if ITSELF in rule.reaches:
+        return reached
+    return {key: reason for key, reason in reached.items() if key not in sources and key in case.proofs}
+
+
+def _add(found: Dict[int, List[Reason]], reasons: Mapping[int, Reason]) -> None:
+    for key, reason in reasons.items():
+        own = found.setdefault(key, [])
+        own.append(reason)
+        if len(own) > 1:  # only between reasons that differ in nothing but their words does the rows' order choose
+            own.sort(key=lambda each: (_weight(each), not each.job, bool(each.job) and each.source != key, each.job))
+
+
+def _weight(reason: Reason) -> Tuple[int, int]:
+    return _STRONGEST_FIRST.index(reason.verdict), reason.rank
