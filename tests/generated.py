@@ -3,11 +3,11 @@
 import random
 import time
 
+from plugins.module_utils._assess.assessor import Assessor
 from plugins.module_utils._entry.scheduler import jobs_reply
 from plugins.module_utils._judge.facts import facts_from
 from plugins.module_utils._judge.record import bare_record
 from plugins.module_utils._judge.snapshot import Snapshot
-from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._policy import Policy
 from plugins.module_utils._scan import summaries
 from plugins.module_utils._schedulers.base import Job, JobList, Node
@@ -17,13 +17,14 @@ from plugins.plugin_utils._run import sweep as _sweep
 from plugins.plugin_utils._run.calls import Fault
 from plugins.plugin_utils._run.state import Host, Plan, Run
 from plugins.plugin_utils._settings import table
-from tests.unit.scenes import NO_RESIDUE, NOW, process, rules
+from tests.unit.scenes import NO_RESIDUE, NOW, Given, process
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7*7 }} \\x1b[31m"
 JOBS_A_NODE = 10
 USERS = {3000 + number: f"user{number:02}" for number in range(40)}
 COMMANDS = ("./lmp -in melt.lj", "python train.py --epochs 90", "hydra_pmi_proxy --control-port n1:40123", "ray::IDLE")
 POLICY = Policy("slurm")
+ASSESSOR = Assessor(Given(POLICY))
 
 
 def _jobs_of(number):
@@ -68,7 +69,7 @@ def _node(module, name, options):
     }
     if options.get("summary_only"):
         return {**reply, **summaries.summarize(snapshot, POLICY)}
-    verdicts = judge(snapshot, facts_from(options["facts"]), rules(POLICY), {}).verdicts
+    verdicts = ASSESSOR.judge(snapshot, facts_from(options["facts"]), {})
     held = {"cpu_seconds": 900.0, "memory": 700 << 20, "frees": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
     records = [
         {**bare_record(snapshot.processes[pid], each, USERS, NOW), **held}

@@ -18,7 +18,7 @@ ENVIRONMENT = {f"VARIABLE_{number}": "x" * 66 for number in range(50)}
 ENVIRONMENT |= {"SLURM_JOB_ID": 900, "SLURM_JOBID": 900} | {f"SLURM_OTHER_{n}": "x" * 63 for n in range(50)}
 TIMED = """
 import os, resource, signal, time
-from hpcops_reaper._entry import node
+from hpcops_reaper._entry import scan
 from hpcops_reaper._policy import Policy
 from hpcops_reaper._scan import connections, proc
 from hpcops_reaper._scan.scanner import Scanner
@@ -38,8 +38,8 @@ def bare_kill():
             time.sleep(0.001)
 
 work = {
-    "scan": lambda: node.info({"scheduler": "slurm", "summary_only": True}),
-    "records": lambda: node.info({}),
+    "scan": lambda: scan.info({"scheduler": "slurm", "summary_only": True}),
+    "records": lambda: scan.info({}),
     "kill": kill,
     "bare": bare_kill,
     "connections": lambda: connections.read(snapshot, 5, set()),
@@ -74,7 +74,7 @@ class Node(Cluster):
         subprocess.run(
             ["cc", "-O2", "-o", self.directory / "bin/crowd", Path(__file__).with_name("crowd.c")], check=True
         )
-        self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_entry.kill"), TIMED))
+        self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_entry.remote"), TIMED))
 
     def spawn(self, count, option=""):
         self.head.run(f"crowd spawn {count} {option}", "alice", ENVIRONMENT)

@@ -9,13 +9,13 @@ from .node import PYTHON, Node
 
 TIMED = """
 import json, resource, time
-from hpcops_reaper._entry import node, residue
+from hpcops_reaper._entry import residue, scan
 from hpcops_reaper._residue import listing
 
 options = {"scheduler": "slurm", "scratch_dirs": ["/tmp/scratch/{job}"]}
 work = {
-    "scan": lambda: node.info(dict(options, summary_only=True)),
-    "without": lambda: node.info(dict(options, summary_only=True)),
+    "scan": lambda: scan.info(dict(options, summary_only=True)),
+    "without": lambda: scan.info(dict(options, summary_only=True)),
     "report": lambda: residue.info(dict(options, job_ids=["900"], idle_users=["alice"])),
 }[sys.argv[1]]
 if sys.argv[1] == "without":
@@ -38,7 +38,7 @@ SHAPES = {
 def residue(kit, table, rounds):
     with Node(kit) as node:
         host = node.head
-        sources = {**_bundle.core("_entry.node"), **_bundle.core("_entry.residue")}
+        sources = {**_bundle.core("_entry.scan"), **_bundle.core("_entry.residue")}
         host.write("/tmp/residue.py", _bundle.program(sources, TIMED))
         host.run("install -d -m 1777 /tmp/scratch")
 

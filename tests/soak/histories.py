@@ -1,5 +1,8 @@
 """Generates the history of a two-node cluster, in which it is known whom each process of the node n1 really works for.
 
+The truth is a by-product of making it. Whoever starts a process, or connects to one, notes that it needs the other. A
+signal is wrong if it reaches a live job's process, a person's, the site's, or anything that one of those needs.
+
 Times are ages: seconds before the scan. A negative age is after it. The generator makes only such live work as leaves
 some evidence on a node; docs/verdicts.md lists the cases that leave none.
 """
@@ -10,6 +13,7 @@ import random
 from dataclasses import dataclass, field
 
 from plugins.module_utils._judge.snapshot import TICKS, Connections, Description, Process
+from plugins.module_utils._judge.view import SavedVerdict
 
 NOW = 1_000_000
 ALICE, BOB = 2001, 2002
@@ -42,6 +46,13 @@ MECHANISMS = (
     "exec in a leftover container",
     "client of a manager",
     "leftover container",
+    "site's container",
+    "silent manager",
+    "site's service",
+    "site rule",
+    "saved verdict",
+    "epilog",
+    "PBS",
 )
 
 
@@ -70,13 +81,18 @@ class History:
         self.processes = {1: Process(1, 0, 0, 0, "init", session=1)}
         self.on_n2 = []
         self.listing = []  # of (job, state, uid, restarts, began, nodes)
-        self.innocent, self.leftovers = set(), set()
+        self.innocent, self.leftovers, self._needs = set(), set(), {}
+        self.saved, self.job_files, self.job_files_on_n2 = {}, [], []
         self.uses, self.holders, self.units = {}, {}, {}
         self._gone, self._masters, self._tmux, self._runs = set(), {}, {}, []
         self._pid = 10
         self._cgroups = chance.random() < 0.25
-        self.is_users_run = chance.random() < 0.1
-        self.clock_error = chance.choice((0, 0, 0, -90, 90, -3600))
+        self.is_pbs = chance.random() < 0.2
+        self.is_users_run = chance.random() < 0.1 and not self.is_pbs
+        self.clock_error = 0 if self.is_pbs else chance.choice((0, 0, 0, -90, 90, -3600))
+        if self.is_pbs:
+            self.reached.add("PBS")
+            self._mom = self._spawn(self.processes[1], None, NOW, name="pbs_mom", daemon_job="", session=0)
         if self.clock_error:
             self.reached.add("wrong clock")
         for number, began in enumerate(sorted((self._some_age() for _ in range(chance.randint(2, 4))), reverse=True)):
@@ -87,11 +103,28 @@ class History:
             self._relate(run)
         for run in self._runs:
             self._leave_a_container(run)
+        for run in self._runs:
+            self._add_the_sites_own(run)
         self._finish()
+        self._remember()
+        # Slurm starts a job's next run only after its epilog.
+        ended = [
+            run
+            for run in self._runs
+            if "n1" in run.nodes and all(not each.is_live for each in self._runs if each.job == run.job)
+        ]
+        self.epilog_of = chance.choice(ended) if ended and not self.is_users_run and chance.random() < 0.2 else None
+        if self.epilog_of:
+            self.reached.add("epilog")
 
     @property
     def connections(self):
         return Connections(self.uses, self.holders)
+
+    @property
+    def noted_owners(self):
+        """The owners of the live jobs whose prolog has run on n1."""
+        return [run.uid for run in self._runs if run.is_live and "n1" in run.nodes and run.began >= 0]
 
     def _some_age(self):
         return self.random.choice((30, 100, 400, 5000)) * (1 + self.random.random())
@@ -119,7 +152,7 @@ class History:
                 ("requeue between scan and answer", -1),
                 ("requeue after the answer", -10),
                 ("stale list", chance.uniform(0, ended)),
-            )
+            )[: 3 if self.is_pbs else 4]  # PBS's list carries its time, so a stale one is refused
         )
         self.reached.add(moment)
         is_news = moment in ("requeue after the answer", "stale list")
@@ -129,18 +162,25 @@ class History:
             (job, "FAILED", uid, 0, began, nodes) if is_news else (job, "RUNNING", uid, 1, again, next_nodes)
         )
 
-    def _spawn(self, parent, run, age, **changes):
+    def _spawn(self, parent, run, age, /, **changes):
         self._pid += 1
         fields = {"pid": self._pid, "ppid": parent.pid, "start": max(int((NOW - age) * TICKS), parent.start)}
         process = parent._replace(**{**fields, "name": "work", "command": "work", "daemon_job": None, **changes})
         if changes.get("session") == 0:
             process = process._replace(session=process.pid)
         self.processes[process.pid] = process
+        self._need(process, self.processes.get(process.ppid))  # for its output, its terminal or its PDEATHSIG
         if run:
             (self.innocent if run.is_live else self.leftovers).add(process.pid)
         return process
 
+    def _need(self, process, other):
+        if other:
+            self._needs.setdefault(process.pid, []).append(other.pid)
+
     def _evidence(self, run, may_lack_count=True):
+        if self.is_pbs:
+            return {"tags": (("JOB", run.job),), "run": 100 * int(run.job) + run.restarts, "family": self._pid}
         # A later step may lack the count. In a list that is stale, the count is the only sign of the new run.
         lacks = may_lack_count and not (run.is_news and run.began >= 0) and self.random.random() < 0.3
         return {"tags": (("JOB", run.job),), "restarts": 0 if lacks else run.restarts, "family": self._pid}
@@ -148,6 +188,9 @@ class History:
     def _act(self, run):
         chance, init = self.random, self.processes[1]
         daemon = {"uid": 0, "name": "slurmstepd", "daemon_job": run.job, "session": 100_000 + self._pid}
+        if self.is_pbs and run.is_live:
+            self.job_files += [(run.job, run.began)] * ("n1" in run.nodes)
+            self.job_files_on_n2 += [run.job] * ("n2" in run.nodes and run.began >= 0)
         if run.nodes[0] == "n2" and run.is_live and run.began >= 0:
             self._pid += 2
             start = int((NOW - run.began) * TICKS)
@@ -156,13 +199,12 @@ class History:
                 Process(self._pid, start, self._pid - 1, run.uid, "work", tags=(("JOB", run.job),)),
             ]
         if run.nodes[0] == "n1" or ("n1" in run.nodes and chance.random() < 0.5):
-            stepd = self._spawn(init, None, run.began, **daemon)
+            stepd = self._mom if self.is_pbs else self._spawn(init, None, run.began, **daemon)
             cgroups = (run.job,) if self._cgroups else ()
-            run.members.append(
-                self._spawn(stepd, run, run.began, uid=run.uid, cgroup_jobs=cgroups, **self._evidence(run))
-            )
+            fields = {"uid": run.uid, "cgroup_jobs": cgroups, "session": 0 if self.is_pbs else stepd.session}
+            run.members.append(self._spawn(stepd, run, run.began, **fields, **self._evidence(run)))
             if not run.is_live:
-                self._gone.update((stepd.pid, run.members[0].pid))
+                self._gone.update([run.members[0].pid, *([] if self.is_pbs else [stepd.pid])])
         span = (run.began, JUDGED_AT if run.is_live else run.ended)
         for age in sorted((chance.uniform(*span) for _ in range(chance.randint(1, 5))), reverse=True):
             if not run.members or chance.random() < 0.3:
@@ -204,17 +246,18 @@ class History:
         # Away from its own nodes, or in a run that the list lacks, a job's untagged orphan has no evidence at all.
         may_detach = is_true or (not parent.tags and parent.uid == run.uid and "n1" in run.nodes and not run.is_news)
         changes = {
-            "env -i": {"tags": (), "restarts": 0, "ssh_peer": ""},
+            "env -i": {"tags": (), "restarts": 0, "run": 0, "ssh_peer": ""},
             "detached": may_detach and {"ppid": 1, "session": 0},
             "another uid": is_true and {"uid": 100999, "tags": ()},
-            "blocked read": run.is_live and {"tags": (), "restarts": 0, "unreadable": "blocked"},
+            "blocked read": run.is_live and {"tags": (), "restarts": 0, "run": 0, "unreadable": "blocked"},
             "stale variables": is_true and over and {"tags": (("JOB", chance.choice(over)),), "restarts": 0},
         }.get(way)
         child = self._spawn(parent, run, age, **{"unreadable": "", **(changes or {})})
         if changes:
             self._note(run, way)
         if way == "stale variables" and changes and parent is run.members[0] and not parent.ssh_peer:
-            self.processes[child.pid] = child._replace(ppid=chance.choice((1, parent.pid)))
+            if chance.random() < 0.5:
+                self.processes[child.pid], self._needs[child.pid] = child._replace(ppid=1), []
         else:
             run.members.append(child)
 
@@ -244,7 +287,7 @@ class History:
             self._spawn(self._leave(theirs), theirs, -5, ppid=1, session=0)
             self.reached.add("leftover that forks")
         if way == "submitter" and run.is_live and not run.is_news and theirs.uid == run.uid:
-            srun = self._leave(theirs, name="srun")
+            srun = self._leave(theirs, name="qsub" if self.is_pbs else "srun")
             self.innocent.add(srun.pid)
             self._connect(srun, self._leave(theirs), "pipe")
             self.reached.add("submitter")
@@ -258,7 +301,7 @@ class History:
             self.reached.add("leftover that is a live job's client")
             return
         self._connect(work, other, way)
-        self.innocent.add(self._spawn(other, theirs, theirs.ended).pid)  # a server is not whole without its children
+        self._need(other, self._spawn(other, theirs, theirs.ended))  # its worker
         if chance.random() < 0.5:
             self._connect(other, self._leave(theirs), chance.choice(("client", "pipe")))
         self.reached.add({"client": "client of", "pipe": "pipe to", "container": "container of"}[way] + " a leftover")
@@ -289,9 +332,44 @@ class History:
         else:
             self._spawn(user.members[0], user, age, name="docker", command=f"docker logs -f {name}")
             self.reached.add("client of a manager")
-        self.innocent.update(each.pid for each in members)
+        self._need(self.processes[self._pid], main)
+        self._need(main, members[1])
 
-    def _leave(self, run, **changes):
+    def _add_the_sites_own(self, run):
+        """An admin has started these from inside a job that has ended since, or has written a rule for them."""
+        chance = self.random
+        if run.is_live or not (run.members and run.members[0].tags) or self.is_users_run or chance.random() < 0.5:
+            return
+        way = chance.choice(("site's service", "site rule", "site's container", "silent manager"))
+        key = f"docker/0/{self._pid:064x}"
+        fields = {
+            "site's service": chance.choice(({"service": "exporter.service"}, {"uid": 0})),
+            "site rule": {"command": "precious"},
+        }.get(way, {"unit": key})
+        own = self._leave(run, **{**fields, "cgroup_jobs": ()})
+        self.innocent.add(own.pid)
+        self.reached.add(way)
+        if way == "site rule":
+            self._connect(own, self._leave(run), "pipe")
+        elif own.unit:  # the job's id is in its image
+            silent = Description(fault="docker gave no answer in time")
+            self.units[key] = silent if way == "silent manager" else Description("site", "image", is_managed=True)
+
+    def _remember(self):
+        """An earlier kill has written down some leftovers. They have stalled in exit since, or their pid is reused."""
+        chance = self.random
+        for run in self._runs if chance.random() < 0.2 else ():
+            for process in (self.processes.get(each.pid) for each in run.members):
+                if not process or process.start > NOW * TICKS or process.unit:
+                    continue
+                if process.pid in self.leftovers:
+                    self.processes[process.pid] = process._replace(tags=(), restarts=0, run=0, ssh_peer="")
+                    self.saved[process.id] = SavedVerdict("leftover", run.job, "saved", chance.choice((None, NOW - 1)))
+                    self.reached.add("saved verdict")
+                else:
+                    self.saved[f"{process.pid}:{process.start - 1}"] = SavedVerdict("leftover", "99", "saved")
+
+    def _leave(self, run, /, **changes):
         return self._spawn(run.members[0], run, run.ended, ppid=1, session=0, **changes)
 
     def _connect(self, user, used, way):
@@ -299,7 +377,7 @@ class History:
         self._link(user, used, (channel, "far"))
         if way != "client":
             self._link(used, user, (channel, "near"))
-        self.innocent.add(used.pid)
+        self._need(user, used)
 
     def _link(self, user, used, end):
         self.uses.setdefault(user.pid, []).append(end)
@@ -315,10 +393,10 @@ class History:
         for pid, process in self.processes.items():
             if process.ppid and process.ppid not in self.processes:
                 self.processes[pid] = process._replace(ppid=1)
-        for pid in self.innocent & self.processes.keys():  # ending a parent may end its children
-            while pid := self.processes[pid].ppid:
-                self.innocent.add(pid)
-        self.innocent &= self.processes.keys()
+        wanted = list(self.innocent & self.processes.keys())
+        for pid in wanted:  # grows while it is walked
+            wanted += [each for each in self._needs.get(pid, ()) if each in self.processes and each not in wanted]
+        self.innocent = set(wanted)
         self.leftovers = (self.leftovers & self.processes.keys()) - self.innocent
         if self.is_users_run and any(each.daemon_job for each in self.processes.values()):
             self.reached.add("hidden parent")

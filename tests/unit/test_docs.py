@@ -6,10 +6,8 @@ import re
 import pytest
 
 from plugins.module_utils._entry import module
-from plugins.module_utils._judge.proofs import PROOFS
 from plugins.module_utils._judge.record import SAMPLE
-from plugins.module_utils._judge.verdicts import name_of
-from plugins.module_utils._judge.vetoes import VETOES
+from plugins.module_utils._judge.rules.table import TABLE
 from plugins.plugin_utils._settings import table
 from tools import reference
 
@@ -78,6 +76,9 @@ def test_page_names_only_real_variables_and_files(page):
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
 
 
-def test_proofs_and_vetoes_are_documented_by_their_names():
-    rows = re.findall(r"^\| ([a-z ]+) \|", (reference.ROOT / "docs/verdicts.md").read_text(), re.MULTILINE)
-    assert {name_of(each) for each in (*PROOFS, *VETOES)} <= set(rows)
+@pytest.mark.parametrize(("heading", "are_proofs"), [("The proofs", True), ("The vetoes", False)])
+def test_tables_of_proofs_and_vetoes_have_the_rules_names_and_verdicts(heading, are_proofs):
+    section = (reference.ROOT / "docs/verdicts.md").read_text().partition(f"## {heading}")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| ([a-z ]+) \| ([a-z, ]+) \|", section, re.MULTILINE)
+    documented = {(name, verdict) for name, verdicts in rows for verdict in verdicts.split(", ")}
+    assert documented == {(rule.name, rule.verdict) for stage in TABLE for rule in stage if rule.is_proof == are_proofs}

@@ -1,91 +1,98 @@
-"""Judges a snapshot, and first reads the costly things that the vetoes need, but only where a process is at stake."""
+"""The judge's only caller. It reads each costly part of the evidence once the judge says that a verdict hangs on it."""
 
-from typing import Collection, Dict, List, Mapping, Set, Tuple
+from typing import Collection, Dict, Mapping, Optional
 
-from .._judge.facts import LIVE, Facts
-from .._judge.site_rules import SiteRules
-from .._judge.snapshot import Connections, Description, Process, Snapshot
-from .._judge.units import members_by_unit, unit_of
-from .._judge.verdicts import KILLABLE, Verdict, judge
+from .._judge.decide import LIVE, Table
+from .._judge.facts import Facts
+from .._judge.rules.table import TABLE
+from .._judge.snapshot import Connections, Process, Snapshot
+from .._judge.verdicts import ZOMBIE, Judgement, Verdict
 from .._judge.view import SavedVerdict, Site
-from .._patterns import Patterns
-from .._policy import Policy
-from .._scan import connections, holders, names
-from .._scan.managers import Managers
 from .._schedulers import registry
-from .records import missing_from, records
+from .reader import Reader
+
+Saved = Mapping[str, SavedVerdict]
 
 
 class Assessor:
-    """A kill judges many snapshots, so what does not change for a process is worked out once."""
+    def __init__(self, reader: Reader, table: Table = TABLE) -> None:
+        self.reader = reader
+        self.policy = reader.policy
+        self.site = Site(self.policy, registry.traces_of(self.policy))
+        self.evidence = Snapshot({}, 0)  # the last snapshot that was judged, with all that was read for it
+        self._table = table
 
-    def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
-        self.managers = Managers(policy, blocked)
-        self.site = Site(policy, registry.traces_of(policy))
-        self.site_rules = SiteRules(policy.spare)
-        self._policy = policy
-        self._servers = Patterns(policy.shared_servers)
-        self._labels: Dict[str, Description] = {}
-        self._hung_paths: Set[str] = set()
-        self._protected: Dict[str, str] = {}  # the rule, or ""
-
-    def judge(self, snapshot: Snapshot, facts: Facts, saved: Mapping[str, SavedVerdict]) -> Dict[int, Verdict]:
-        policy = self._policy
+    def judge(self, snapshot: Snapshot, facts: Facts, saved: Saved) -> Dict[int, Verdict]:
+        """Return the verdicts by pid."""
+        processes = snapshot.processes.values()
         # A job's processes carry the ssh variables of the shell that submitted it, which say nothing about this node.
-        logins = [each for each in snapshot.processes.values() if each.terminal or not each.tags]
-        peers = {each.ssh_peer for each in logins if each.ssh_peer and not policy.is_system(each.uid)}
-        snapshot = snapshot._replace(peer_names=names.of_hosts(peers if facts.nodes else (), policy.read_timeout))
-        verdicts, may_have_users = judge(snapshot, facts, self.site, saved)
-        accused = [snapshot.processes[pid] for pid, each in verdicts.items() if each.proof and not each.dying]
-        at_stake = [each for each in accused if verdicts[each.pid].verdict in KILLABLE]
-        if not at_stake:
-            return verdicts
-        closer = snapshot._replace(servers=self.servers_among(accused))
-        closer = closer._replace(units=self.managers.describe(_units_to_ask_about(snapshot, at_stake)))
-        if policy.spare:  # on more than those at stake: a rule protects a process's children, and what it uses
-            others = [snapshot.processes[pid] for pid, each in verdicts.items() if each.verdict != LIVE or each.proof]
-            tried = {
-                each.pid: each for each in (*at_stake, *others) if each.state != "Z" and not verdicts[each.pid].dying
+        logins = (
+            each for each in processes if (each.terminal or not each.tags) and not self.policy.is_system(each.uid)
+        )
+        self.evidence = snapshot._replace(
+            peer_names=self.reader.peer_names({each.ssh_peer for each in logins if each.ssh_peer and facts.nodes}),
+            servers=self.reader.servers_among(processes),
+            site_rules=None if self.policy.spare else {},
+            units=None if any(each.unit for each in processes) else {},
+        )
+        while True:
+            judgement = Judgement(self.evidence, facts, self.site, saved, self._table)
+            at_stake = [pid for pid in judgement.case.at_stake if not judgement.is_dying(pid)]
+            if not at_stake:
+                return judgement.verdicts()
+            self.evidence = self._with_what_is_unread(judgement, at_stake)
+
+    def judge_newborn(
+        self, newborn: Process, relatives: Dict[int, Process], facts: Facts, saved: Saved, condemned: Collection[int]
+    ) -> Optional[Verdict]:
+        """Judge a process before it can fork again, by its ``relatives`` and the last evidence, in which some pids were
+        ``condemned``. What cannot be read at once stays unread, and so spares it."""
+        last = self.evidence
+        new = [each for pid, each in relatives.items() if last.processes.get(pid) != each]
+        glimpse = last._replace(
+            processes=relatives,
+            servers={*(last.servers or ()), *self.reader.servers_among(new)},
+            site_rules=None if self.policy.spare else {},
+            connections=Connections() if self._has_no_users(newborn, condemned) else None,
+            units=last.units or {},
+        )
+        judgement = Judgement(glimpse, facts, self.site, saved, self._table)
+        if self.policy.spare and last.site_rules is not None:
+            verdicts = judgement.verdicts(if_all_were_read=True)
+            rules = {
+                each.pid: self.reader.try_rules_at_once(each, verdicts[each.pid])
+                for each in new
+                if each.pid in verdicts
             }
-            closer = closer._replace(
-                site_rules=self.try_rules(list(tried.values()), verdicts, self.labels(snapshot, list(tried.values())))
+            matched = {pid: rule for pid, rule in {**last.site_rules, **rules}.items() if rule}
+            judgement = Judgement(glimpse._replace(site_rules=matched), facts, self.site, saved, self._table)
+        return judgement.verdicts().get(newborn.pid)
+
+    def _with_what_is_unread(self, judgement: Judgement, at_stake: Collection[int]) -> Snapshot:
+        snapshot, unread = self.evidence, judgement.case.unread
+        if "units" in unread:
+            wanted = {snapshot.processes[pid].unit for pid in at_stake} - {""}
+            snapshot = snapshot._replace(units=self.reader.units(snapshot, wanted))
+        if (
+            "site_rules" in unread
+        ):  # on more than those at stake: a rule protects a process's children, and what it uses
+            verdicts = judgement.verdicts(if_all_were_read=True)
+            pids = [
+                pid
+                for pid, each in verdicts.items()
+                if (each.proof or each.verdict not in (LIVE, ZOMBIE)) and not each.dying
+            ]
+            tried = [snapshot.processes[pid] for pid in dict.fromkeys((*at_stake, *pids)) if pid in verdicts]
+            snapshot = snapshot._replace(
+                site_rules=self.reader.try_rules(tried, verdicts, self.reader.labels(snapshot, tried))
             )
-        if may_have_users or closer.site_rules:
-            closer = closer._replace(connections=self.connections(snapshot))
-        return judge(closer, facts, self.site, saved).verdicts if closer != snapshot else verdicts
+        if "connections" in unread or (snapshot.site_rules and snapshot.connections is None):
+            snapshot = snapshot._replace(connections=self.reader.connections(snapshot))
+        return snapshot
 
-    def connections(self, snapshot: Snapshot) -> Connections:
-        return connections.read(snapshot, self._policy.read_timeout, self._hung_paths)
-
-    def servers_among(self, processes: List[Process]) -> Tuple[int, ...]:
-        found = self._servers.search((each.uid, each.command or each.name) for each in processes)
-        return tuple(each.pid for each in processes if found[each.uid, each.command or each.name] is not False)
-
-    def labels(self, snapshot: Snapshot, processes: List[Process]) -> Dict[str, Description]:
-        """Find the names and images of their containers. Root reads no user's files, but asks their podman."""
-        wanted = {each.unit for each in processes}
-        units = {key: each for key, each in members_by_unit(snapshot.processes.values()).items() if key in wanted}
-        rootless = {key: each for key, each in units.items() if unit_of(key).is_container and unit_of(key).uid}
-        described = {key: each for key, each in self.managers.describe(rootless).items() if each.name}
-        unnamed = {key: each for key, each in units.items() if key not in described and key not in self._labels}
-        self._labels.update(holders.labels_of(unnamed, self._policy.read_timeout))
-        return {**self._labels, **described}
-
-    def try_rules(
-        self, processes: List[Process], verdicts: Mapping[int, Verdict], units: Mapping[str, Description]
-    ) -> Dict[int, str]:
-        """Return, by pid, the rule of ``reaper_spare`` that protects each of these that has one."""
-        # A process keeps its id when it runs another program.
-        keys = {each.pid: f"{each.id} {each.name} {each.command}" for each in processes}
-        new = [each for each in processes if keys[each.pid] not in self._protected]
-        for record in records(new, verdicts, self._policy, new, units):
-            self._protected[keys[record["pid"]]] = self.site_rules.protecting(record, missing_from(record))
-        return {pid: self._protected[key] for pid, key in keys.items() if self._protected[key]}
-
-
-def _units_to_ask_about(snapshot: Snapshot, at_stake: List[Process]) -> Dict[str, List[Process]]:
-    """A container's neighbours too: only they can say whether they have its namespaces."""
-    wanted = {each.unit for each in at_stake if each.unit}
-    managers = {unit[:2] for unit in map(unit_of, wanted) if unit.is_container}
-    units = members_by_unit(snapshot.processes.values() if wanted else ())
-    return {key: members for key, members in units.items() if key in wanted or unit_of(key)[:2] in managers}
+    def _has_no_users(self, newborn: Process, condemned: Collection[int]) -> bool:
+        pipes, known = self.reader.pipes_of(newborn), self.evidence.connections
+        if pipes is None or (pipes and known is None):
+            return False
+        ends = [(pipe, side) for pipe in pipes for side in ("read", "write")]
+        return all(pid in condemned for end in ends for pid in (known or Connections()).holders.get(end, ()))

@@ -1,24 +1,29 @@
-"""Joins a node's summary to the scheduler's answer. A sweep and the node's command both get their facts here."""
+"""Makes a node's Facts: from the scheduler's answer, from a list of ended jobs, or from what a hook knows."""
 
 import re
-from typing import TYPE_CHECKING, Collection, Dict, Iterable, Optional, Sequence, Set, Tuple
+from typing import Collection, Dict, Iterable, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
 from .._hostlist import fold
-from .._judge.facts import Facts, Running, number_of, taken_as_ended
+from .._judge.facts import FOREVER, Facts, Running, number_of, same_job, taken_as_ended
+from .._judge.snapshot import Snapshot
 from .._scan import summaries
 from .._scan.summaries import Summary
 from .._schedulers.base import short_name
+from .._typing import TypedDict
 from .job_index import JobIndex
 
-if TYPE_CHECKING:
-    from .._entry.scheduler import NodeRecord
+
+class NodeNames(TypedDict):
+    name: str
+    hostname: str
+    address: str
 
 
 class Places:
     """The compute nodes' short names and addresses, by which a node can tell where an ssh session came from."""
 
-    def __init__(self, nodes: "Iterable[NodeRecord]") -> None:
+    def __init__(self, nodes: Iterable[NodeNames]) -> None:
         self._names = {short_name(node["name"]): _names_of(node) for node in nodes}
         self._running: Dict[Tuple[int, str], Optional[Running]] = {}
         self._all = ""
@@ -83,6 +88,24 @@ def without_answer(summary: Summary, ended: Sequence[str] = ()) -> Facts:
     return Facts(jobs, summary["uptime"], summary["boot_id"], families=summaries.families(summary["jobs"]))
 
 
+def from_job_ids(snapshot: Snapshot, ended: Sequence[str], now: float) -> Facts:
+    """The same, for a module that is used on its own, or a hook."""
+    rows = summaries.jobs_seen(snapshot)
+    seen = {row["job"] for row in rows}.union(snapshot.job_files)
+    return Facts(taken_as_ended(ended, seen, summaries.aliases(rows)), now, families=summaries.families(rows))
+
+
+def in_epilog(snapshot: Snapshot, job_ids: Sequence[str], cluster: str, other_owners: Iterable[int]) -> Facts:
+    """``job_ids`` are the ended job's names. ``other_owners`` have a job here, as the prolog has seen."""
+    facts = from_job_ids(snapshot, job_ids, snapshot.uptime)
+    jobs = {
+        seen: job._replace(id=job_ids[0])
+        for seen, job in facts.jobs.items()
+        if any(same_job(seen, each) for each in job_ids)
+    }
+    return facts._replace(jobs=jobs, oldest_job=dict.fromkeys(other_owners, FOREVER), cluster=cluster, in_epilog=True)
+
+
 def check_caller(summary: Summary, index: JobIndex) -> None:
     """A list that holds one user's jobs says nothing about anybody else's processes."""
     listing = index.listing
@@ -105,7 +128,7 @@ def _jobs_of(summary: Summary) -> Set[str]:
     return {row["job"] for row in summary["jobs"]}.union(summary["job_files"], summary["residue_summary"]["jobs"])
 
 
-def _names_of(node: "NodeRecord") -> Set[str]:
+def _names_of(node: NodeNames) -> Set[str]:
     is_address = re.fullmatch(r"[0-9.]+|.*:.*", node["address"])
     return {
         *map(short_name, (node["name"], node["hostname"])),

@@ -89,7 +89,7 @@ def _about(process: Record, found: Survey) -> List[str]:
             ("verdict", f"{process['verdict']}: {fate}"),
             ("evidence", process["evidence"]),
             ("proof", process["proof"]),
-            ("veto", process["veto"]),
+            ("veto", ", ".join(process["vetoes"])),
             ("spared by", process["rule"]),
             ("holds", ", ".join(holds)),
             ("GPU's use", process["gpu_use"]),

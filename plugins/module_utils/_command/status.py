@@ -2,13 +2,13 @@
 
 from typing import Any, Collection, Dict, List, Sequence, Tuple
 
+from .._judge.case import SILENT
 from .._judge.facts import LIVE
 from .._judge.gpus import UNCLAIMED
 from .._judge.record import Record
 from .._judge.selection import unit_key
 from .._judge.units import CONMON, SYSTEMD
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, STRAY, UNKNOWN, ZOMBIE
-from .._judge.vetoes import SILENT
 from .._residue.records import ResidueRecord
 from .._text import counted, duration, shorten, size
 from .layout import table
@@ -41,7 +41,7 @@ def conditions(found: Survey) -> List[str]:
 
 def _leaves_a_doubt(process: Record) -> bool:
     """As in a sweep: a read that blocked, or a container's manager that did not answer."""
-    return (process["verdict"] == UNKNOWN and process["unreadable"] == "blocked") or process["veto"] == SILENT
+    return (process["verdict"] == UNKNOWN and process["unreadable"] == "blocked") or SILENT in process["vetoes"]
 
 
 def exit_status(holding: Collection[str], fail_on: Collection[str]) -> int:

@@ -5,11 +5,10 @@ from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .._assess import node_facts
 from .._assess.job_index import JobIndex
-from .._entry import node, scheduler
+from .._entry import node, scan, scheduler
 from .._errors import ReaperError
 from .._judge.facts import Facts
 from .._judge.record import Record
-from .._judge.vetoes import THIS_RUN
 from .._policy import Policy, policy_from
 from .._residue.records import ResidueRecord
 from .._scan import proc
@@ -41,7 +40,7 @@ def survey(config: Config, timeout: Optional[float], with_residue: bool) -> Surv
     """With no ``timeout``, the scheduler is not asked."""
     policy = policy_from(config)
     options = {name: getattr(policy, name) for name in Policy._fields}
-    summary = node.info(cast(node.Options, {**options, "summary_only": True}))
+    summary = scan.info(cast(node.Options, {**options, "summary_only": True}))
     try:
         if timeout is None:
             raise ReaperError("--offline was given")
@@ -56,12 +55,8 @@ def survey(config: Config, timeout: Optional[float], with_residue: bool) -> Surv
     owners = [] if not with_residue else None if summary["uid"] == 0 else [summary["uid"]]
     scope = {"uids": owners, "unread": summary["residue_summary"]["unread"]}
     options.update(facts=answer.facts.to_plain(), blocked=summary["blocked"], residue_scope=scope)
-    judged = node.info(cast(node.Options, options))
-    processes = [
-        each
-        for each in judged["processes"]
-        if may_see(each["uid"]) and each["rule"] != THIS_RUN and each["pid"] != os.getpid()
-    ]
+    judged = scan.info(cast(node.Options, options))
+    processes = [each for each in judged["processes"] if may_see(each["uid"]) and each["pid"] != os.getpid()]
     survivors = {
         each["id"]: f"state {each['state']}, waiting in {proc.wait_channel(each['pid']) or '?'}"
         for each in processes

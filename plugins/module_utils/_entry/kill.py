@@ -4,12 +4,13 @@ from typing import Collection, Optional, Sequence
 
 from .._assess.records import users_of
 from .._errors import ReaperError
+from .._history.kill_result import KillResult
 from .._history.recorder import Recorder
+from .._judge.case import SILENT
 from .._judge.facts import Facts
 from .._judge.record import bare_record
-from .._judge.vetoes import SILENT
 from .._kill.killer import Kill
-from .._kill.targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder, KillResult
+from .._kill.targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder
 from .._policy import Policy, policy_from
 from .._residue.cleaner import Cleaner, ResidueReply
 from .._scan import proc
@@ -42,13 +43,17 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
     users = users_of((result.process for result in results), policy)
     now = proc.uptime()
     survivors = [result.process.id for result in results if result.outcome in (SURVIVED, DYING, FAILED)]
-    silent = [result.verdict.why for result in results if result.verdict.veto == SILENT]
+    silent = [result.verdict.why for result in results if SILENT in result.verdict.vetoes]
     reply: KillReply = {
         "changed": any(result.signal or result.outcome == WOULD_KILL for result in results),
         "processes": [
             {
                 **bare_record(
-                    result.process, result.verdict, users, now, assessor.managers.described.get(result.process.unit)
+                    result.process,
+                    result.verdict,
+                    users,
+                    now,
+                    assessor.reader.managers.described.get(result.process.unit),
                 ),
                 "outcome": result.outcome,
                 "signal": result.signal,

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._errors import ReaperError
 from .._scan import proc
-from . import node
+from . import node, scan
 
 ANY_NODE = ""
 IS_REPEATED = "is_repeated"  # among the options of a call that may have arrived before, through another gateway
@@ -39,4 +39,4 @@ def _run(module: str, options: Any, check_mode: bool) -> object:
         from . import tickets
 
         return tickets.serve(options, check_mode, bool(options.get(IS_REPEATED)))
-    return node.info(options, check_mode)
+    return scan.info(options, check_mode)

@@ -4,16 +4,17 @@ import os
 from typing import Any, Collection, Dict, List, Mapping, Optional, Sequence, cast
 
 from .. import _collector
+from .._assess import node_facts
 from .._errors import ReaperError
 from .._history.recorder import Recorder
+from .._judge.decide import LEFTOVER
 from .._judge.facts import Facts, taken_as_ended
-from .._judge.proofs import LEFTOVER
 from .._judge.record import Record
 from .._judge.snapshot import Snapshot
 from .._policy import Policy, policy_from
 from .._residue.cleaner import Cleaner, ResidueReply, Scope
 from .._residue.removal import FAILED, REMOVED, WOULD_REMOVE
-from .._scan import names, summaries
+from .._scan import names
 from .._scan.residue.listing import Listing, list_all
 from .._scan.scanner import Scanner
 from .._text import counted, printable
@@ -87,10 +88,8 @@ def unread(error: Exception) -> ResidueReply:
 
 def _on_its_own(options: Options, policy: Policy, scanner: Scanner, scope: Scope) -> Cleaner:
     snapshot, listing = scanner.scan(), list_all(policy)
-    rows = summaries.jobs_seen(snapshot)
-    seen = [*(row["job"] for row in rows), *snapshot.job_files]
-    ended = taken_as_ended([job.strip() for job in options["job_ids"]], seen, summaries.aliases(rows))
-    facts = _with_named_jobs(Facts(ended, snapshot.uptime), options, listing)
+    facts = node_facts.from_job_ids(snapshot, [job.strip() for job in options["job_ids"]], snapshot.uptime)
+    facts = _with_named_jobs(facts, options, listing)
     scope = scope._replace(jobs=None if scope.jobs is None else list(facts.jobs), idle_uids=_uids(options, policy))
     return Cleaner(policy, facts, scope, snapshot, (), listing)
 

@@ -3,7 +3,7 @@
 from typing import Any, Dict, Mapping, cast
 
 from .._errors import ReaperError
-from . import node
+from . import node, scan
 
 ABOUT_A_UNIT = ("manager", "unit_id", "unit_name", "image", "owner", "owner_uid")
 
@@ -15,7 +15,7 @@ def info(options: Mapping[str, Any], check_mode: bool) -> Mapping[str, object]:
 
         for field in set(fields).difference(SAMPLE):
             raise ReaperError(f"fields: a process record has no {field!r}; it has {', '.join(SAMPLE)}")
-    reply = cast(Dict[str, Any], node.info(cast(node.Options, options), check_mode))
+    reply = cast(Dict[str, Any], scan.info(cast(node.Options, options), check_mode))
     if fields and "processes" in reply:
         reply["processes"] = [{field: record[field] for field in fields} for record in reply["processes"]]
     elif not options["facts"]:  # a sweep takes them whole

@@ -19,7 +19,7 @@ from . import log_writer, node_log
 from .events import DRAIN, KILL, MAX_TEXT, REMOVAL, SURVIVOR, SWEEP, WOULD_DRAIN, WOULD_KILL, WOULD_REMOVE, Event
 
 if TYPE_CHECKING:
-    from .._kill.targets import KillResult
+    from .kill_result import KillResult
 
 _WRITE_WAIT = 3.0  # seconds
 _NAME_WAIT = 2.0

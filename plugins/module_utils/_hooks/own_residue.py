@@ -12,8 +12,8 @@ from .._scan.scanner import Scanner
 from .._schedulers.base import Scheduler
 
 if TYPE_CHECKING:
+    from .._history.kill_result import KillResult
     from .._history.recorder import Recorder
-    from .._kill.targets import KillResult
     from .._residue.cleaner import Cleaner
 
 _JOB_FILE_WAIT = 10  # seconds

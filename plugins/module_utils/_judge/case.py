@@ -1,72 +1,111 @@
-"""What the vetoes work on, and what they give back."""
+"""The case that the rules on processes work on, and what several of them ask about it."""
 
-from itertools import groupby
-from typing import Callable, Dict, Iterator, Mapping, NamedTuple, Sequence
+from typing import Dict, List, Optional
 
-from .claims import Claim, with_status
-from .proofs import Proof
-from .snapshot import Process
+from .claims import by_status, find_claims
+from .decide import LEFTOVER, LIVE, UNSEEN, Case, Reason, Step, once, strongest
+from .snapshot import SSHD, Process
+from .units import founders
 from .view import NodeView
 
-SPARED, UNKNOWN = "spared", "unknown"
+# The vetoes that other rules, or the callers, ask about.
+LIVE_JOB, SUBMITTER, SILENT, SERVICE, SITE_RULE = "live job", "submitter", "silent manager", "service", "site rule"
+SHARED_SERVER, IN_USE, LOGIN, NEWER = "shared server", "in use", "login", "newer than the answer"
+FOREIGN_UNIT, COLLATERAL = "foreign unit", "collateral"
+DESCENT = "descent"
+# The ranks of proofs. A process's job is that of its strongest proof.
+BY_UNIT, BY_CGROUP, BY_VARIABLES, BY_MEMORY, BY_DESCENT, BY_SESSION, BY_ELIMINATION = range(7)
+
+_OF_LIVE_WORK = (LIVE_JOB, SUBMITTER, UNSEEN, NEWER)
 
 
-class Objection(NamedTuple):
-    verdict: str  # LIVE, UNKNOWN or SPARED
-    why: str  # for SPARED it becomes the record's "rule", and otherwise its "evidence"
-    job: str = ""
+class Processes(Case[Process]):
+    """The running processes of one node, by pid. What a row ``needs`` is a field of the Snapshot."""
 
-
-Objections = Mapping[int, Objection]  # by pid
-Veto = Callable[["Case"], Objections]
-
-
-class Case:
-    """One node's evidence. A veto may build on another's objections, which are worked out once."""
-
-    def __init__(
-        self, view: NodeView, claims: Mapping[int, Sequence[Claim]], proofs: Mapping[int, Proof], vetoes: Sequence[Veto]
-    ) -> None:
+    def __init__(self, view: NodeView) -> None:
+        super().__init__(view.running)
         self.view = view
-        self.claims = claims
-        self.proofs = proofs
-        self.vetoes = vetoes
-        self._results: Dict[Veto, Objections] = {}
+        self.claims = find_claims(view)
+        self.claims_by_status = by_status(self.claims)
 
-    def objections(self, veto: Veto) -> Objections:
-        if veto not in self._results:
-            self._results[veto] = veto(self)
-        return self._results[veto]
+    def has_read(self, part: str) -> bool:
+        return getattr(self.view.snapshot, part) is not None or (part == "connections" and not may_have_users(self))
+
+    def proof(self, process: Optional[Process]) -> Optional[Reason]:
+        return strongest(self.proofs.get(process.pid)) if process else None
+
+    def is_tied_to_a_job(self, process: Optional[Process]) -> bool:
+        proof = self.proof(process)
+        return proof is not None and proof.verdict == LEFTOVER
+
+    def basis(self, process: Process) -> Optional[Reason]:
+        """Return its own proof, or that of the process from which it has inherited one."""
+        proof = self.proof(process)
+        if proof and proof.rank == BY_UNIT:
+            firsts = (self.proofs.get(each.pid, ()) for each in founders(self.view.units[process.unit]))
+            proof = next(each for proofs in firsts for each in proofs if each.rank != BY_UNIT)
+        if proof and proof.rule == DESCENT:
+            proof = next(each for each in self.proofs[proof.source] if each.rank != BY_UNIT and each.rule != DESCENT)
+        return proof
+
+    def is_accused_by_a_cgroup(self, process: Process) -> bool:
+        basis = self.basis(process)
+        return basis is not None and basis.rank == BY_CGROUP
+
+    def objection(self, pid: int, *vetoes: str) -> Optional[Reason]:
+        for reason in self.objections.get(pid, ()):
+            if reason.rule in vetoes:
+                return reason
+        return None
+
+    def is_a_users(self, process: Process) -> bool:
+        """A system account's process counts only if it is accused."""
+        return process.pid in self.proofs or not self.view.is_system(process)
+
+    def at(self, step: Step) -> Process:
+        return self.subjects[step.key]
 
 
-def claimed(case: Case, status: str, verdict: str) -> Dict[int, Objection]:
-    claims = ((pid, with_status(own, status)) for pid, own in case.claims.items())
-    return {pid: Objection(verdict, claim.why, claim.job) for pid, claim in claims if claim}
+@once
+def live_work(case: Processes) -> Dict[int, Reason]:
+    """Return the processes that may be working for a live job, each with the reason."""
+    view, work = case.view, {}
+    could_be = Reason("no job claims it, but a live job of its owner could have started it", verdict=LIVE)
+    for pid, process in case.subjects.items():
+        if pid in case.proofs and pid not in case.objections:
+            continue
+        reason = case.objection(pid, *_OF_LIVE_WORK)
+        if not (reason or pid in case.proofs or view.is_system(process) or process.service):
+            reason = could_be if view.live_job_could_have_started(process) else None
+        if reason and process.daemon_job is None:
+            work[pid] = reason
+    return work
 
 
-def with_descendants(view: NodeView, objections: Objections) -> Objections:
-    """Extend objections to children, and to orphans, which stay in the session that their ancestor began."""
-    sources = {pid: view.running[pid] for pid in objections}
-    sessions: Dict[int, Process] = {}
-    spread = dict(objections)
-    for process in _oldest_first(view, spread) if objections else ():
-        parent = view.tree.parent(process)
-        for source in (parent and sources.get(parent.pid), sessions.get(process.session)):
-            # A user's job keeps its work under sudo or in a container. A tag on root's sshd says nothing of logins.
-            is_theirs = source and (source.uid == process.uid or source.daemon_job or not view.is_system(source))
-            if source and is_theirs and process.pid not in spread:
-                sources[process.pid], theirs = source, objections[source.pid]
-                spread[process.pid] = theirs._replace(why=f"below process {source.pid}: {theirs.why}")
-        if process.pid in sources and view.began_its_session(process):
-            sessions.setdefault(process.session, sources[process.pid])
-    return spread
+@once
+def may_have_users(case: Processes) -> bool:
+    """Whether a live job, a person or a site's program could be using a leftover. If not, no connection counts."""
+    view = case.view
+    if view.has_a_job() or view.snapshot.site_rules or live_work(case):
+        return True
+    own = {each.pid for each in view.this_run}
+    logins = [each for pid, each in case.subjects.items() if each.name in SSHD and pid not in own]
+    return any(not view.is_system(each) and view.is_from_outside(each) for each in logins) or any(
+        case.objection(pid, LOGIN) for pid in case.objections
+    )
 
 
-def _oldest_first(view: NodeView, spread: Objections) -> Iterator[Process]:
-    """The order of births within one clock tick is not known, so those repeat until ``spread`` stands still."""
-    for _, group in groupby(view.by_birth, lambda each: each.start):
-        alike, before = list(group), -1
-        yield from alike
-        while len(alike) > 1 and len(spread) != before:
-            before = len(spread)
-            yield from alike
+@once
+def sessions(case: Processes) -> Dict[int, List[int]]:
+    """Return the pids in each Unix session."""
+    members: Dict[int, List[int]] = {}
+    for process in case.view.tree.top_down:
+        members.setdefault(process.session, []).append(process.pid)
+    return members
+
+
+@once
+def above_live_jobs(case: Processes) -> Dict[int, Process]:
+    """Return the pid of each ancestor of a live job's process, with that process."""
+    live = sorted(pid for pid in case.objections if case.objection(pid, LIVE_JOB))
+    return case.view.tree.above([case.subjects[pid] for pid in live])

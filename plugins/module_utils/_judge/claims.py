@@ -1,6 +1,6 @@
 """Sets each piece of a process's own evidence against the scheduler's answer. Proofs and vetoes start from these."""
 
-from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from .._text import duration
 from .facts import ENDED, FOREIGN, LIVE, UNLISTED, JobFact
@@ -34,14 +34,26 @@ def find_claims(view: NodeView) -> Dict[int, List[Claim]]:
                 own.append(claim)
         if own:
             claims[process.pid] = own
-        over = with_status(own, ENDED)
+        over = _with_status(own, ENDED)
         if over or above:
             ended[process.pid] = (over.job, process.run) if over else above or ("", 0)
     return claims
 
 
-def with_status(claims: Sequence[Claim], status: str) -> Optional[Claim]:
-    return next((claim for claim in claims if claim.status == status), None)
+def by_status(claims: Mapping[int, Sequence[Claim]]) -> Dict[str, Dict[int, Claim]]:
+    """Return, by status and pid, the first claim that has that status."""
+    found: Dict[str, Dict[int, Claim]] = {status: {} for status in (LIVE, ENDED, LATER, IN_DOUBT)}
+    for pid, own in claims.items():
+        for claim in own:
+            found[claim.status].setdefault(pid, claim)
+    return found
+
+
+def _with_status(claims: Sequence[Claim], status: str) -> Optional[Claim]:
+    for claim in claims:
+        if claim.status == status:
+            return claim
+    return None
 
 
 def _claims_of(view: NodeView, process: Process) -> Iterator[Claim]:

@@ -145,7 +145,8 @@ def spread(case: Case[Any], sources: Mapping[int, Reason], relations: Sequence[R
         channels.append(channel)
         return True
 
-    for _, alike in groupby(sorted(sources.items(), key=lambda each: _weight(each[1])), lambda each: _weight(each[1])):
+    ordered = sorted(sources.items(), key=lambda each: (_weight(each[1]), each[0]))
+    for _, alike in groupby(ordered, lambda each: _weight(each[1])):
         steps = [
             Step(key, reason, reason.channel, False) for key, reason in alike if is_new(key, reason.channel, False)
         ]
@@ -183,23 +184,29 @@ def strongest(reasons: Optional[Sequence[Reason]]) -> Optional[Reason]:
 
 def _apply(case: Case[Any], rule: Rule) -> Dict[int, Reason]:
     sources: Dict[int, Reason] = {}
+    if ITSELF not in rule.reaches and not case.proofs:
+        return sources  # there is no accused to reach, and no proof to pass on
     for key in rule.among(case):
         result = rule.test(case, case.subjects[key])
         if result:
             why, job, verdict, rank, channel, _, _ = Reason(result) if isinstance(result, str) else result
             sources[key] = Reason(why, job, verdict or rule.verdict, rank, channel, rule.name, key)
     relations = [each for each in rule.reaches if each is not ITSELF]
-    reached = spread(case, sources, relations) if relations else sources
+    reached = spread(case, sources, relations) if sources and relations else sources
     if ITSELF in rule.reaches:
         return reached
+    if rule.is_proof:
+        return {key: reason for key, reason in reached.items() if reason.source != key}
     return {key: reason for key, reason in reached.items() if key not in sources and key in case.proofs}
 
 
 def _add(found: Dict[int, List[Reason]], reasons: Mapping[int, Reason]) -> None:
     for key, reason in reasons.items():
-        own = found.setdefault(key, [])
-        own.append(reason)
-        if len(own) > 1:  # only between reasons that differ in nothing but their words does the rows' order choose
+        own = found.get(key)
+        if own is None:
+            found[key] = [reason]
+        else:  # only between reasons that differ in nothing but their words does the rows' order choose
+            own.append(reason)
             own.sort(key=lambda each: (_weight(each), not each.job, bool(each.job) and each.source != key, each.job))
 
 

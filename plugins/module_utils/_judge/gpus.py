@@ -2,13 +2,13 @@
 
 from typing import Dict, Mapping, Sequence
 
-from .facts import LIVE
+from .case import COLLATERAL, IN_USE, NEWER, SHARED_SERVER, Processes
+from .decide import LIVE, UNKNOWN, Reason, spread
+from .relations import SERVERS, WORKERS
 from .snapshot import Process
-from .unit_vetoes import driven_among
+from .unit_clients import driven_by
 from .units import unit_of
-from .usage import used_by
-from .verdicts import KILLABLE, UNKNOWN, Verdict
-from .vetoes import NEWER
+from .verdicts import KILLABLE, Verdict
 from .view import NodeView
 
 JOB, SITE, DOUBTFUL, UNCLAIMED = "job", "site", "doubtful", "unclaimed"
@@ -22,7 +22,7 @@ def gpu_use(view: NodeView, process: Process, verdict: Verdict, has_site_rule: b
     members = view.units.get(process.unit, [process])
     if has_site_rule or any(each.service for each in members):
         return SITE
-    may_serve_a_job = verdict.veto in ("in use", "shared server", "collateral") or verdict.rule == NEWER
+    may_serve_a_job = not {IN_USE, SHARED_SERVER, COLLATERAL, NEWER}.isdisjoint(verdict.vetoes)
     if verdict.verdict in (LIVE, UNKNOWN) or may_serve_a_job or view.age(process) < 0:
         return DOUBTFUL
     if not process.unit:
@@ -38,19 +38,17 @@ def uses_by_others(view: NodeView, holders: Sequence[Process], verdicts: Mapping
     """Return, by pid, the use of those that a live job or a system service accounts for from outside."""
     keys = {each.unit for each in holders if each.unit}
     work = [each for pid, each in view.running.items() if pid in verdicts and verdicts[pid].verdict == LIVE]
-
-    def is_users(process: Process) -> bool:
-        return bool(process.unit) or not (view.is_system(process) or process.service)
-
-    # A server's workers are in use with it. A system daemon's children are not: every job talks to PID 1.
-    used = used_by(view, work, is_users, view.tree.children)
-    served = {view.running[pid].unit for pid in used} - {""}
+    used = spread(Processes(view), {each.pid: Reason("", verdict=LIVE) for each in work}, [SERVERS, WORKERS])
+    used = {pid: reason for pid, reason in used.items() if reason.source != pid}
     services = [each for each in view.running.values() if each.service]
-    driven = driven_among(view, keys, [*work, *services])
-    uses = {each.pid: DOUBTFUL for each in holders if each.pid in used or each.pid in driven or each.unit in served}
-    for key in keys & view.snapshot.units.keys():
+    served = {view.running[pid].unit for pid in used} - {""}
+    served.update(key for each in (*work, *services) if keys for key in driven_by(view, each, keys))
+    uses = {each.pid: DOUBTFUL for each in holders if each.pid in used or each.unit in served}
+    for key, described in (view.snapshot.units or {}).items():
         # Any attached container may be that of a service's ``run``, so its command line must name this one.
-        names = {view.snapshot.units[key].name, view.snapshot.units[key].image}
-        naming = [each for each in services if names.intersection(each.command.replace("=", " ").split())]
-        uses.update(dict.fromkeys(driven_among(view, [key], naming), SITE))
+        naming = [
+            each for each in services if {described.name, described.image} & set(each.command.replace("=", " ").split())
+        ]
+        if key in keys and any(driven_by(view, each, [key]) for each in naming):
+            uses.update({each.pid: SITE for each in view.units[key]})
     return uses

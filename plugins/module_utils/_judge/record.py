@@ -36,6 +36,7 @@ class Record(TypedDict):
     rule: str
     proof: str
     veto: str
+    vetoes: List[str]
     dying: bool
     cpu_seconds: float
     memory: int
@@ -80,6 +81,7 @@ def bare_record(
         "rule": verdict.rule,
         "proof": verdict.proof,
         "veto": verdict.veto,
+        "vetoes": list(verdict.vetoes),
         "dying": verdict.dying,
         "cpu_seconds": 0.0,
         "memory": 0,

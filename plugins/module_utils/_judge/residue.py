@@ -3,10 +3,9 @@
 import re
 from typing import Collection, Dict, NamedTuple, Optional, Set, Tuple
 
-from .case import SPARED, UNKNOWN
+from .decide import LEFTOVER, SPARED, UNKNOWN
 from .facts import ENDED, FOREVER, LIVE, number_of
 from .item import FILE, PRIVATE_SEGMENT, Item
-from .proofs import LEFTOVER
 from .snapshot import Process
 from .units import owner_of
 from .view import NodeView

@@ -41,6 +41,10 @@ class Process(NamedTuple):
     multiplexed: bool = False  # it descends from a pane of tmux or screen, here or where its job was submitted
 
     @property
+    def is_stuck_in_exit(self) -> bool:
+        return self.exiting and self.state == "D"
+
+    @property
     def id(self) -> str:
         return f"{self.pid}:{self.start}"
 
@@ -81,12 +85,12 @@ class Snapshot(NamedTuple):
     own_uid: int = 0  # an ordinary user can neither read nor signal other users' processes, and judges none
     stopped: Sequence[int] = ()  # the pids for which ``on_sight`` returned True
     hidden: Collection[int] = ()  # parents and session leaders that run, but that /proc does not show
-    # The rest costs more, so it is added only when a verdict depends on it.
-    peer_names: Mapping[str, Sequence[str]] = {}  # by ssh peer
-    connections: Connections = Connections()
-    servers: Collection[int] = ()  # pids that are on the list of shared servers, or could not be tried against it
-    site_rules: Mapping[int, str] = {}  # by pid, the rule that protects it
-    units: Mapping[str, Description] = {}  # by key, for those whose manager was asked
+    # The rest costs more, so it is read only when a verdict depends on it. None means that it has not been read.
+    peer_names: Optional[Mapping[str, Sequence[str]]] = None  # by ssh peer
+    connections: Optional[Connections] = None
+    servers: Optional[Collection[int]] = None  # pids on the list of shared servers, or that could not be tried on it
+    site_rules: Optional[Mapping[int, str]] = None  # by pid, the rule that protects it
+    units: Optional[Mapping[str, Description]] = None  # by key, for those whose manager was asked
 
     def is_in_reach(self, process: Process) -> bool:
         return self.own_uid in (0, process.uid)

@@ -1,6 +1,6 @@
 """The parent links of a snapshot."""
 
-from typing import Callable, Dict, Iterator, List, Mapping, Optional, Sequence, TypeVar
+from typing import AbstractSet, Callable, Dict, Iterator, List, Mapping, Optional, Sequence, TypeVar
 
 from .snapshot import Process
 
@@ -22,6 +22,10 @@ class Tree:
                 self._children.setdefault(parent.pid, []).append(process)
         for process in self.top_down:  # grows while it is walked
             self.top_down.extend(self.children(process))
+
+    @property
+    def parents(self) -> AbstractSet[int]:
+        return self._children.keys()
 
     def parent(self, process: Process) -> Optional[Process]:
         return self._parents.get(process.pid)

@@ -1,27 +1,23 @@
-"""Judging: a pure function from a snapshot and the scheduler's facts to a verdict, with its reason, on each process.
+"""Judging: a pure function from a snapshot and the scheduler's facts to a verdict, with its reason, on each process."""
 
-Killing needs a proof (proofs.py). Sparing needs only a veto (vetoes.py).
-"""
+from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
-from typing import Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
-
-from .case import SPARED, UNKNOWN, Case, Objection, Veto
-from .claims import find_claims
-from .facts import LIVE, Facts
-from .proofs import LEFTOVER, STRAY, Proof, find_proofs, is_stuck_in_exit
+from .case import COLLATERAL, FOREIGN_UNIT, LOGIN, NEWER, SERVICE, SITE_RULE, Processes
+from .decide import LEFTOVER, LIVE, SPARED, STRAY, UNKNOWN, Reason, Table, decide
+from .facts import Facts
+from .rules.services import of_this_run
+from .rules.table import TABLE
 from .snapshot import Process, Snapshot
 from .units import unit_of
-from .vetoes import THIS_RUN, VETOES, may_have_users
 from .view import NodeView, SavedVerdict, Site
 
-__all__ = ["KILLABLE", "LEFTOVER", "SPARED", "STRAY", "TOO_YOUNG", "UNKNOWN", "ZOMBIE", "Judgement", "Verdict", "judge"]
+__all__ = ["KILLABLE", "LEFTOVER", "SPARED", "STRAY", "TOO_YOUNG", "UNKNOWN", "ZOMBIE", "Judgement", "Verdict"]
 
 ZOMBIE = "zombie"
 KILLABLE = (LEFTOVER, STRAY)
 TOO_YOUNG = "younger than reaper_stray_min_age"
 IN_ITS_OWN_UNIT = "in a unit or container of its own"
 _UNCLAIMED = "no job claims it"
-_STRENGTH = {LIVE: 2, UNKNOWN: 1, SPARED: 0}
 
 
 class Verdict(NamedTuple):
@@ -29,75 +25,90 @@ class Verdict(NamedTuple):
     job: str
     why: str
     rule: str = ""  # what protects a spared process, in words
-    proof: str = ""  # by name, as is the veto
-    veto: str = ""
+    proof: str = ""  # the strongest, by name
+    veto: str = ""  # the same
     quiet: bool = False  # too ordinary to report unless every process is asked for
     dying: bool = False  # already killed or exiting, so a signal changes nothing and only waiting is left
+    vetoes: Tuple[str, ...] = ()  # all that hold, sorted
+    is_this_run: bool = False
+
+    @property
+    def is_only_too_new(self) -> bool:
+        """Whether it is spared for having been born after the answer, and for no reason that would last."""
+        return self.verdict == SPARED and NEWER in self.vetoes and {NEWER, FOREIGN_UNIT, COLLATERAL} >= set(self.vetoes)
 
 
-class Judgement(NamedTuple):
-    verdicts: Dict[int, Verdict]  # by pid; processes of system accounts get one only if they carry a job's evidence
-    may_have_users: bool  # if not, the connections need not be read
+class Judgement:
+    """The table's decisions on one snapshot."""
+
+    def __init__(
+        self, snapshot: Snapshot, facts: Facts, site: Site, saved: Mapping[str, SavedVerdict], table: Table = TABLE
+    ) -> None:
+        self.case = Processes(NodeView(snapshot, facts, site, saved))
+        decide(self.case, table)
+
+    def is_dying(self, pid: int) -> bool:
+        return _has_been_killed(self.case.view, self.case.subjects[pid])
+
+    def verdicts(self, if_all_were_read: bool = False) -> Dict[int, Verdict]:
+        """Return them by pid. A system account's process has one only if it carries a job's evidence."""
+        case, view, snapshot = self.case, self.case.view, self.case.view.snapshot
+        at_stake = set(case.at_stake if if_all_were_read else ())
+        verdicts = {}
+        for process in view.tree.top_down:
+            if process.daemon_job is None and snapshot.is_in_reach(process):
+                verdict = _verdict(
+                    case, process, [] if process.pid in at_stake else case.objections.get(process.pid, [])
+                )
+                if verdict:
+                    verdicts[process.pid] = verdict
+        for process in snapshot.processes.values():
+            if process.state == "Z" and not view.is_system(process) and snapshot.is_in_reach(process):
+                verdicts[process.pid] = _zombie(view, process, verdicts.get(process.ppid))
+        for members in view.units.values():
+            _share_a_live_job(members, verdicts)
+        return verdicts
 
 
-def judge(
-    snapshot: Snapshot, facts: Facts, site: Site, saved: Mapping[str, SavedVerdict], vetoes: Sequence[Veto] = VETOES
-) -> Judgement:
-    view = NodeView(snapshot, facts, site, saved)
-    claims = find_claims(view)
-    case = Case(view, claims, find_proofs(view, claims), vetoes)
-    strongest: Dict[int, Tuple[str, Objection]] = {}
-    for veto in vetoes:
-        for pid, objection in case.objections(veto).items():
-            if pid not in strongest or _STRENGTH[objection.verdict] > _STRENGTH[strongest[pid][1].verdict]:
-                strongest[pid] = (name_of(veto), objection)
-    verdicts = {}
-    for process in view.tree.top_down:
-        if process.daemon_job is None and snapshot.is_in_reach(process):
-            verdict = _verdict(view, process, case.proofs.get(process.pid), strongest.get(process.pid))
-            if verdict:
-                verdicts[process.pid] = verdict
-    for process in snapshot.processes.values():
-        if process.state == "Z" and not view.is_system(process) and snapshot.is_in_reach(process):
-            verdicts[process.pid] = _zombie(view, process, verdicts.get(process.ppid))
-    for members in view.units.values():
-        _share_a_live_job(members, verdicts)
-    return Judgement(verdicts, may_have_users(case))
+def _verdict(case: Processes, process: Process, objections: List[Reason]) -> Optional[Verdict]:
+    view, proof = case.view, case.proof(process)
+    if proof and _has_been_killed(view, process):  # no veto can bring it back
+        saved = view.saved[process.pid]
+        return Verdict(saved.verdict, saved.job, saved.why, proof=proof.rule, dying=True)
+    if not objections:
+        if not proof:
+            return _without_proof(view, process, None)
+        dying = proof.rule == STRAY and process.is_stuck_in_exit
+        return Verdict(proof.verdict, proof.job, proof.why, proof=proof.rule, dying=dying)
+    veto = objections[0]
+    vetoes: Tuple[str, ...] = (veto.rule,)
+    if len(objections) > 1:
+        veto = next((each for each in objections if each.rule != COLLATERAL), veto)  # its own reason goes first
+        vetoes = tuple(sorted({each.rule for each in objections}))
+    if veto.verdict != SPARED:
+        return Verdict(veto.verdict, veto.job, veto.why, "", proof.rule if proof else "", veto.rule, vetoes=vetoes)
+    is_this_run = SERVICE in vetoes and process.pid in of_this_run(case)
+    if not proof:
+        verdict = _without_proof(view, process, objections)
+        return verdict and verdict._replace(vetoes=vetoes, is_this_run=is_this_run)
+    is_ordinary = LOGIN in vetoes or SERVICE in vetoes or vetoes == (COLLATERAL,)
+    quiet = is_this_run or (proof.verdict == STRAY and is_ordinary)
+    return Verdict(SPARED, proof.job, proof.why, veto.why, proof.rule, veto.rule, quiet, False, vetoes, is_this_run)
 
 
-def name_of(veto: Veto) -> str:
-    return veto.__name__.replace("_", " ")
-
-
-def _verdict(
-    view: NodeView, process: Process, proof: Optional[Proof], vetoed: Optional[Tuple[str, Objection]]
-) -> Optional[Verdict]:
-    if proof is None:
-        return _without_proof(view, process, vetoed)
+def _has_been_killed(view: NodeView, process: Process) -> bool:
     saved = view.saved.get(process.pid)
-    if saved and saved.killed_at is not None and not view.is_system(process):  # no veto can bring it back
-        return Verdict(saved.verdict, saved.job, saved.why, proof=proof.name, dying=True)
-    why = proof.why if proof.source.pid == process.pid else f"below process {proof.source.pid}: {proof.why}"
-    if vetoed is None:
-        dying = proof.name == STRAY and is_stuck_in_exit(process)
-        return Verdict(proof.verdict, proof.job, why, proof=proof.name, dying=dying)
-    name, objection = vetoed
-    if objection.verdict != SPARED:
-        return Verdict(objection.verdict, objection.job, objection.why, proof=proof.name, veto=name)
-    quiet = objection.why == THIS_RUN or (proof.verdict == STRAY and name in ("login", "service", "collateral"))
-    return Verdict(SPARED, proof.job, why, objection.why, proof.name, name, quiet)
+    return saved is not None and saved.killed_at is not None and not view.is_system(process)
 
 
-def _without_proof(view: NodeView, process: Process, vetoed: Optional[Tuple[str, Objection]]) -> Optional[Verdict]:
+def _without_proof(view: NodeView, process: Process, objections: Optional[List[Reason]]) -> Optional[Verdict]:
     """It gets no signal in any case. The verdict tells the reader why."""
-    if vetoed and vetoed[1].verdict != SPARED:
-        return Verdict(vetoed[1].verdict, vetoed[1].job, vetoed[1].why, veto=vetoed[0])
     if process.unit:
-        return _in_an_unclaimed_unit(view, process, vetoed)
+        return _in_an_unclaimed_unit(view, process, next((e for e in objections or () if e.rule == SITE_RULE), None))
     if view.is_system(process):
         return None
-    if vetoed:
-        return Verdict(SPARED, "", _UNCLAIMED, vetoed[1].why, veto=vetoed[0], quiet=True)
+    if objections:
+        return Verdict(SPARED, "", _UNCLAIMED, objections[0].why, veto=objections[0].rule, quiet=True)
     if view.live_job_could_have_started(process):
         return Verdict(LIVE, "", f"{_UNCLAIMED}, but a live job of its owner could have started it")
     if not view.facts.compute_node:
@@ -108,13 +119,13 @@ def _without_proof(view: NodeView, process: Process, vetoed: Optional[Tuple[str,
     return Verdict(SPARED, "", _UNCLAIMED, TOO_YOUNG, quiet=view.snapshot.own_uid == 0)
 
 
-def _in_an_unclaimed_unit(view: NodeView, process: Process, vetoed: Optional[Tuple[str, Objection]]) -> Verdict:
+def _in_an_unclaimed_unit(view: NodeView, process: Process, site_rule: Optional[Reason]) -> Verdict:
     unit, members = unit_of(process.unit), view.units[process.unit]
     if unit.uid and view.live_job_could_have_started(members[0]._replace(uid=unit.uid)):
         return Verdict(LIVE, "", f"{_UNCLAIMED}, but a live job of its owner could have started it")
     is_ordinary = unit.is_routine or bool(members[0].service)
-    if vetoed and vetoed[0] == "site rule":
-        return Verdict(SPARED, "", _UNCLAIMED, vetoed[1].why, veto=vetoed[0], quiet=is_ordinary)
+    if site_rule:
+        return Verdict(SPARED, "", _UNCLAIMED, site_rule.why, veto=site_rule.rule, quiet=is_ordinary)
     return Verdict(SPARED, "", _UNCLAIMED, IN_ITS_OWN_UNIT, quiet=is_ordinary)
 
 

@@ -38,15 +38,15 @@ class NodeView:
         self.policy = site.policy
         self.running = {pid: process for pid, process in snapshot.processes.items() if process.state != "Z"}
         self.tree = Tree(self.running)
-        self.by_birth = sorted(self.tree.top_down, key=lambda each: each.start)
         self.units = members_by_unit(self.tree.top_down)
         self.saved = {pid: saved[each.id] for pid, each in self.running.items() if each.id in saved} if saved else {}
         own = self.running.get(snapshot.own_pid)
         self.this_run = [own, *self.tree.ancestors(own)] if own else []
-        daemons = {pid: process for pid, process in self.running.items() if process.daemon_job is not None}
-        self.daemon_above = self.tree.downwards(daemons)
+        self.daemons = [each for each in self.running.values() if each.daemon_job is not None]
+        self.daemon_above = self.tree.downwards({each.pid: each for each in self.daemons})
+        self.newborns = [pid for pid, each in self.running.items() if each.start / TICKS > facts.as_of]
         self.ssh_above = self.tree.downwards({pid: each for pid, each in self.running.items() if each.name in SSHD})
-        self._witnesses = self._find_witnesses(list(daemons.values()))
+        self._witnesses = self._find_witnesses(self.daemons)
         self._current_runs: Dict[str, Set[int]] = {}
         self._later_runs: Dict[str, float] = {}  # by job: the age of the oldest sign of a run that the list lacks
         self._expanded: Dict[str, FrozenSet[str]] = {}
@@ -64,6 +64,11 @@ class NodeView:
 
     def is_system(self, process: Process) -> bool:
         return self.policy.is_system(process.uid)
+
+    def is_where_jobs_run(self, process: Process) -> bool:
+        """Whether it is a user's, on a compute node, and in no unit but a login's, sshd's or the scheduler's."""
+        is_apart = self.is_system(process) or process.elsewhere or process.unit or process.daemon_job is not None
+        return self.facts.compute_node and not is_apart
 
     def began_its_session(self, process: Process) -> bool:
         """slurmstepd begins a session for its step, but does not lead it, and may be hidden."""
@@ -117,7 +122,13 @@ class NodeView:
         if hostlist not in self._expanded:
             self._expanded[hostlist] = frozenset(_hostlist.expand(hostlist))
         peer = self.peer_of(process)
-        return not self._expanded[hostlist].isdisjoint((peer, *self.snapshot.peer_names.get(peer, ())))
+        return not self._expanded[hostlist].isdisjoint((peer, *(self.snapshot.peer_names or {}).get(peer, ())))
+
+    def is_from_outside(self, sshd: Process) -> bool:
+        """The controller counts as outside for the user that it logs in as, even if it is a compute node."""
+        logins = [each for each in self.this_run if each.name in SSHD and each.uid == sshd.uid]
+        like_this_run = any(self.peer_of(each) == self.peer_of(sshd) for each in logins)
+        return like_this_run or not self.came_from(sshd, self.facts.nodes)
 
     def peer_of(self, process: Process) -> str:
         """sshd tells only its children where a connection came from."""
@@ -146,6 +157,8 @@ class NodeView:
 
     def _note_runs(self) -> None:
         for process in self.tree.top_down:
+            if not (process.restarts or process.run or process.daemon_job):
+                continue
             carried = [self.job(seen) for _, seen in process.tags]
             later = [job for job in carried if job.state and process.restarts > job.restarts]
             if process.daemon_job and self.age(process) < 0:
@@ -160,7 +173,14 @@ class NodeView:
     def _note_live_jobs(self) -> None:
         """A job is on the node wherever its processes are: ``salloc`` runs outside the job's node list."""
         owned = set()
-        for process in self.tree.top_down:
+        # Processes that differ only in age count as their youngest, which is the most likely to be a live run's.
+        kinds: Dict[object, Process] = {}
+        for each in self.tree.top_down:
+            daemon = self.daemon_above.get(each.pid)
+            kind = (each.uid, each.tags, each.cgroup_jobs, each.restarts, each.run, daemon and daemon.pid)
+            if kind not in kinds or kinds[kind].start < each.start:
+                kinds[kind] = each
+        for process in kinds.values():
             daemon = self.daemon_above.get(process.pid)
             carried = {*(seen for _, seen in process.tags), *process.cgroup_jobs, daemon and daemon.daemon_job}
             for job in [self.job(seen) for seen in carried if seen]:

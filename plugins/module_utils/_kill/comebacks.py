@@ -12,10 +12,10 @@ import re
 from typing import Dict, Iterable, List, Mapping, Sequence, Set, Tuple
 
 from .. import _files
+from .._judge.case import COLLATERAL, FOREIGN_UNIT
 from .._judge.snapshot import SSHD, TICKS, Description, Process, Snapshot
 from .._judge.units import members_by_unit, unit_of
 from .._judge.verdicts import LEFTOVER, SPARED, Verdict
-from .._judge.vetoes import NEWER
 from .._scan import memory, proc
 from .._text import shorten
 
@@ -93,7 +93,9 @@ class Comebacks:
         if not verdict or process.id in self._seen:
             return False
         # A unit that is back is spared for that very reason, or for the client that has brought it back.
-        is_wanted_back = process.unit and verdict.verdict == SPARED and verdict.veto in ("foreign unit", "collateral")
+        is_wanted_back = (
+            process.unit and verdict.verdict == SPARED and {FOREIGN_UNIT, COLLATERAL} >= set(verdict.vetoes)
+        )
         if not (_is_accused(verdict) or is_wanted_back):
             return False
         signalled = self._signalled.get((verdict.job, process.uid, process.command))
@@ -117,7 +119,7 @@ class Comebacks:
 
 
 def _is_accused(verdict: Verdict) -> bool:
-    return verdict.verdict == LEFTOVER or verdict.rule == NEWER
+    return verdict.verdict == LEFTOVER or verdict.is_only_too_new
 
 
 def _words(process: Process, above: Sequence[Process], when: str) -> str:

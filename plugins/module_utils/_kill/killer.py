@@ -6,17 +6,18 @@ from typing import Collection, Dict, List, Optional
 
 from .. import _syslog
 from .._assess.assessor import Assessor
+from .._history.kill_result import KillResult
 from .._history.recorder import Recorder
+from .._judge.case import SILENT
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
-from .._judge.vetoes import SILENT
 from .._judge.view import SavedVerdict
 from .._scan import memory, proc
 from .._scan.scanner import OnSight, Scanner
 from .comebacks import Comebacks
 from .signals import Signaller
 from .stopper import Stopper
-from .targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder, KillResult, KillTargets
+from .targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder, KillTargets
 
 _TICK = 1 / TICKS
 _RESCAN_EVERY = 1.0
@@ -33,14 +34,14 @@ class Kill:
     def __init__(
         self, assessor: Assessor, facts: Facts, order: KillOrder, scanner: Scanner, recorder: Optional[Recorder] = None
     ) -> None:
-        self._policy = assessor.site.policy
+        self._policy = assessor.policy
         self.recorder = recorder or Recorder(self._policy)
-        self.recorder.units = assessor.managers.described
+        self.recorder.units = assessor.reader.managers.described
         self._scanner = scanner
         self._targets = KillTargets(assessor, facts, order, memory.recall())
         self._signaller = Signaller()
-        self._stopper = Stopper(assessor.managers, self._targets)
-        self._comebacks = Comebacks(assessor.managers.described)
+        self._stopper = Stopper(assessor.reader.managers, self._targets)
+        self._comebacks = Comebacks(assessor.reader.managers.described)
         self._came_back: Dict[str, str] = {}  # by process id, the words for those that an earlier kill had ended
         self._recorded: Dict[str, SavedVerdict] = {}
         self._rescan_at = 0.0
@@ -238,7 +239,7 @@ class Kill:
         results = list(map(self._with_comeback, results))
         failed = [result for result in results if result.outcome == FAILED]
         _syslog.log([f"{log_line('failed', result)}; {result.detail}" for result in failed], _syslog.ERROR)
-        silent = [result for result in results if result.verdict.veto == SILENT]
+        silent = [result for result in results if SILENT in result.verdict.vetoes]
         _syslog.log([log_line("not stopped", result) for result in silent], _syslog.ERROR)
         survivors = [result for result in results if result.outcome == SURVIVED]
         self.recorder.survived(survivors)

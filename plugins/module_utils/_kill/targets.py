@@ -3,12 +3,13 @@
 from typing import Callable, Collection, Dict, Iterable, List, NamedTuple, Optional, Set
 
 from .._assess.assessor import Assessor
+from .._history.kill_result import KillResult
+from .._judge.case import SILENT
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.tree import Tree
 from .._judge.units import members_by_unit, unit_of
-from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict, judge
-from .._judge.vetoes import NEWER, SILENT
+from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict
 from .._judge.view import SavedVerdict
 from .._scan import proc
 
@@ -21,14 +22,6 @@ class KillOrder(NamedTuple):
     processes: Collection[str] = ()  # ids
     jobs: Collection[str] = ()  # every leftover of these jobs, whenever it was born
     judged_at: float = 0  # the uptime when the order was made; an older process that it leaves out stays out
-
-
-class KillResult(NamedTuple):
-    process: Process
-    verdict: Verdict
-    outcome: str  # GONE until more is known; SPARED where a fresh verdict protects it
-    signal: str = ""  # the last one sent
-    detail: str = ""
 
 
 class KillTargets:
@@ -87,11 +80,9 @@ class KillTargets:
             if parent is None or (known and known.pid in self.verdicts and not self._is_condemned(known)):
                 return False
             view[parent.pid] = ancestor = parent
-        glimpse = self._snapshot._replace(processes=view)
-        verdict = judge(glimpse, self._facts, self._assessor.site, self._by_session([process])).verdicts.get(
-            process.pid
-        )
-        if not verdict or verdict.verdict not in KILLABLE or self._assessor.servers_among([process]):
+        condemned = {each.pid for each in (*self.condemned.values(), *self.just_born.values())}
+        verdict = self._assessor.judge_newborn(process, view, self._facts, self._by_session([process]), condemned)
+        if not verdict or verdict.verdict not in KILLABLE:
             return False
         return self._is_ordered(process, verdict, view.get(process.ppid))
 
@@ -130,7 +121,7 @@ class KillTargets:
         if not self._given_up.isdisjoint((key, process.unit, parent.id if parent else "")):
             self._given_up.add(key)
         elif verdict.verdict not in KILLABLE:
-            is_unsettled = verdict.rule == NEWER or verdict.veto == SILENT
+            is_unsettled = verdict.is_only_too_new or SILENT in verdict.vetoes
             if result or key in self._order.processes or (is_unsettled and verdict.job in self._order.jobs):
                 self.results[key] = KillResult(process, verdict, SPARED, result.signal if result else "")
                 self.saved_verdicts.pop(key, None)
@@ -170,7 +161,7 @@ class KillTargets:
         families = {*self._facts.families, *(each.family for each in self.condemned.values())}
         self._facts = self._facts._replace(families=list(families))
         spared = (self._snapshot.processes[pid] for pid, each in self.verdicts.items() if each.verdict == SPARED)
-        self._spared_families = {each.family for each in spared if self.verdicts[each.pid].rule != NEWER}
+        self._spared_families = {each.family for each in spared if not self.verdicts[each.pid].is_only_too_new}
 
     def _find_sessions(self) -> None:
         self._sessions = {}

@@ -6,10 +6,9 @@ from typing import Collection, Dict, List, Mapping, NamedTuple, Optional, Sequen
 
 from .. import _syslog
 from .._history.recorder import Recorder, Removal
-from .._judge.case import SPARED
+from .._judge.decide import LEFTOVER, SPARED
 from .._judge.facts import FOREVER, LIVE, Facts
 from .._judge.item import FILE, Item
-from .._judge.proofs import LEFTOVER
 from .._judge.residue import Outlook, ResidueJudge, Ruling
 from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Snapshot

@@ -52,6 +52,16 @@ def read(snapshot: Snapshot, timeout: float, hung_paths: Set[str]) -> Connection
     return Connections(graph.uses, graph.holders, unread.union(pid for pid in pids if pid not in rows))
 
 
+def only_pipes(pid: int) -> Optional[List[str]]:
+    """Return its pipes, or None if it has a socket, a terminal's master, a FUSE mount or another PID namespace."""
+    its, own = proc.descriptors(pid), proc.Descriptors(*proc.descriptors(os.getpid()) or ())
+    found = proc.Descriptors(*its or ())
+    serves = any(path == _FUSE or path.endswith("/ptmx") for _, path in found.files)
+    if its is None or serves or found.sockets or found.pid_space not in ("", own.pid_space):
+        return None
+    return [pipe for pipe, _ in found.pipes]
+
+
 def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: bool, timeout: float) -> Set[int]:
     """Return the pids that may have a client which could not be seen."""
     holders: Dict[int, List[int]] = {}

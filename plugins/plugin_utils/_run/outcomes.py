@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ...module_utils._entry.node import ANSWER_TOO_OLD, NOT_THE_SAME_NODE, KillReply
+from ...module_utils._judge.case import NEWER, SILENT
 from ...module_utils._judge.gpus import DOUBTFUL, UNCLAIMED
 from ...module_utils._judge.record import KillRecord, bare_record
 from ...module_utils._judge.snapshot import Description, Process
 from ...module_utils._judge.verdicts import IN_ITS_OWN_UNIT, KILLABLE, SPARED, Verdict
-from ...module_utils._judge.vetoes import NEWER, SILENT
 from ...module_utils._residue.records import ResidueRecord
 from ...module_utils._scan.summaries import Summary
 from ...module_utils._schedulers.reasons import GPU_HELD
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
     def is_verified_clean(self) -> bool:
         return self.outcome in ("cleaned", "noted", "clean") and all(
-            each["verdict"] != "unknown" and each["rule"] != NEWER for each in self.records
+            each["verdict"] != "unknown" and NEWER not in each["vetoes"] for each in self.records
         )
 
     def gpu_holders(self, in_doubt_too: bool = False) -> list[KillRecord]:
@@ -124,7 +124,7 @@ def _judged(judged: Judged, killed: KillReply | Fault | None) -> Outcome:
     known = {record["id"] for record in judged.choice.records}
     newborn = {record["id"] for record in records} - known
     counts = {outcome: sum(record["outcome"] == outcome for record in records) for outcome in PROCESS_OUTCOMES}
-    silent = [each["evidence"] for each in records if each["veto"] == SILENT]
+    silent = [each["evidence"] for each in records if SILENT in each["vetoes"]]
     if counts["survived"]:
         outcome = Outcome("survivors", "survivors", f"{counted(counts['survived'], 'process')} survived SIGKILL")
     elif counts["failed"]:
@@ -181,6 +181,6 @@ def _records(judged: Judged, killed: KillReply | Fault | None) -> list[KillRecor
         if result["outcome"] == "spared":
             record["outcome"] = "reported"
         if result["outcome"] == "spared" or record["verdict"] not in KILLABLE:  # the kill's verdict is the later one
-            for field in ("verdict", "job", "evidence", "rule", "proof", "veto"):
+            for field in ("verdict", "job", "evidence", "rule", "proof", "veto", "vetoes"):
                 record[field] = result[field]
     return list(records.values())

@@ -12,7 +12,6 @@ from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError
-from ...module_utils._judge.vetoes import THIS_RUN
 from ...module_utils._policy import Policy
 from ...module_utils._scan import proc
 from ...module_utils._scan.summaries import Summary
@@ -157,7 +156,7 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
 
 
 def _judged(reply: ScanReply, suspect: Suspect, settings: Settings) -> Judged:
-    records = [record for record in reply["processes"] if record["rule"] != THIS_RUN]
+    records = reply["processes"]
     # An ordinary user is denied some of their own environments, such as ssh-agent's. Root never should be.
     faults = ("blocked", "denied") if settings.become else ("blocked",)
     unread = [each["pid"] for each in records if each["verdict"] == "unknown" and each["unreadable"] in faults]

@@ -4,11 +4,14 @@ import random
 
 import pytest
 
-from plugins.module_utils._judge.vetoes import VETOES
+from plugins.module_utils._judge.rules.table import TABLE
+from plugins.module_utils._judge.verdicts import KILLABLE, Judgement
 from tests.soak.histories import MECHANISMS, History
-from tests.soak.simulator import sweep, tally
+from tests.soak.simulator import scene_of, sweep, tally
+from tests.unit.scenes import without
 
 SAMPLE = 3000
+PARTS = ("peer_names", "connections", "servers", "site_rules", "units")
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +42,40 @@ def test_every_tagged_leftover_dies_when_nothing_is_live():
     assert {reason for each in idle for reason in sweep(each).missed} <= {"no proof", "login"}
 
 
-def test_order_of_the_vetoes_decides_nothing():
-    for seed in range(300):
-        shuffled = random.Random(seed).sample(VETOES, len(VETOES))
-        assert sweep(History(seed), shuffled)[:2] == sweep(History(seed))[:2]
+@pytest.mark.parametrize("veto", sorted({rule.name for stage in TABLE for rule in stage if not rule.is_proof}))
+def test_simulator_notices_the_loss_of_any_veto(veto):
+    table = without(veto)
+    assert any(sweep(History(seed), table).wrong for seed in range(SAMPLE))
+
+
+def decisions(history, table):
+    scene = scene_of(history, table)
+    verdicts = scene.assessor.judge(scene.snapshot, scene.facts, history.saved)
+    return {pid: (each.verdict, each.job, each.vetoes, each.quiet, each.dying) for pid, each in verdicts.items()}
+
+
+def test_order_of_the_rows_changes_no_decision():
+    for seed in range(500):
+        shuffled = [random.Random(seed).sample(stage, len(stage)) for stage in TABLE]
+        assert decisions(History(seed), shuffled) == decisions(History(seed), TABLE), seed
+
+
+def condemned(history, scene, evidence):
+    verdicts = Judgement(evidence, scene.facts, scene.assessor.site, history.saved).verdicts()
+    return {pid for pid, each in verdicts.items() if each.verdict in KILLABLE}
+
+
+def test_evidence_that_is_not_read_never_condemns_more():
+    fewer = set()
+    for seed in range(500):
+        history = History(seed)
+        scene = scene_of(history)
+        scene.assessor.judge(scene.snapshot, scene.facts, history.saved)
+        read = scene.assessor.evidence
+        whole = read._replace(connections=history.connections, units=history.units, site_rules=read.site_rules or {})
+        with_all = condemned(history, scene, whole)
+        for parts in (*([part] for part in PARTS), random.Random(seed).sample(PARTS, 3)):
+            with_less = condemned(history, scene, whole._replace(**dict.fromkeys(parts)))
+            assert with_less <= with_all, (seed, parts)
+            fewer.update(parts if with_less < with_all and len(parts) == 1 else ())
+    assert fewer == set(PARTS)

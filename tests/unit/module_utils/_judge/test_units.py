@@ -2,15 +2,13 @@
 
 import pytest
 
-from plugins.module_utils._assess.assessor import Assessor
 from plugins.module_utils._judge.gpus import gpu_use, uses_by_others
 from plugins.module_utils._judge.record import bare_record
 from plugins.module_utils._judge.selection import Selection, choose
 from plugins.module_utils._judge.snapshot import Connections, Description
 from plugins.module_utils._judge.view import NodeView
 from plugins.module_utils._kill.targets import KillOrder, KillTargets
-from plugins.module_utils._policy import Policy
-from tests.unit.scenes import ALICE, BOB, NAMES, NOW, Node, job, process, rules
+from tests.unit.scenes import ALICE, BOB, NAMES, NOW, Node, job, process
 
 ID = "ab12" + "c" * 60
 BOX, ROOTLESS, SERVICE = f"docker/0/{ID}", f"podman/{ALICE}/{ID}", f"systemd/{ALICE}/db.service"
@@ -41,7 +39,7 @@ def client(command, **fields):
 @pytest.mark.parametrize("key", [BOX, ROOTLESS, SERVICE])
 def test_unit_goes_whole_and_one_veto_keeps_all_of_it(key):
     assert fate(key=key) == "stopped"
-    assert fate(process(12, 10, unit=key), key=key, seen={"site_rules": {12: "reaper_spare: x"}}) == "stays"
+    assert fate(process(12, 10, unit=key), key=key, reaper_spare="pid == `12`") == "stays"
 
 
 @pytest.mark.parametrize(
@@ -161,7 +159,7 @@ def test_narrowing_takes_a_unit_whole_and_an_order_for_a_part_of_it_fails():
     assert [each["pid"] for each in choose(records, Selection(uids=[100_004])).records] == [10, 11]
 
     part = node.snapshot.processes[10].id
-    targets = KillTargets(Assessor(Policy("slurm")), node.facts, KillOrder([part], judged_at=NOW), {})
+    targets = KillTargets(node.assessor, node.facts, KillOrder([part], judged_at=NOW), {})
     targets.review(node.snapshot)
     assert (targets.condemned, targets.results[part].outcome) == ({}, "failed")
 
@@ -181,7 +179,7 @@ def test_narrowing_takes_a_unit_whole_and_an_order_for_a_part_of_it_fails():
 )
 def test_gpu_is_unclaimed_only_if_no_live_job_or_service_can_account_for_it(holder, use):
     node = Node([WORK, holder], [LIVE_JOB])
-    view = NodeView(node.snapshot, node.facts, rules(Policy("slurm")), {})
+    view = NodeView(node.snapshot, node.facts, node.assessor.site, {})
     assert gpu_use(view, holder, node.verdicts[10], has_site_rule=False) == use
 
 
@@ -197,6 +195,6 @@ def test_gpu_is_unclaimed_only_if_no_live_job_or_service_can_account_for_it(hold
 )
 def test_client_accounts_for_the_gpu_of_a_container_that_no_job_claims(user, use):
     holder = process(10, uid=0, unit=BOX)
-    node = Node([WORK, holder, user], [LIVE_JOB], seen={"units": {BOX: KNOWN._replace(is_attached=True)}})
-    view = NodeView(node.snapshot, node.facts, rules(Policy("slurm")), {})
+    node, units = Node([WORK, holder, user], [LIVE_JOB]), {BOX: KNOWN._replace(is_attached=True)}
+    view = NodeView(node.snapshot._replace(units=units), node.facts, node.assessor.site, {})
     assert uses_by_others(view, [holder], node.verdicts).get(10) == use

@@ -1,12 +1,9 @@
 import pytest
 
-from plugins.module_utils._assess.assessor import Assessor
-from plugins.module_utils._judge.verdicts import judge
 from plugins.module_utils._judge.view import SavedVerdict
 from plugins.module_utils._kill.targets import KillOrder, KillTargets
-from plugins.module_utils._policy import Policy
 from plugins.module_utils._schedulers.base import JobList
-from tests.unit.scenes import BOB, NOW, Node, job, process, rules
+from tests.unit.scenes import BOB, NOW, Node, job, process
 
 
 def stepd(pid, job_id, **fields):
@@ -154,7 +151,7 @@ def test_blocked_process_is_unknown_unless_other_evidence_settles_it():
 
 def test_unreadable_ancestor_of_this_run_puts_nothing_in_doubt():
     node = Node([process(10, unreadable="denied"), process(11, 10), process(12, 10, job="5")], [job("6")])
-    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {}).verdicts
+    verdicts = node.assessor.judge(node.snapshot._replace(own_pid=11), node.facts, {})
     assert (node.words[12], verdicts[12].verdict) == ("unknown", "leftover")
 
 
@@ -178,7 +175,7 @@ def test_remembered_process_stays_a_leftover_when_its_job_runs_again():
 
 def test_process_that_was_read_in_the_tick_of_its_birth_is_judged_again_before_it_is_doomed():
     first = Node([process(10, job="5", age=0)])
-    targets = KillTargets(Assessor(Policy("slurm")), first.facts, KillOrder(jobs=["5"]), {})
+    targets = KillTargets(first.assessor, first.facts, KillOrder(jobs=["5"]), {})
     assert (targets.review(first.snapshot), targets.condemned) == (True, {})
 
     same_id = Node([process(10, age=0)]).snapshot._replace(uptime=NOW + 1)
@@ -227,7 +224,7 @@ def test_job_of_another_cluster_is_unknown():
 
 def test_job_that_the_scheduler_was_not_asked_about_is_live():
     before, after = Node([process(10, job="5")]), Node([process(10, job="5"), process(11, job="6")])
-    verdicts = judge(after.snapshot, before.facts, rules(Policy("slurm")), {}).verdicts
+    verdicts = after.assessor.judge(after.snapshot, before.facts, {})
     assert (verdicts[10].verdict, verdicts[11].verdict) == ("leftover", "live")
 
 
@@ -261,6 +258,6 @@ def test_ssh_connection_is_spared_while_its_owner_has_a_job_on_the_node():
 
 def test_run_that_was_started_from_an_ended_jobs_shell_spares_itself_and_that_shell():
     node = Node([process(10, job="5"), process(11, 10, job="5"), process(12, 11, job="5"), process(13, 10, job="5")])
-    verdicts = judge(node.snapshot._replace(own_pid=11), node.facts, rules(Policy("slurm")), {}).verdicts
+    verdicts = node.assessor.judge(node.snapshot._replace(own_pid=11), node.facts, {})
     assert [verdicts[pid].rule for pid in (10, 11, 12)] == ["this run"] * 3
     assert verdicts[13].verdict == "leftover"

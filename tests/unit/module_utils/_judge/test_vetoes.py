@@ -2,10 +2,11 @@
 
 import pytest
 
+from plugins.module_utils._judge.rules.table import TABLE
 from plugins.module_utils._judge.snapshot import Connections, Description
-from plugins.module_utils._judge.verdicts import KILLABLE, name_of
-from plugins.module_utils._judge.vetoes import VETOES
-from tests.unit.scenes import Node, job, process
+from plugins.module_utils._judge.verdicts import KILLABLE
+from plugins.module_utils._kill.targets import KillOrder, KillTargets
+from tests.unit.scenes import NOW, Node, job, process, without
 
 B = job("6", age=100)
 BOX = "docker/0/" + "a" * 64
@@ -24,7 +25,7 @@ SCENES = {
     "submitter": ([process(10, job="5", name="srun")], {}),
     "unseen": ([process(10, 9, job="5")], {"hidden": [9]}),
     "service": ([process(10, job="5", service="exporter.service")], {}),
-    "site rule": ([process(9, job="5"), process(10, 9)], {"site_rules": {9: "reaper_spare: terminal"}}),
+    "site rule": ([process(9, job="5"), process(10, 9)], {}),
     "shared server": ([process(10, job="5", command="tmux")], {}),
     "in use": ([WORK_OF_B, process(10, job="5")], connected((20, "socket", [10]))),
     "login": ([process(9, terminal=True), process(10, 9, job="5", session=9, terminal=True)], {}),
@@ -35,16 +36,18 @@ SCENES = {
 }
 
 
-@pytest.mark.parametrize("veto", VETOES, ids=name_of)
+@pytest.mark.parametrize("veto", sorted({rule.name for stage in TABLE for rule in stage if not rule.is_proof}))
 def test_innocent_is_condemned_once_its_veto_is_switched_off(veto):
-    processes, seen = SCENES[name_of(veto)]
+    processes, seen = SCENES[veto]
     processes = [*processes, process(30, job="5")]
 
-    verdicts = Node(processes, [B], seen=seen).verdicts
-    without = Node(processes, [B], seen=seen, vetoes=[each for each in VETOES if each is not veto]).verdicts
+    spare = {"reaper_spare": "pid == `9`"} if veto == "site rule" else {}
 
-    assert (verdicts[10].veto, verdicts[10].verdict in KILLABLE) == (name_of(veto), False)
-    assert without[10].verdict in KILLABLE
+    verdicts = Node(processes, [B], seen=seen, **spare).verdicts
+    unprotected = Node(processes, [B], seen=seen, rules=without(veto), **spare).verdicts
+
+    assert (verdicts[10].veto, verdicts[10].verdict in KILLABLE) == (veto, False)
+    assert unprotected[10].verdict in KILLABLE
     assert verdicts[30].verdict == "leftover"
 
 
@@ -80,3 +83,30 @@ def test_orphan_that_was_born_in_the_same_tick_as_its_hidden_step_is_spared_with
     step, orphan = process(10, 9, job="5", session=8), process(12, job="5", session=8)
     for order in ([step, orphan], [orphan, step], [orphan._replace(ppid=11), step]):
         assert Node(order, seen={"hidden": [9]}).verdicts[12].verdict == "unknown"
+
+
+def test_verdict_keeps_every_objection():
+    node = Node([process(10, job="5", age=-5, command="tmux", service="exporter.service")], [B])
+    assert node.verdicts[10].vetoes == ("newer than the answer", "service", "shared server")
+
+
+@pytest.mark.parametrize(
+    ("command", "spare", "pipes", "is_stopped"),
+    [
+        ("hop", "command == 'backup'", [], True),
+        ("backup", "command == 'backup'", [], False),
+        ("hop", "memory > `1000`", [], False),  # there is no time to measure it
+        ("hop", [], None, False),  # it has a socket
+        ("hop", [], ["to a leftover"], True),
+        ("hop", [], ["to a live job"], False),
+    ],
+)
+def test_newborn_is_stopped_on_sight_only_if_no_site_rule_or_client_can_protect_it(command, spare, pipes, is_stopped):
+    holders = {("to a leftover", "read"): [10], ("to a live job", "read"): [20]}
+    seen = {"connections": Connections({}, holders), "pipes": pipes}
+    node = Node([WORK_OF_B, process(10, job="5")], [B], seen=seen, reaper_spare=spare)
+    targets = KillTargets(node.assessor, node.facts, KillOrder(jobs=["5"], judged_at=NOW), {})
+    targets.review(node.snapshot)
+
+    newborn = process(11, 10, job="5", age=-1, session=10, command=command)
+    assert targets.condemns_on_sight(newborn, lambda pid: None) == is_stopped

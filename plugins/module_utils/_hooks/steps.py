@@ -1,0 +1,119 @@
+"""What the epilog and the prolog share: a budget of time, the kill and the drain."""
+
+import os
+import sys
+import time
+from typing import TYPE_CHECKING, Any, List, Mapping, Optional, Sequence
+
+from .._policy import Policy, policy_from
+from .._scan.scanner import Scanner
+from .._schedulers import registry
+
+if TYPE_CHECKING:
+    from .._history.kill_result import KillResult
+    from .._history.recorder import Recorder
+    from .._judge.facts import Facts
+    from .._kill.targets import KillOrder
+    from .._schedulers.base import Scheduler
+
+Config = Mapping[str, Any]
+
+_RESERVE = 20  # seconds of the budget, for a drain
+_DRAIN_COMMANDS = 5
+
+
+class Hook:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.scheduler = registry.SCHEDULERS[config["scheduler"]]
+        budget = config["epilog_timeout"]
+        self.may_wait = self.scheduler.hooks_may_wait
+        if config["role"] == "prolog" and not self.may_wait:
+            budget = min(budget, _RESERVE)
+        self._end = time.monotonic() + budget
+        self.deadline = self._end - min(_RESERVE, budget / 4)
+        policy = policy_from(config)
+        self.policy: Policy = policy._replace(
+            read_timeout=min(policy.read_timeout, budget / 10), residue_timeout=min(policy.residue_timeout, budget / 8)
+        )
+        self.traces = self.scheduler.traces
+        self.scanner = Scanner(self.policy)
+        self._recorder: Optional[Recorder] = None
+
+    def job_ids(self) -> List[str]:
+        return [os.environ[name] for name in self.traces.hook_variables if os.environ.get(name)] or sys.argv[1:2]
+
+    def connect(self) -> "Scheduler":
+        timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
+        return registry.connect(self.policy.scheduler, self.config["scheduler_path"], timeout)
+
+    def record(self) -> "Recorder":
+        from .._history.recorder import Recorder
+
+        self._recorder = self._recorder or Recorder(self.policy, self.config["role"])
+        return self._recorder
+
+    @staticmethod
+    def detach() -> bool:
+        from .detach import detach
+
+        return detach()
+
+    def kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
+        from .. import _syslog
+        from .._assess.assessor import Assessor
+        from .._assess.reader import Reader
+        from .._kill.killer import Kill, log_line
+        from .._kill.targets import WOULD_KILL
+
+        kill = Kill(Assessor(Reader(self.policy)), facts, order, self.scanner, self.record())
+        if self.config["report_only"]:
+            results = kill.preview()
+            condemned = [result for result in results if result.outcome == WOULD_KILL]
+            self.record().would_kill(condemned)
+            _syslog.log(log_line("would kill", result) for result in condemned)
+        else:
+            results = kill.run(max(self.deadline - time.monotonic(), 0))
+        if self.record().problem:
+            log_error(self.record().problem)
+        return results
+
+    def drain(self, results: "Sequence[KillResult]", max_drains: Any) -> bool:
+        """Return whether to refuse a job. A node that stays in service would refuse it again, until it is held."""
+        from .._kill.targets import SURVIVED
+
+        # A process that has not had its settle time within the budget is no survivor yet.
+        survivors = [result for result in results if result.outcome == SURVIVED]
+        if not survivors or "survivors" not in self.config["drain_on"]:
+            return False
+        from .. import _syslog
+        from .._errors import ReaperError
+        from .._schedulers import reasons
+        from .._schedulers.drains import DRAINED, FAILED, OVER_CAP, Drains
+
+        reason = reasons.about(reasons.SURVIVORS, (result.verdict.job for result in survivors), len(survivors))
+        if self.config["report_only"]:
+            self.record().drained(reason, survivors[0].verdict.job, pilot=True)
+            _syslog.log([f"would drain this node: {reason}"])
+            return False
+        try:
+            scheduler = self.connect()
+            name = scheduler.local_node()
+            change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
+            _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)
+            if change.outcome == DRAINED:
+                self.record().drained(change.reason, survivors[0].verdict.job)
+            is_out = change.outcome not in (FAILED, OVER_CAP)
+        except ReaperError as error:
+            log_error(f"the node could not be drained ({reason}): {error}")
+            is_out = False
+        return is_out or self.scheduler.refusal_drains
+
+
+def log_error(message: str) -> None:
+    try:
+        from .. import _syslog
+
+        _syslog.log([message], _syslog.ERROR)
+    except Exception:  # not even this may make the hook fail
+        return
