@@ -115,7 +115,7 @@ def sweep(directory, size):
     run, settings = Run(directory), table.parse({})
     run.begin(Plan(settings, settings, time.time()))
     run.begin_batch({name: Host(settings, name, name) for name in names})
-    run.is_cleanup.set(True)
+    run.update_status(is_cleanup=True)
     _sweep.list_nodes(run, ask)
     _sweep.scan(run, names, fanout)
     suspects = _sweep.ask_scheduler(run, ask)

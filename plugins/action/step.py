@@ -23,7 +23,7 @@ from ..plugin_utils._history import collector, recording
 from ..plugin_utils._history.keeper import Keeper
 from ..plugin_utils._report import files, report, terminal
 from ..plugin_utils._run import reboots, service, setup, stages, sweep
-from ..plugin_utils._run.calls import HOOKS, JOBS, NODES, Fanout, Fault, Given, Module, Reply
+from ..plugin_utils._run.calls import FAILED, HOOKS, JOBS, NODES, UNREACHABLE, Fanout, Fault, Given, Module, Reply
 from ..plugin_utils._run.progress import Progress
 from ..plugin_utils._run.state import Run
 from ..plugin_utils._settings import hosts as host_settings
@@ -62,8 +62,8 @@ class ActionModule(_ansible.Action):
                 self.act_for_all(only=expand(host_settings.one("limit", self.play_variables)))
             return {"changed": False, **step(), **self._learnt}
         except ReaperError as error:
-            if name not in ("conclude", "blame", "history") and self._run.has_begun and not self._run.stopped.get():
-                self._run.stopped.set(str(error))
+            if name not in ("conclude", "blame", "history") and self._run.has_begun and not self._run.status.stopped:
+                self._run.update_status(stopped=str(error))
             aside = _ansible.FIRST_HOST_NOTE if self.is_one_for_many else ""
             return {"failed": True, "msg": printable(str(error) + aside)}
 
@@ -98,7 +98,7 @@ class ActionModule(_ansible.Action):
 
     def step_list_nodes(self) -> Result:
         sweep.list_nodes(self._run, self._query)
-        reboots.check_settings(self._run, self._run.batch.get())
+        reboots.check_settings(self._run, self._run.batch.hosts)
         return {}
 
     def step_scan(self) -> Result:
@@ -107,7 +107,7 @@ class ActionModule(_ansible.Action):
                 "a `when` skips the role scan on the play's first host, where Ansible runs the steps for all hosts; "
                 "choose the hosts with `hosts:`, or put the `when` on an include_role"
             )
-        names = self._run.batch.get() if self.runs_once else [self.host]
+        names = self._run.batch.hosts if self.runs_once else [self.host]
         with collector.collecting(self._run, self._fanout()) as fanout:
             return self._brief(sweep.scan(self._run, names, fanout))
 
@@ -119,7 +119,7 @@ class ActionModule(_ansible.Action):
         """Check a stage before any host starts on it, and say whether one task can do its work."""
         stage = str(self.arguments.get("stage"))
         at_stake = self._at_stake(stage)
-        self._run.at_stake.set(at_stake)
+        self._run.update_batch(at_stake=at_stake)
         # This host is read even if it has no work, so that a mistake shows on a clean cluster too.
         chosen = self.hosts_that_run_this(list(dict.fromkeys([*at_stake, self.host])))
         self._begin(stage, [self.host] if chosen is None else chosen, keep=chosen is not None)
@@ -171,8 +171,8 @@ class ActionModule(_ansible.Action):
             failure = failure or str(error)
             if not run.has_begun:
                 raise
-        if failure and not run.stopped.get():
-            run.stopped.set(failure)
+        if failure and not run.status.stopped:
+            run.update_status(stopped=failure)
         built = report.build(run)
         keeper = Keeper(run.settings, self._call, self.delegate)
         upkeep = recording.conclude(run, built, keeper, str(self.task_vars.get("ansible_limit", "")), self._is_over())
@@ -181,22 +181,22 @@ class ActionModule(_ansible.Action):
             files.write(built, run.plan.report_dir, upkeep)
         except ReaperError as error:
             built["ok"], built["problems"] = False, [*built["problems"], str(error)]
-        run.problems.set(built["problems"])
-        run.blamed.set({} if run.stopped.get() else report.blamed(built))
+        run.update_status(problems=built["problems"])
+        run.update_status(blamed={} if run.status.stopped else report.blamed(built))
         listed = any(host.settings.users for host in run.hosts.all().values())
         return {"summary": report.artifact(built), **self._show(terminal.render(built, every_process=listed))}
 
     def step_conclude(self) -> Result:
-        if not (self._run.problems.get() and self._is_over()):
+        if not (self._run.status.problems and self._is_over()):
             return {"blamed": []}
         # They become a play's `hosts:`, in which other names would be patterns.
-        hosts = [name for name in self._run.blamed.get() if re.fullmatch(r"\w[\w.-]*", name)]
+        hosts = [name for name in self._run.status.blamed if re.fullmatch(r"\w[\w.-]*", name)]
         if hosts and self.task_vars.get(_BLAME_FOLLOWS):
             return {"blamed": hosts[:_MAX_BLAMED]}
-        raise ReaperError("; ".join(self._run.problems.get()))
+        raise ReaperError("; ".join(self._run.status.problems))
 
     def step_blame(self) -> Result:
-        raise ReaperError(f"{self.host}: {self._run.blamed.get().get(self.host)}")
+        raise ReaperError(f"{self.host}: {self._run.status.blamed.get(self.host)}")
 
     def step_history(self) -> Result:
         from ..plugin_utils._history import lookup  # imported late: no sweep needs it
@@ -243,12 +243,12 @@ class ActionModule(_ansible.Action):
         dirty = len(at_stake if chosen is None else sweep.kill_orders(run, chosen))
         at_once = run.settings.fanout == "clustershell" and chosen is not None
         turns = math.ceil(dirty / (run.settings.window if at_once else int(self.task_vars["ansible_forks"])))
-        run.kill_turns.set(max(turns, 1))
+        run.update_batch(kill_turns=max(turns, 1))
         return max(turns, 1)
 
     def _hosts_for(self, stage: str) -> list[str]:
         """Return the hosts that this task works on, with their settings read: ``begin`` may have been skipped."""
-        names = self.hosts_that_run_this(self._run.at_stake.get()) if self.runs_once else None
+        names = self.hosts_that_run_this(list(self._run.batch.at_stake)) if self.runs_once else None
         if names is None:
             names = [self.host]
             self._begin(stage, names)
@@ -256,7 +256,7 @@ class ActionModule(_ansible.Action):
 
     def _is_over(self) -> bool:
         """A failure ends the play, so with ``serial`` it waits for the last batch, unless the run has stopped."""
-        return bool(self._run.stopped.get()) or not stages.has_batches_left(self._run, self)
+        return bool(self._run.status.stopped) or not stages.has_batches_left(self._run, self)
 
     def _show(self, lines: list[str], is_over: bool = False) -> Result:
         if not (is_over or self._is_over()):
@@ -309,5 +309,9 @@ class ActionModule(_ansible.Action):
         if faults and self.runs_once and self.delegate is None:
             return {**result, "msg": f"no answer from {shorten(fold(faults), 200)}"}
         for fault in faults.values():
-            return {**result, fault.kind: True, "msg": shorten(printable(fault.message), 1000)}
+            return {
+                **result,
+                (UNREACHABLE if fault.kind == UNREACHABLE else FAILED): True,
+                "msg": shorten(printable(fault.message), 1000),
+            }
         return result

@@ -2,7 +2,7 @@
 
 from typing import Collection, Dict, List, Mapping, Sequence
 
-from .._errors import ReaperError
+from .._errors import SiteRuleError
 from .._judge.case import SERVICE
 from .._judge.facts import LIVE, Facts
 from .._judge.gpus import DOUBTFUL, UNCLAIMED, gpu_use, uses_by_others
@@ -30,7 +30,7 @@ def judged(
     """``gpu_holders`` carry no job's evidence. They are reported however ordinary they are otherwise."""
     verdicts = assessor.judge(snapshot, facts, earlier)
     if assessor.reader.site_rules.errors:
-        raise ReaperError(assessor.reader.site_rules.errors[0])
+        raise SiteRuleError(assessor.reader.site_rules.errors[0])
     for pid in gpu_holders:
         verdict = verdicts.get(pid, _OF_THE_SYSTEM)
         if verdict.quiet:

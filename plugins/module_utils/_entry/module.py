@@ -66,7 +66,7 @@ def serve(spec: Spec, run: Callable[[Any, bool], Mapping[str, object]]) -> None:
     try:
         result: Dict[str, Any] = {"changed": False, **run(module.params, module.check_mode)}
     except ReaperError as error:
-        module.fail_json(msg=str(error))
+        module.fail_json(**error.as_result())
         return
     for warning in result.pop("warnings", ()):
         module.warn(warning)

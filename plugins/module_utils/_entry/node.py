@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Dict, List, Optional
 
-from .._errors import ReaperError
+from .._errors import ReaperError, StaleFactsError
 from .._history import node_log
 from .._judge.facts import Facts, facts_from
 from .._judge.snapshot import Snapshot
@@ -80,9 +80,9 @@ def facts_for(options: Options, snapshot: Optional[Snapshot]) -> Facts:
         except (TypeError, KeyError, AttributeError, ValueError) as error:
             raise ReaperError(f"facts is not what the hpcops.reaper.scan role makes: {error}") from error
         if facts.boot_id != proc.boot_id():
-            raise ReaperError(NOT_THE_SAME_NODE)
+            raise StaleFactsError(NOT_THE_SAME_NODE)
         if proc.uptime() - facts.as_of > MAX_ANSWER_AGE:
-            raise ReaperError(ANSWER_TOO_OLD)
+            raise StaleFactsError(ANSWER_TOO_OLD)
         return facts
     from .._assess import node_facts
 

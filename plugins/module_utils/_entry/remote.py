@@ -5,7 +5,7 @@ import json
 import zlib
 from typing import Any
 
-from .._errors import ReaperError
+from .._errors import ReaperError, StaleFactsError
 from .._scan import proc
 from . import node, scan
 
@@ -22,10 +22,10 @@ def answer(module: str, options_by_node: str, check_mode: bool, mark: str) -> No
     options = by_node.get(identity(proc.boot_id(), proc.hostname())) or by_node.get(ANY_NODE)
     try:
         if options is None:
-            raise ReaperError(node.NOT_THE_SAME_NODE)
+            raise StaleFactsError(node.NOT_THE_SAME_NODE)
         result: object = _run(module, options, check_mode)
     except ReaperError as error:
-        result = {"failed": True, "msg": str(error)}
+        result = error.as_result()
     # zlib's checksum shows a garbled line. The mark sets it apart from what login scripts print.
     print("\n" + mark + base64.b64encode(zlib.compress(json.dumps(result).encode())).decode())
 

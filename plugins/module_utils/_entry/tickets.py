@@ -91,9 +91,10 @@ def _once(path: str, kill: Kill) -> str:
         return saved
     try:
         result = kill()
+    except ReaperError as error:
+        result = error.as_result()
     except Exception as error:  # nobody would see a traceback
-        cause = str(error) if isinstance(error, ReaperError) else f"{type(error).__name__}: {error}"
-        result = {"failed": True, "msg": cause}
+        result = ReaperError(f"{type(error).__name__}: {error}").as_result()
     text = json.dumps({"version": VERSION, "result": result})
     with contextlib.suppress(OSError):  # a caller that still waits gets it all the same
         with open(path + ".new", "w", encoding="utf-8") as file:

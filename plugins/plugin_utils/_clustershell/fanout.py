@@ -88,7 +88,7 @@ class _Round:
             for name, host in run.hosts.some(options).items()
             if host.login
         }
-        self._lost = set(run.lost_gateways.get())
+        self._lost = set(run.status.lost_gateways)
         self._chains: dict[str, Chain] = {}  # the one that each host was last tried through
         self._workers = Workers()
         behind = [name for name, host in self._hosts.items() if host.gateways]
@@ -152,7 +152,7 @@ class _Round:
         for name, ending in cut_off.items():
             if self._chains[name] not in self._lost:
                 self._lost.add(self._chains[name])
-                self._run.lost_gateways.set(self._lost)
+                self._run.update_status(lost_gateways=self._lost)
                 self._warn(ending.trouble)
         again = [name for name in cut_off if not self._lost.issuperset(self._hosts[name].gateways)]
         for name in again:

@@ -9,7 +9,7 @@ from typing import cast
 from ...module_utils._entry.node import Options, ScanReply
 from ...module_utils._history.node_log import ONLY_THE_END, Collected
 from .._run.calls import SCAN, Fanout, Fault, Given, Module, Reply
-from .._run.state import Run
+from .._run.state import Log, Run
 
 _START = "start"  # no log has this position
 
@@ -31,7 +31,7 @@ class _Collector:
     def __call__(
         self, module: Module[Given, Reply], options: Mapping[str, Given], timeout: float
     ) -> dict[str, Reply | Fault]:
-        known = self._run.log_positions.some(options)
+        known = {name: log.position for name, log in self._run.logs.some(options).items()}
         # ClusterShell is fast when all nodes get the same options. So it asks where each log ends, and asks again only
         # where that has moved.
         in_one_call = self._run.settings.fanout != "clustershell"
@@ -43,13 +43,14 @@ class _Collector:
         self._behind = {
             name: cast(Options, asked[name]) for name, log in news.items() if not (in_one_call or log["problem"])
         }
-        self._run.logs.put({name: log for name, log in news.items() if name not in self._behind})
+        self._run.logs.put({name: Log(known[name], log) for name, log in news.items() if name not in self._behind})
         return replies
 
     def catch_up(self) -> None:
         """A node that fails now keeps its events for the next sweep."""
         if self._behind:
-            self._run.logs.put(_take_logs(self._fanout(SCAN, self._behind, self._run.settings.node_timeout)))
+            news = _take_logs(self._fanout(SCAN, self._behind, self._run.settings.node_timeout))
+            self._run.logs.put({name: log._replace(news=news[name]) for name, log in self._run.logs.some(news).items()})
 
 
 def _take_logs(replies: Mapping[str, ScanReply | Fault]) -> dict[str, Collected]:

@@ -54,7 +54,7 @@ def _call_here(module: Module[Given, Reply], options: Given, timeout: float) -> 
         try:
             return _FUNCTIONS[module.name](options)
         except ReaperError as error:
-            return {"failed": True, "msg": str(error)}
+            return error.as_result()
 
     try:
         results, _ = guard.read_all([0], attempt, timeout)

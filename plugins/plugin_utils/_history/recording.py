@@ -9,7 +9,7 @@ from .._notices import delivery, endpoints, troubles
 from .._report.layout import Report
 from .._report.metrics import Upkeep
 from .._run.calls import Fault
-from .._run.state import Run
+from .._run.state import Log, Run
 from .keeper import OVERDUE, Keeper
 from .run_events import events_of
 
@@ -17,20 +17,21 @@ from .run_events import events_of
 def prepare(run: Run, keeper: Keeper) -> None:
     """Refuse URLs that could never be used, and note for each host from where its log is to be collected."""
     endpoints.check(run.settings)
-    if not (_is_recorded(run) and run.settings.become) or run.history_fault.get():
+    if not (_is_recorded(run) and run.settings.become) or run.status.history_fault:
         return
     reply = keeper.update({})
     if isinstance(reply, Fault):
-        run.history_fault.set(reply)
+        run.update_status(history_fault=reply)
     else:
-        run.log_positions.put({name: reply["positions"].get(name, "") for name in run.batch.get()})
+        run.logs.put({name: Log(reply["positions"].get(name, "")) for name in run.batch.hosts})
 
 
 def conclude(run: Run, report: Report, keeper: Keeper, limit: str, is_over: bool) -> Upkeep:
     """Record this batch, and send the notices that are due. ``limit`` is Ansible's --limit."""
     if not _is_recorded(run):
         return Upkeep()
-    settings, logs, earlier = run.settings, run.logs.some(run.batch.get()), run.history_fault.get()
+    settings, earlier = run.settings, run.status.history_fault
+    logs = {name: log.news for name, log in run.logs.some(run.batch.hosts).items() if log.news}
     request: Request = {
         "days": settings.history_days,
         "events": {name: [event._asdict() for event in own] for name, own in events_of(run).items()},
@@ -54,7 +55,7 @@ def conclude(run: Run, report: Report, keeper: Keeper, limit: str, is_over: bool
 
 
 def _is_recorded(run: Run) -> bool:
-    return run.settings.keeps_history and run.is_cleanup.get() and not run.plan.check_mode
+    return run.settings.keeps_history and run.status.is_cleanup and not run.plan.check_mode
 
 
 def _line(text: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ...module_utils._history.events import DRAIN, REBOOT, RETURN, SURVIVOR, SWEEP, Event, event_from
@@ -15,11 +15,13 @@ from .._run.state import Run
 
 def events_of(run: Run) -> dict[str, list[Event]]:
     """By host. The kills are in the nodes' logs too, but a node's disk may be full, and its next sweep far off."""
-    names, started, now = run.batch.get(), run.plan.started, time.time()
-    events = {name: list(map(event_from, log["events"])) for name, log in run.logs.some(names).items()}
+    names, started, now = run.batch.hosts, run.plan.started, time.time()
+    events = {name: list(map(event_from, log.news["events"])) for name, log in run.logs.some(names).items() if log.news}
     survivors = {}
-    for name, reply in run.killed.some(names).items():
-        for event in () if isinstance(reply, Fault) else map(event_from, reply.get("events", ())):
+    for name, suspect in run.suspects(names).items():
+        if suspect.killed is None or isinstance(suspect.killed, Fault):
+            continue
+        for event in map(event_from, suspect.killed.get("events", ())):
             # The node's clock may be wrong, but this happened during the run.
             events.setdefault(name, []).append(event._replace(time=min(max(event.time, started), now)))
             if event.kind == SURVIVOR:
@@ -34,16 +36,16 @@ def events_of(run: Run) -> dict[str, list[Event]]:
     return {name: [_named(event, summaries.get(name)) for event in own] for name, own in events.items() if own}
 
 
-def _changes(run: Run, names: list[str]) -> Iterator[tuple[str, str, str]]:
+def _changes(run: Run, names: Collection[str]) -> Iterator[tuple[str, str, str]]:
     """Yield the host, the kind and the detail."""
-    changes = run.service.some(names)
-    for name, host in run.hosts.some(changes).items():
-        if changes[name]["outcome"] == DRAINED:
-            yield name, DRAIN, changes[name]["reason"]
-        elif changes[name]["outcome"] == RETURNED:
+    service = run.service.some(names)
+    for name, host in run.hosts.some(service).items():
+        change, reboot = service[name].change, service[name].reboot
+        if change and change["outcome"] == DRAINED:
+            yield name, DRAIN, change["reason"]
+        elif change and change["outcome"] == RETURNED:
             yield name, RETURN, f"was: {host.node['reason']}" if host.node else ""
-    for name, reboot in run.reboots.some(names).items():
-        if reboot["outcome"] == REQUESTED:
+        if reboot and reboot["outcome"] == REQUESTED:
             yield name, REBOOT, "requested, because processes survived SIGKILL"
 
 

@@ -15,12 +15,12 @@ _CLEAN = ("cleaned", "noted", "clean")
 
 def news_of(run: Run, report: Report, limit: str, is_over: bool) -> News:
     settings = run.settings
-    troubles, settled = ({}, {}) if run.stopped.get() else _of_nodes(run, report)
+    troubles, settled = ({}, {}) if run.status.stopped else _of_nodes(run, report)
     if is_over and not report["narrowed"]:
         # Each slice of a cluster has its own trouble, which a run on another slice does not end.
         scope = " ".join(filter(None, (limit, settings.limit)))
         contacted_none = all(node["outcome"] == "skipped" for node in report["nodes"])
-        if run.stopped.get() or contacted_none:
+        if run.status.stopped or contacted_none:
             troubles[RUN + scope] = "; ".join(report["problems"])
         else:
             settled[RUN + scope] = "a sweep has run to its end"
@@ -36,7 +36,7 @@ def news_of(run: Run, report: Report, limit: str, is_over: bool) -> News:
 
 def _of_nodes(run: Run, report: Report) -> tuple[dict[str, str], dict[str, str]]:
     """Return the causes of the hosts that need a person, and why others do not."""
-    hosts, causes = run.hosts.some(run.batch.get()), blamed(report)
+    hosts, causes = run.hosts.some(run.batch.hosts), blamed(report)
     survivors = {
         finding["host"]: f"job {finding['job'] or '-'} of {finding['user']}: {shorten(finding['command'], 150)}"
         for finding in report["findings"]

@@ -45,9 +45,8 @@ _Held = tuple[str, ProcessEntry]  # with its host
 
 def build(run: Run) -> Report:
     # Each of these reads whole tables. They come first, so that a large cluster's are in memory only once.
-    hooks, warnings, nodes_were_listed, found = hook_status(run), _warnings(run), bool(run.nodes.get()), outcomes(run)
-    plan, hosts, service = run.plan, run.hosts.all(), run.service.all()
-    checks, reboots = run.checks.all(), run.reboots.all()
+    hooks, warnings, nodes_were_listed, found = hook_status(run), _warnings(run), bool(run.cluster.nodes), outcomes(run)
+    plan, hosts, service = run.plan, run.hosts.all(), run.service_of(found)
     summaries = run.summaries.all() if lists_holders(run) else {}
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
@@ -63,14 +62,14 @@ def build(run: Run) -> Report:
                 "cause": outcome.cause,
                 "detail": outcome.detail,
                 "reason": node["reason"] if node else "",
-                "service": service.get(name),
+                "service": service[name].change,
                 "kill_task_failed_but_clean": bool(
                     node and has_kill_task_failed(node) and is_proved_clean(hosts[name].settings, outcome)
                 ),
-                "held": bool(node and is_held(node, service.get(name))),
+                "held": bool(node and is_held(node, service[name].change)),
                 "hooks": hooks.get(name, ""),
-                "return_check": checks.get(name),
-                "reboot": reboots.get(name),
+                "return_check": service[name].check,
+                "reboot": service[name].reboot,
                 "holders": holders(summary, outcome.records) if summary and not isinstance(summary, Fault) else [],
             }
         )
@@ -78,12 +77,12 @@ def build(run: Run) -> Report:
         left += ({**record, "host": name} for record in outcome.residue)
     left.sort(key=lambda each: (residue.OUTCOMES.index(each["outcome"]), each["verdict"] == "live", -each["bytes"]))
     findings.sort(key=lambda each: (PROCESS_OUTCOMES.index(each["outcome"]), VERDICTS.index(each["verdict"])))
-    stopped = printable(" ".join(run.stopped.get().split()))
+    stopped = printable(" ".join(run.status.stopped.split()))
     problems = [stopped] if stopped else _problems(nodes)
     return {
         "version": VERSION,
-        "mode": "audit" if not run.is_cleanup.get() else "check" if plan.check_mode else "cleanup",
-        "scheduler": run.scheduler.get(),
+        "mode": "audit" if not run.status.is_cleanup else "check" if plan.check_mode else "cleanup",
+        "scheduler": run.status.scheduler,
         "started": _timestamp(plan.started),
         "finished": _timestamp(time.time()),
         "seconds": round(time.time() - plan.started, 1),
@@ -92,7 +91,7 @@ def build(run: Run) -> Report:
         "problems": problems,
         "advice": warnings if plan.settings.become else _own_commands(findings),
         "totals": _totals(nodes, findings, left),
-        "stuck_jobs": run.stuck_jobs.get(),
+        "stuck_jobs": list(run.cluster.stuck_jobs),
         "nodes": nodes,
         "findings": findings,
         "residue": left,

@@ -33,7 +33,7 @@ class Fault(NamedTuple):
     """Stands in for the reply that a call did not get."""
 
     message: str
-    kind: str = FAILED
+    kind: str = FAILED  # or UNREACHABLE, or the kind of the ReaperError that the module raised
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Module(Generic[Given, Reply]):
         if result.get(FAILED) and self.proof_of_reply not in result:
             # Without pipelining the module has a terminal, and its errors come as output.
             texts = (str(result.get(key) or "") for key in ("msg", "module_stderr", "module_stdout"))
-            return Fault(with_remedy(" ".join(texts).strip()))
+            return Fault(with_remedy(" ".join(texts).strip()), str(result.get("error_kind") or FAILED))
         members = {key: value for key, value in result.items() if key not in _ANSIBLES_OWN and not key.startswith("_")}
         return cast(Reply, members if is_plain else json.loads(json.dumps(members)))
 

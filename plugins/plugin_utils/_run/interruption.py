@@ -12,7 +12,7 @@ from .state import Run
 
 def what_goes_on(directory: Path) -> str:
     run = Run(directory)
-    hosts = [name for name, reply in run.killed.all().items() if isinstance(reply, Fault)]
+    hosts = [name for name, suspect in run.triage.all().items() if suspect and isinstance(suspect.killed, Fault)]
     if not hosts or run.plan.check_mode:
         return ""
     return (

@@ -19,7 +19,7 @@ _FEW_NODES = 8
 
 def lists_holders(run: Run) -> bool:
     """Whether the run shows who holds the nodes' GPUs and memory: it is an audit of a few nodes, and of all on them."""
-    if run.is_cleanup.get() or len(run.batch.get()) > _FEW_NODES:  # each host's scan asks, so this must be cheap
+    if run.status.is_cleanup or len(run.batch.hosts) > _FEW_NODES:  # each host's scan asks, so this must be cheap
         return False
     hosts = run.hosts.all().values()
     return len(hosts) <= _FEW_NODES and not any(each.settings.is_narrowed for each in hosts)
@@ -32,7 +32,8 @@ def refuse_unknown_users(hosts: Mapping[str, Host], summaries: Mapping[str, Summ
     for name in hosts.keys() & summaries.keys():
         users = hosts[name].settings.users
         wanted.update(users)
-        resolved.update(set(users).difference(uids_of(users, summaries[name])[1]) if users else ())
+        if users:
+            resolved.update(set(users).difference(uids_of(users, summaries[name])[1]))
     if wanted - resolved:
         raise ReaperError(
             f"reaper_users: no node could resolve {', '.join(sorted(wanted - resolved))}; "

@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ...module_utils._entry.node import ANSWER_TOO_OLD, NOT_THE_SAME_NODE, KillReply
+from ...module_utils._entry.node import KillReply
+from ...module_utils._errors import StaleFactsError
 from ...module_utils._judge.case import NEWER, SILENT
 from ...module_utils._judge.gpus import DOUBTFUL, UNCLAIMED
 from ...module_utils._judge.record import KillRecord, bare_record
@@ -47,11 +48,11 @@ class Outcome(NamedTuple):
 
 
 def outcomes(run: Run) -> dict[str, Outcome]:
-    summaries, triage, judged, killed = run.summaries.all(), run.triage.all(), run.judged.all(), run.killed.all()
-    stopped = run.stopped.get()
+    summaries, triage, stopped = run.summaries.all(), run.triage.all(), run.status.stopped
     found = {}
     for name, host in run.hosts.all().items():
-        summary, verdicts, kill = summaries.get(name), judged.get(name), killed.get(name)
+        summary, suspect = summaries.get(name), triage.get(name)
+        verdicts, kill = (suspect.judged, suspect.killed) if suspect else (None, None)
         if host.node and host.is_skipped:
             found[name] = Outcome("skipped", detail="+".join(host.node["states"]))
         elif isinstance(summary, Fault):
@@ -63,7 +64,7 @@ def outcomes(run: Run) -> dict[str, Outcome]:
         elif verdicts:
             outcome = _with_residue(_judged(verdicts, kill), verdicts, kill)
             found[name] = _with_held_gpus(outcome, host.settings.drain_on)
-        elif summary and name in triage and triage[name] is None:
+        elif summary and name in triage and suspect is None:
             containers = [] if host.settings.is_narrowed else _unclaimed_containers(summary)
             found[name] = Outcome("noted" if containers else "clean", records=containers)
         elif stopped:
@@ -100,15 +101,11 @@ def _unclaimed_containers(summary: Summary) -> list[KillRecord]:
 
 def _never_reached_them(kill: Fault) -> bool:
     """A node that has rebooted, or may be rebooting, is not known to have its leftovers still."""
-    return kill.kind == UNREACHABLE or _is_no_fault_of_the_node(kill)
-
-
-def _is_no_fault_of_the_node(fault: Fault) -> bool:
-    return fault.message.startswith((NOT_THE_SAME_NODE, ANSWER_TOO_OLD))
+    return kill.kind in (UNREACHABLE, StaleFactsError.kind)
 
 
 def _unconfirmed(fault: Fault) -> Outcome:
-    if _is_no_fault_of_the_node(fault):
+    if fault.kind == StaleFactsError.kind:  # no fault of the node
         return Outcome("unconfirmed", "", _message(fault))
     return Outcome("unconfirmed", "unreachable" if fault.kind == UNREACHABLE else "scan_failed", _message(fault))
 
@@ -173,7 +170,9 @@ def _records(judged: Judged, killed: KillReply | Fault | None) -> list[KillRecor
         else {**record, "outcome": "reported", "signal": "", "detail": ""}
         for record in judged.choice.records
     }
-    for result in () if killed is None or isinstance(killed, Fault) else killed["processes"]:
+    if killed is None or isinstance(killed, Fault):
+        return list(records.values())
+    for result in killed["processes"]:
         # What a process held is known only from before the kill.
         record = records.setdefault(result["id"], result)
         for key in ("signal", "detail", "state", "outcome"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
 
 from ...module_utils._entry.scheduler import RebootOptions, RebootRecord
 from ...module_utils._judge.facts import LIVE
@@ -18,13 +19,13 @@ from .service import changeable
 from .state import Run
 
 
-def check_settings(run: Run, names: list[str]) -> None:
-    scheduler = SCHEDULERS.get(run.scheduler.get() or "")
+def check_settings(run: Run, names: Sequence[str]) -> None:
+    scheduler = SCHEDULERS.get(run.status.scheduler or "")
     if scheduler and any(host.settings.reboot for host in changeable(run, names).values()):
         scheduler.check_reboot_command(shlex.split(run.settings.reboot_command))
 
 
-def request(run: Run, names: list[str], ask: Ask) -> bool:
+def request(run: Run, names: Sequence[str], ask: Ask) -> bool:
     """Call this after the drains and returns. Return whether any reboot was requested."""
     hosts = {
         name: host
@@ -33,12 +34,12 @@ def request(run: Run, names: list[str], ask: Ask) -> bool:
     }
     if not hosts:
         return False
-    found, summaries, service = outcomes(run), run.summaries.some(hosts), run.service.all()
-    past_the_cap = any(change["outcome"] == OVER_CAP for change in service.values())
+    found, summaries, service = outcomes(run), run.summaries.some(hosts), run.service_of(hosts)
+    past_the_cap = any(each.change and each.change["outcome"] == OVER_CAP for each in run.service.all().values())
     records: dict[str, RebootRecord] = {}
     due: dict[str, str] = {}  # boot ids, by host
     for name, host in hosts.items():
-        summary, change = summaries.get(name), service.get(name)
+        summary, change = summaries.get(name), service[name].change
         summary = None if isinstance(summary, Fault) else summary
         if host.node is None:
             continue
@@ -58,7 +59,7 @@ def request(run: Run, names: list[str], ask: Ask) -> bool:
             else:
                 due[name] = summary["boot_id"]
     records.update(_ask(run, due, ask) if due else {})
-    run.reboots.put(records)
+    run.service.put({name: service[name]._replace(reboot=record) for name, record in records.items()})
     return any(record["outcome"] == REQUESTED for record in records.values())
 
 

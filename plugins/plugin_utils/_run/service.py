@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ...module_utils._entry.check import CheckOptions, CheckReply
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, StateOptions
@@ -20,42 +20,45 @@ from .state import Host, Run
 def candidates(run: Run) -> list[str]:
     """Return the hosts of this batch whose state the drain stage might change."""
     found = outcomes(run)
-    hosts = run.hosts.some(run.batch.get())
+    hosts = run.hosts.some(run.batch.hosts)
     return [name for name, host in hosts.items() if host.node and (found[name].cause or host.node["drained"])]
 
 
-def checks_due(run: Run, names: list[str]) -> dict[str, CheckOptions]:
+def checks_due(run: Run, names: Sequence[str]) -> dict[str, CheckOptions]:
     """Return the return checks of the hosts that nothing else keeps out of service."""
     hosts = {name: host for name, host in changeable(run, names).items() if host.settings.return_check}
     drained = [name for name, host in hosts.items() if host.node and host.node["drained"]]
+    if not drained:
+        return {}
     return {
         name: {"command": hosts[name].settings.return_check, "timeout": hosts[name].settings.return_check_timeout}
-        for name in (_ready_to_return(run, drained, outcomes(run)) if drained else ())
+        for name in _ready_to_return(run, drained, outcomes(run))
     }
 
 
-def check(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, CheckReply | Fault]:
+def check(run: Run, names: Sequence[str], fanout: Fanout) -> Mapping[str, CheckReply | Fault]:
     options = checks_due(run, names)
     wait = max((each["timeout"] for each in options.values()), default=0)
     replies = fanout(CHECK, options, wait + run.settings.node_timeout)
-    run.checks.put(
-        {
-            name: {"passed": False, "detail": shorten(printable(reply.message), 300), "output": ""}
-            if isinstance(reply, Fault)
-            else {"passed": reply["passed"], "detail": reply["detail"], "output": reply["output"]}
-            for name, reply in replies.items()
-        }
+    run.service.put(
+        {name: each._replace(check=_result(replies[name])) for name, each in run.service_of(replies).items()}
     )
     return replies
 
 
-def changeable(run: Run, names: list[str]) -> dict[str, Host]:
-    if run.scheduler.get() == NONE or not run.settings.become or run.stopped.get():
+def _result(reply: CheckReply | Fault) -> CheckReply:
+    if isinstance(reply, Fault):
+        return {"passed": False, "detail": shorten(printable(reply.message), 300), "output": ""}
+    return {"passed": reply["passed"], "detail": reply["detail"], "output": reply["output"]}
+
+
+def changeable(run: Run, names: Sequence[str]) -> dict[str, Host]:
+    if run.status.scheduler == NONE or not run.settings.become or run.status.stopped:
         return {}
     return {name: host for name, host in run.hosts.some(names).items() if host.settings.may_change_nodes}
 
 
-def _ready_to_return(run: Run, names: list[str], found: Mapping[str, Outcome]) -> list[str]:
+def _ready_to_return(run: Run, names: Sequence[str], found: Mapping[str, Outcome]) -> list[str]:
     """Return the hosts whose drain is a sweep's to lift, and whose cause this run has seen to be gone."""
     ready, summaries = [], run.summaries.some(names)
     for name, host in run.hosts.some(names).items():
@@ -79,18 +82,19 @@ def _ready_to_return(run: Run, names: list[str], found: Mapping[str, Outcome]) -
     return ready
 
 
-def drain_and_return(run: Run, names: list[str], ask: Ask) -> bool:
+def drain_and_return(run: Run, names: Sequence[str], ask: Ask) -> bool:
     """Return whether anything changed."""
     plan, hosts = run.plan, changeable(run, names)
     if not hosts:
         return False
-    found, checks = outcomes(run), run.checks.some(names)
+    found, service = outcomes(run), run.service_of(names)
+    passed = {name for name, each in service.items() if each.check and each.check["passed"]}
     nodes = {name: host.node for name, host in hosts.items() if host.node}
     also = [KILL_TASK_FAILED] if plan.settings.return_kill_task_failed else []
     to_return = {
         nodes[name]["name"]: nodes[name]["reason"]
         for name in _ready_to_return(run, list(nodes), found)
-        if not hosts[name].settings.return_check or (name in checks and checks[name]["passed"])
+        if not hosts[name].settings.return_check or name in passed
     }
     # Under the cap, survivors come before nodes that merely did not answer.
     by_need = sorted(nodes, key=lambda n: (found[n].outcome != "survivors", found[n].outcome != "kill_failed", n))
@@ -114,7 +118,8 @@ def drain_and_return(run: Run, names: list[str], ask: Ask) -> bool:
     freed = sum(each["outcome"] == RETURNED and reasons.is_ours(to_return[name]) for name, each in changes.items())
     options.update({"name": list(to_drain), "state": "drained", "reasons": to_drain, "freed": freed * plan.check_mode})
     changes.update(_change(ask, options))
-    run.service.put({name: changes[node["name"]] for name, node in nodes.items() if node["name"] in changes})
+    by_host = {name: changes[node["name"]] for name, node in nodes.items() if node["name"] in changes}
+    run.service.put({name: service[name]._replace(change=change) for name, change in by_host.items()})
     return any(change["outcome"] in (DRAINED, RETURNED) for change in changes.values())
 
 

@@ -85,7 +85,7 @@ def node_options(run: Run, name: str) -> SetupOptions | None:
 
 def pack_ahead(run: Run) -> None:
     """Each host's task is a new process, which would take most of a second to pack the same programs again."""
-    counts = Counter(host.settings for host in run.hosts.some(run.batch.get()).values() if not host.settings.image_root)
+    counts = Counter(host.settings for host in run.hosts.some(run.batch.hosts).values() if not host.settings.image_root)
     for settings, count in counts.items():
         if count > 1:
             run.packed.put({repr(settings): _file_options(run, settings)})
@@ -94,7 +94,7 @@ def pack_ahead(run: Run) -> None:
 def image_options(run: Run, is_limited: bool = False) -> list[tuple[list[str], SetupOptions]]:
     """Return, for each image, the hosts that boot from it and its options."""
     images: dict[str, dict[Settings, list[str]]] = {}
-    for name, host in run.hosts.some(run.batch.get()).items():
+    for name, host in run.hosts.some(run.batch.hosts).items():
         if host.settings.image_root:
             images.setdefault(os.path.normpath(host.settings.image_root), {}).setdefault(host.settings, []).append(name)
     if images and is_limited:
@@ -173,8 +173,8 @@ def advice(run: Run) -> list[str]:
             texts = [f"would change {path}" for path in reply["paths"] if run.plan.check_mode] + reply["advice"]
         for text in texts:
             todo.setdefault(printable(text), []).append(name)
-    run.problems.set([f"setup failed on {fold(failed)}"] if failed else [])
-    run.blamed.set(dict.fromkeys(failed, "setup failed"))
+    run.update_status(problems=[f"setup failed on {fold(failed)}"] if failed else [])
+    run.update_status(blamed=dict.fromkeys(failed, "setup failed"))
     verb = "would be" if run.plan.check_mode else "are"
     states = ", and ".join(f"{state} {counted(number, 'node')}" for state, number in done.items())
     headline = f"reaper setup: hooks {verb} {states or 'changed on no node'}"
@@ -182,7 +182,7 @@ def advice(run: Run) -> list[str]:
 
 
 def _scheduler(run: Run) -> type[Scheduler]:
-    scheduler = SCHEDULERS.get(run.scheduler.get() or "")
+    scheduler = SCHEDULERS.get(run.status.scheduler or "")
     if scheduler is None or not run.settings.become:
         raise ReaperError("setup needs a scheduler, and root on the nodes")
     return scheduler

@@ -66,7 +66,7 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
         hosts = fanout.with_gateways(hosts, first.settings.topology)
     if _is_next_batch(run, action):
         table.check_agreement({"an earlier batch": run.plan.at_scan, name: first.settings})
-        run.plan = run.plan._replace(settings=first.settings)
+        run.update_status(plan=run.plan._replace(settings=first.settings))
     else:
         approved = table.approved_jobs(action.task_vars.get("reaper_summary")) if first.settings.only_approved else ()
         directory = files.prepare(host_settings.one("report_dir", own))
@@ -74,10 +74,15 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
         run.begin(plan)
     run.begin_batch(hosts)
     kills = own.get(_KILLS) or any(step.name in _CHANGING_STAGES and not step.is_conditional for step in steps)
-    if kills and any(host.settings.may_change_nodes for host in hosts.values()):
-        run.is_cleanup.set(True)
+    if kills:
+        _note_cleanup(run, hosts.values())
     drains = any(step.name == "drain" and not step.is_conditional for step in steps)
-    run.has_drain_stage.set(drains or (bool(own.get(_KILLS)) and action.tags_select("drain")))
+    run.update_batch(has_drain_stage=drains or (bool(own.get(_KILLS)) and action.tags_select("drain")))
+
+
+def _note_cleanup(run: Run, hosts: Collection[Host]) -> None:
+    if not run.status.is_cleanup and any(host.settings.may_change_nodes for host in hosts):
+        run.update_status(is_cleanup=True)
 
 
 def _check_limit(limit: str, hosts: Collection[str], action: Action) -> None:
@@ -124,26 +129,27 @@ def begin_stage(run: Run, action: Action, stage: str, names: list[str], keep: bo
     if not hosts:
         return
     table.check_agreement({name: host.settings for name, host in hosts.items()})
-    if stage in _CHANGING_STAGES and any(host.settings.may_change_nodes for host in hosts.values()):
-        run.is_cleanup.set(True)
+    if stage in _CHANGING_STAGES:
+        _note_cleanup(run, hosts.values())
     if keep:
         run.hosts.put(hosts)
         if settings.report_dir != plan.settings.report_dir:
             plan = plan._replace(report_dir=files.prepare(host_settings.one("report_dir", action.variables_of(name))))
-        run.plan = plan._replace(settings=settings)
+        if settings != plan.settings:
+            run.update_status(plan=plan._replace(settings=settings))
 
 
 def _check_order(run: Run, stage: str) -> None:
     if not run.has_begun:
         raise ReaperError(f"the role {stage} needs the role scan before it; {RIGHT_ORDER}")
-    earlier = run.stages.get()
-    needs_judge = stage == "kill" or (stage != "judge" and run.suspects(run.batch.get()))
-    if needs_judge and "judge" not in earlier and not run.stopped.get():
+    earlier = run.batch.stages
+    needs_judge = stage == "kill" or (stage != "judge" and run.suspects(run.batch.hosts))
+    if needs_judge and "judge" not in earlier and not run.status.stopped:
         raise ReaperError(f"the role {stage} needs the role judge before it; {RIGHT_ORDER}")
     if stage == "kill" and earlier[-1] == "drain":
         raise ReaperError(f"the role kill comes after the role drain, which needs its results; {RIGHT_ORDER}")
     if stage not in ("report", earlier[-1]):
-        run.stages.set((*earlier, stage))
+        run.update_batch(stages=(*earlier, stage))
 
 
 def has_batches_left(run: Run, action: Action) -> bool:

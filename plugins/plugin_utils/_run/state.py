@@ -21,7 +21,7 @@ from .._clustershell.logins import Login
 from .._clustershell.topology import Chain
 from .._settings.table import STAGES, Settings
 from .calls import Fault
-from .store import Cell, Table
+from .store import Table, record
 
 RIGHT_ORDER = f"the roles go in the order {', '.join(STAGES)}, or use hpcops.reaper.sweep for all five"
 
@@ -53,14 +53,6 @@ class Host(NamedTuple):
         return self.node is not None and not self.node["responding"]
 
 
-class Suspect(NamedTuple):
-    """A host whose summary raised a question."""
-
-    facts: Facts
-    jobs: Collection[str] | None  # those that the run is narrowed to
-    summary: Summary
-
-
 class Judged(NamedTuple):
     choice: Choice
     uptime: float
@@ -71,6 +63,32 @@ class Judged(NamedTuple):
     residue_unread: Mapping[str, str] = {}
 
 
+class Suspect(NamedTuple):
+    """A host whose summary raised a question."""
+
+    facts: Facts
+    jobs: Collection[str] | None  # those that the run is narrowed to
+    summary: Summary
+    judged: Judged | Fault | None = None
+    killed: KillReply | Fault | None = None
+    pending_kill: Options | None = None  # the call of a kill that goes on by itself
+
+
+class Service(NamedTuple):
+    """What the drain stage did about a host."""
+
+    check: CheckReply | None = None
+    change: ChangeRecord | None = None
+    reboot: RebootRecord | None = None
+
+
+class Log(NamedTuple):
+    """A node's log that this run collects."""
+
+    position: str  # how far the history has it
+    news: Collected | None = None
+
+
 class StuckJob(TypedDict):
     job: str
     user: str
@@ -78,37 +96,50 @@ class StuckJob(TypedDict):
     seconds: int
 
 
+class Status(NamedTuple):
+    """What the run as a whole has found out so far."""
+
+    plan: Plan | None = None  # None until the role scan has begun
+    scheduler: str | None = None  # None until it is detected
+    is_cleanup: bool = False
+    stopped: str = ""  # why nothing more is signalled, drained or returned
+    lost_gateways: Collection[Chain] = ()
+    history_fault: Fault | None = None  # from before the scan
+    problems: Sequence[str] = ()  # they fail the run at its end
+    blamed: Mapping[str, str] = {}  # the hosts that they are about, and why
+
+
+class Batch(NamedTuple):
+    """The hosts that the play has in hand: all of them, unless it has ``serial``."""
+
+    hosts: Sequence[str] = ()
+    has_drain_stage: bool = False  # as far as the scan can see
+    stages: Sequence[str] = ()  # those that it has begun
+    at_stake: Sequence[str] = ()  # where the latest stage may have work
+    kill_turns: int = 1  # how many times the dirty nodes fill the forks or the window
+
+
+class Cluster(NamedTuple):
+    """What the scheduler said of all its nodes. It is large, so only tasks that run once read it."""
+
+    nodes: Sequence[NodeRecord] = ()
+    stuck_jobs: Sequence[StuckJob] = ()
+
+
 class Run:
-    """Each task makes its own Run on the same directory. The tables are by host."""
+    """Each task makes its own Run on the same directory. The tables are by host, unless they say otherwise."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._plan: Cell[Plan | None] = Cell(directory / "plan", None)
-        self.scheduler: Cell[str | None] = Cell(directory / "scheduler", None)  # None until it is detected
-        self.nodes: Cell[list[NodeRecord]] = Cell(directory / "nodes", [])  # all that the scheduler has
-        self.is_cleanup = Cell(directory / "is_cleanup", False)
-        self.has_drain_stage = Cell(directory / "has_drain_stage", False)  # as far as the scan can see
-        self.batch: Cell[list[str]] = Cell(directory / "batch", [])
-        self.stages: Cell[tuple[str, ...]] = Cell(directory / "stages", ())  # those that this batch has begun
-        self.at_stake: Cell[list[str]] = Cell(directory / "at_stake", [])  # where the latest stage may have work
-        self.stopped = Cell(directory / "stopped", "")  # why nothing more is signalled, drained or returned
-        self.stuck_jobs: Cell[list[StuckJob]] = Cell(directory / "stuck_jobs", [])
-        self.problems: Cell[list[str]] = Cell(directory / "problems", [])  # they fail the run at its end
-        self.blamed: Cell[dict[str, str]] = Cell(directory / "blamed", {})  # the hosts that they are about, and why
-        self.lost_gateways: Cell[Collection[Chain]] = Cell(directory / "lost_gateways", ())
-        self.kill_turns = Cell(directory / "kill_turns", 1)  # how many times the dirty nodes fill the forks or window
+        self._read_status, self.update_status = record(directory / "status", Status)
+        self._read_batch, self.update_batch = record(directory / "batch", Batch)
+        self._read_cluster, self.update_cluster = record(directory / "cluster", Cluster)
         self.hosts: Table[Host] = Table(directory / "hosts")
+        self.logs: Table[Log] = Table(directory / "logs")
         self.summaries: Table[Summary | Fault] = Table(directory / "summaries")
         self.triage: Table[Suspect | None] = Table(directory / "triage")  # None for a clean host
-        self.judged: Table[Judged | Fault] = Table(directory / "judged")
-        self.pending: Table[Options | None] = Table(directory / "pending")  # kills that go on by themselves
-        self.killed: Table[KillReply | Fault] = Table(directory / "killed")
-        self.service: Table[ChangeRecord] = Table(directory / "service")
-        self.checks: Table[CheckReply] = Table(directory / "checks")
-        self.reboots: Table[RebootRecord] = Table(directory / "reboots")
-        self.history_fault: Cell[Fault | None] = Cell(directory / "history_fault", None)  # from before the scan
-        self.log_positions: Table[str] = Table(directory / "log_positions")  # of the hosts whose logs are collected
-        self.logs: Table[Collected] = Table(directory / "logs")
+        self.service: Table[Service] = Table(directory / "service")
+        # Only setup has these.
         self.packed: Table[SetupOptions] = Table(directory / "packed")  # by the settings that they are made from
         self.hooked: Table[SetupReply | Fault] = Table(directory / "hooked")
 
@@ -117,28 +148,34 @@ class Run:
 
     def begin(self, plan: Plan) -> None:
         self.forget()
-        self.plan = plan
-        self.scheduler.set(plan.settings.scheduler)
+        self.update_status(plan=plan, scheduler=plan.settings.scheduler)
 
     def begin_batch(self, hosts: Mapping[str, Host]) -> None:
         self.hosts.put(hosts)
-        self.batch.set(list(hosts))
-        self.stages.set(("scan",))
+        self.update_batch(hosts=list(hosts), stages=["scan"])
+
+    @property
+    def status(self) -> Status:
+        return self._read_status()
+
+    @property
+    def batch(self) -> Batch:
+        return self._read_batch()
+
+    @property
+    def cluster(self) -> Cluster:
+        return self._read_cluster()
 
     @property
     def has_begun(self) -> bool:
-        return self._plan.get() is not None
+        return self.status.plan is not None
 
     @property
     def plan(self) -> Plan:
-        plan = self._plan.get()
+        plan = self.status.plan
         if plan is None:
             raise ReaperError(f"the role scan has not run; {RIGHT_ORDER}")
         return plan
-
-    @plan.setter
-    def plan(self, plan: Plan) -> None:
-        self._plan.set(plan)
 
     @property
     def settings(self) -> Settings:
@@ -147,10 +184,13 @@ class Run:
     def suspects(self, names: Collection[str]) -> dict[str, Suspect]:
         return {name: suspect for name, suspect in self.triage.some(names).items() if suspect}
 
+    def service_of(self, names: Collection[str]) -> dict[str, Service]:
+        return {**dict.fromkeys(names, Service()), **self.service.some(names)}
+
     def scheduler_options(self) -> SchedulerOptions:
         settings = self.settings
         return {
-            "scheduler": self.scheduler.get(),
+            "scheduler": self.status.scheduler,
             "path": list(settings.scheduler_path),
             "timeout": settings.scheduler_timeout,
         }

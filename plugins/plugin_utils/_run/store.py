@@ -10,9 +10,14 @@ import os
 import pickle
 import time
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from typing import ParamSpec  # from Python 3.10
+
+    Fields = ParamSpec("Fields")
 
 _BUCKETS = 64  # so that a task for one host reads a small part of a large cluster's data
 _COMMON, _MAX_COMMON = "common", 256  # a few rows are quicker to read from one file, even if most are not wanted
@@ -59,19 +64,14 @@ class Table(Generic[Row]):
         return rows
 
 
-class Cell(Generic[Row]):
-    """One value for the whole run."""
+def record(directory: Path, kind: Callable[Fields, Row]) -> tuple[Callable[[], Row], Callable[Fields, None]]:
+    """Return a function that reads a ``kind``, and one that changes the fields which it is given by name.
 
-    def __init__(self, directory: Path, default: Row) -> None:
-        self._table: Table[Row] = Table(directory)
-        self._default = default
-
-    def get(self) -> Row:
-        value = self._table.get("")
-        return self._default if value is None else value
-
-    def set(self, value: Row) -> None:
-        self._table.put({"": value})
+    Each field is stored by itself, so two processes that change different fields lose nothing.
+    """
+    table: Table[object] = Table(directory)
+    make: Callable[..., Row] = kind
+    return lambda: make(**table.all()), lambda *_, **fields: table.put(fields)
 
 
 def _bucket(name: str) -> str:

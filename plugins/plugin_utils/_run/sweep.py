@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
-from ...module_utils._errors import ReaperError
+from ...module_utils._errors import ReaperError, SiteRuleError
 from ...module_utils._policy import Policy
 from ...module_utils._scan import proc
 from ...module_utils._scan.summaries import Summary
@@ -24,28 +24,29 @@ from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
 from .state import Judged, Run, Suspect
 
 _PATIENCE = 2.0  # the longest that a node holds up the next in the hope that its kill ends
+_CUT_OFF = Fault("the kill was cut off")
 
 
 def list_nodes(run: Run, ask: Ask) -> None:
     """Read the nodes' states before the scan: a later drain is about something that the scan may not see."""
-    if run.scheduler.get() == NONE:
+    if run.status.scheduler == NONE:
         return
-    hosts = run.hosts.some(run.batch.get())
-    drains = run.has_drain_stage.get() and any(host.settings.may_drain for host in hosts.values())
+    hosts = run.hosts.some(run.batch.hosts)
+    drains = run.batch.has_drain_stage and any(host.settings.may_drain for host in hosts.values())
     options: NodeOptions = {**run.scheduler_options(), "check_drain_right": drains}
     answer = ask(NODES, options)
     if isinstance(answer, Fault):
-        if run.settings.become or not run.scheduler.get():
+        if run.settings.become or not run.status.scheduler:
             raise ReaperError(f"the nodes' states cannot be read, so nothing was changed: {answer.message}")
         return  # PrivateData=nodes hides them from an ordinary user, who drains nothing
-    run.scheduler.set(answer["scheduler"])
+    run.update_status(scheduler=answer["scheduler"])
     if answer.get("cannot_drain"):
         raise ReaperError(
             f"nodes could not be drained, so nothing was changed: on {run.settings.scheduler_host}, "
             f"{answer['cannot_drain']}. Set reaper_scheduler_become=true to use sudo there, "
             "or reaper_drain_on=none to kill without draining"
         )
-    run.nodes.set(answer["nodes"])
+    run.update_cluster(nodes=answer["nodes"])
     find = _NodeFinder(answer["nodes"])
     run.hosts.put(
         {
@@ -61,7 +62,7 @@ def find_remaining_nodes(run: Run) -> None:
     summaries = run.summaries.some([name for name, host in hosts.items() if not (host.node or host.node_name)])
     if not summaries:
         return
-    find, taken = _NodeFinder(run.nodes.get()), {host.node["name"] for host in hosts.values() if host.node}
+    find, taken = _NodeFinder(run.cluster.nodes), {host.node["name"] for host in hosts.values() if host.node}
     nodes = {name: find(each["hostname"]) for name, each in summaries.items() if not isinstance(each, Fault)}
     claims = Counter(node["name"] for node in nodes.values() if node)
     run.hosts.put(
@@ -73,8 +74,8 @@ def find_remaining_nodes(run: Run) -> None:
     )
 
 
-def scan(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, ScanReply | Fault]:
-    settings, scheduler = run.settings, run.scheduler.get()
+def scan(run: Run, names: Sequence[str], fanout: Fanout) -> Mapping[str, ScanReply | Fault]:
+    settings, scheduler = run.settings, run.status.scheduler
     lists_holders = narrowing.lists_holders(run)
 
     @functools.cache
@@ -102,16 +103,16 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
     job_ids = plan.settings.job_ids
     if index:
         triage.refuse_live_jobs(job_ids, index)
-        run.stuck_jobs.set(
-            [
+        run.update_cluster(
+            stuck_jobs=[
                 {"job": job.id, "user": job.user, "nodes": job.nodes or "", "seconds": round(job.ended_ago or 0)}
                 for job in index.stuck(plan.settings.stuck_after)
             ]
         )
-    hosts = run.hosts.some(run.batch.get())
+    hosts = run.hosts.some(run.batch.hosts)
     found: dict[str, Suspect | None] = {}
     narrowing.refuse_unknown_users(hosts, summaries)
-    places = functools.cache(lambda: triage.Places(run.nodes.get()))  # a clean cluster never needs them
+    places = functools.cache(lambda: triage.Places(run.cluster.nodes))  # a clean cluster never needs them
     for name in filter(summaries.__contains__, hosts):
         summary = summaries[name]
         if index:
@@ -133,7 +134,7 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
 
 
 def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | Fault]:
-    suspects, scheduler = {} if run.stopped.get() else run.suspects(names), run.scheduler.get()
+    suspects, scheduler = {} if run.status.stopped else run.suspects(names), run.status.scheduler
     hosts = run.hosts.some(suspects)
     options: dict[str, Options] = {
         name: {
@@ -148,10 +149,10 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
     looking = max((residue.look_time(each, hosts[name].settings) for name, each in suspects.items()), default=0)
     judged: dict[str, Judged | Fault] = {}
     for name, reply in fanout(SCAN, options, run.settings.node_timeout + looking).items():
-        if isinstance(reply, Fault) and reply.message.startswith("reaper_spare: "):
-            run.stopped.set(reply.message)  # every node is judged before any is signalled
+        if isinstance(reply, Fault) and reply.kind == SiteRuleError.kind:
+            run.update_status(stopped=reply.message)  # every node is judged before any is signalled
         judged[name] = reply if isinstance(reply, Fault) else _judged(reply, suspects[name], hosts[name].settings)
-    run.judged.put(judged)
+    run.triage.put({name: suspects[name]._replace(judged=each) for name, each in judged.items()})
     return judged
 
 
@@ -168,16 +169,20 @@ def choose_again(run: Run, names: list[str]) -> None:
     """The kill stage may have settings of its own. They choose among what the judge stage left."""
     suspects = run.suspects(names)
     hosts, rows = run.hosts.some(suspects), {}
-    for name, judged in run.judged.some(suspects).items():
-        if not isinstance(judged, Fault):
-            choice, doubt = narrowing.choose_among(judged.choice.records, suspects[name], hosts[name].settings)
-            whole_jobs = [job for job in choice.whole_jobs if job in judged.choice.whole_jobs]
-            rows[name] = judged._replace(choice=choice._replace(whole_jobs=whole_jobs), doubt=judged.doubt or doubt)
-    run.judged.put(rows)
+    for name, judged in _with_verdicts(suspects).items():
+        choice, doubt = narrowing.choose_among(judged.choice.records, suspects[name], hosts[name].settings)
+        whole_jobs = [job for job in choice.whole_jobs if job in judged.choice.whole_jobs]
+        chosen = judged._replace(choice=choice._replace(whole_jobs=whole_jobs), doubt=judged.doubt or doubt)
+        rows[name] = suspects[name]._replace(judged=chosen)
+    run.triage.put(rows)
+
+
+def _with_verdicts(suspects: Mapping[str, Suspect]) -> dict[str, Judged]:
+    return {name: each.judged for name, each in suspects.items() if isinstance(each.judged, Judged)}
 
 
 def kill_orders(run: Run, names: list[str]) -> dict[str, Options]:
-    suspects, scheduler = {} if run.stopped.get() else run.suspects(names), run.scheduler.get()
+    suspects, scheduler = {} if run.status.stopped else run.suspects(names), run.status.scheduler
     hosts = run.hosts.some(suspects)
     return {
         name: {
@@ -191,18 +196,17 @@ def kill_orders(run: Run, names: list[str]) -> dict[str, Options]:
             "settle": hosts[name].settings.settle,
             "residue_scope": residue.scope(suspects[name], hosts[name].settings, judged.residue_unread),
         }
-        for name, judged in run.judged.some(suspects).items()
-        if not isinstance(judged, Fault)
-        and (judged.choice.processes or residue.has_work(judged.residue))
-        and hosts[name].settings.may_change_nodes
+        for name, judged in _with_verdicts(suspects).items()
+        if (judged.choice.processes or residue.has_work(judged.residue)) and hosts[name].settings.may_change_nodes
     }
 
 
 def kill(run: Run, orders: Mapping[str, Options], fanout: Fanout) -> Mapping[str, KillReply | Fault]:
     """Return the replies that have come. Where nodes must take turns, a slow kill is left for ``collect``."""
     # This stands if the task never gets to replace it.
-    run.killed.put(dict.fromkeys(orders, Fault("the kill was cut off")))
-    turns, ticket, calls = run.kill_turns.get(), secrets.token_hex(16), dict(orders)
+    suspects = {name: each._replace(killed=_CUT_OFF) for name, each in run.suspects(orders).items()}
+    run.triage.put(suspects)
+    turns, ticket, calls = run.batch.kill_turns, secrets.token_hex(16), dict(orders)
     for name, host in run.hosts.some(orders).items():
         if turns > 1:
             # Most leftovers go at once, which saves a second call. All the turns wait a quarter of the grace for that.
@@ -210,20 +214,26 @@ def kill(run: Run, orders: Mapping[str, Options], fanout: Fanout) -> Mapping[str
         elif host.gateways:
             calls[name] = {**orders[name], "ticket": ticket, "wait": _longest_kill(run, orders)}
     replies = fanout(KILL, calls, _longest_kill(run, orders))
-    pending = {name: calls[name] for name, reply in replies.items() if _is_pending(reply)}
-    run.pending.put(pending)
-    run.killed.put({name: reply for name, reply in replies.items() if name not in pending})
+    run.triage.put(
+        {
+            name: suspects[name]._replace(pending_kill=calls[name])
+            if _is_pending(reply)
+            else suspects[name]._replace(killed=reply)
+            for name, reply in replies.items()
+        }
+    )
     return replies
 
 
 def collect(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, KillReply | Fault]:
     """Wait for the kills that go on by themselves. They all began at about one time, so they share one grace."""
-    orders = {name: order for name, order in run.pending.some(names).items() if order}
+    suspects = run.suspects(names)
+    orders = {name: each.pending_kill for name, each in suspects.items() if each.pending_kill}
     timeout = _longest_kill(run, orders)
     calls: dict[str, Options] = {name: {**order, "wait": timeout} for name, order in orders.items()}
     replies = fanout(KILL, calls, timeout)
-    run.pending.put(dict.fromkeys(orders))
-    run.killed.put({name: reply for name, reply in replies.items() if not _is_pending(reply)})
+    results = {name: _CUT_OFF if _is_pending(reply) else reply for name, reply in replies.items()}
+    run.triage.put({name: suspects[name]._replace(killed=each, pending_kill=None) for name, each in results.items()})
     return replies
 
 
@@ -248,7 +258,7 @@ def _policy_options(settings: Settings, scheduler: str | None) -> Options:
 
 
 def _job_index(run: Run, ask: Ask, summaries: Mapping[str, Summary]) -> JobIndex | None:
-    if run.scheduler.get() == NONE:
+    if run.status.scheduler == NONE:
         return None
     options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": not run.settings.become}
     answer = ask(JOBS, options)

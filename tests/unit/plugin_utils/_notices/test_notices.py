@@ -83,7 +83,7 @@ def swept(tmp_path, path):
     """A cleanup in which n00000 has survivors, and n00040 is powered down."""
     sweep(tmp_path / "run", 45)
     run = Run(tmp_path / "run")
-    run.plan = run.plan._replace(settings=run.settings._replace(history=str(path)))
+    run.update_status(plan=run.plan._replace(settings=run.settings._replace(history=str(path))))
     return run
 
 
@@ -102,14 +102,14 @@ def test_only_a_whole_look_at_a_node_ends_its_trouble(swept):
         swept.hosts.put({"n00002": other})
         assert "n00002" not in news_of(swept)["settled"]
 
-    swept.stopped.set("the scheduler is in doubt")
+    swept.update_status(stopped="the scheduler is in doubt")
     assert (news_of(swept)["troubles"], news_of(swept)["settled"]) == ({"run ": "the scheduler is in doubt"}, {})
 
 
 @pytest.mark.parametrize("mode", ["audit", "check", "damaged", "hung"])
 def test_what_cannot_or_may_not_be_recorded(swept, path, mode, monkeypatch):
-    swept.is_cleanup.set(mode != "audit")
-    swept.plan = swept.plan._replace(check_mode=mode == "check")
+    swept.update_status(is_cleanup=mode != "audit")
+    swept.update_status(plan=swept.plan._replace(check_mode=mode == "check"))
     settings = swept.settings._replace(node_timeout=0.1 if mode == "hung" else 60)
     path.write_text("my notes")
     if mode == "hung":
