@@ -20,7 +20,7 @@ from ..module_utils._text import counted, printable, shorten
 from ..plugin_utils import _ansible
 from ..plugin_utils._clustershell.fanout import ClusterShellFanout
 from ..plugin_utils._history import collector, recording
-from ..plugin_utils._history.keeper import Keeper
+from ..plugin_utils._history.client import HistoryClient
 from ..plugin_utils._report import files, report, terminal
 from ..plugin_utils._run import reboots, service, setup, stages, sweep
 from ..plugin_utils._run.calls import FAILED, HOOKS, JOBS, NODES, UNREACHABLE, Fanout, Fault, Given, Module, Reply
@@ -93,7 +93,7 @@ class ActionModule(_ansible.Action):
         }
 
     def step_recall(self) -> Result:
-        recording.prepare(self._run, Keeper(self._run.settings, self._call, self.delegate))
+        recording.prepare(self._run, HistoryClient(self._run.settings, self._call, self.delegate))
         return {}
 
     def step_list_nodes(self) -> Result:
@@ -174,11 +174,11 @@ class ActionModule(_ansible.Action):
         if failure and not run.status.stopped:
             run.update_status(stopped=failure)
         built = report.build(run)
-        keeper = Keeper(run.settings, self._call, self.delegate)
-        upkeep = recording.conclude(run, built, keeper, str(self.task_vars.get("ansible_limit", "")), self._is_over())
-        built["advice"][:0] = upkeep.warnings
+        client = HistoryClient(run.settings, self._call, self.delegate)
+        recorded = recording.conclude(run, built, client, str(self.task_vars.get("ansible_limit", "")), self._is_over())
+        built["advice"][:0] = recorded.warnings
         try:
-            files.write(built, run.plan.report_dir, upkeep)
+            files.write(built, run.plan.report_dir, recorded)
         except ReaperError as error:
             built["ok"], built["problems"] = False, [*built["problems"], str(error)]
         run.update_status(problems=built["problems"])

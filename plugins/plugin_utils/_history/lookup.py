@@ -13,7 +13,7 @@ from .._run.calls import Ask, Fault
 from .._settings import hosts, table
 from .._settings.table import Settings
 from . import files, screen
-from .keeper import INFO, Keeper
+from .client import INFO, HistoryClient
 
 
 def look_up(action: Action, ask: Ask) -> list[str]:
@@ -36,7 +36,7 @@ def look_up(action: Action, ask: Ask) -> list[str]:
         "match": settings.match,
         "limit": MAX_EVENTS if directory else screen.MAX_EVENTS,
     }
-    found = Keeper(settings, ask, action.delegate).call(INFO, options)
+    found = HistoryClient(settings, ask, action.delegate).call(INFO, options)
     if isinstance(found, Fault):
         raise ReaperError(found.message)
     narrowing = _narrowing(options)

@@ -42,7 +42,7 @@ def render(found: InfoReply, narrowing: str) -> str:
             f"{counted(total['events'], 'event')}, {words.when(found['since'])} to {words.when(found['until'])}"
         ),
         totals="".join(f"<li>{_text(each)}</li>" for each in (*words.kinds(total), *words.held(total))),
-        sections="\n".join(sections if total["events"] else ()),
+        sections="\n".join(sections) if total["events"] else "",
     )
 
 

@@ -7,29 +7,29 @@ from ...module_utils._hostlist import fold
 from ...module_utils._text import printable, shorten
 from .._notices import delivery, endpoints, troubles
 from .._report.layout import Report
-from .._report.metrics import Upkeep
+from .._report.metrics import HistoryResult
 from .._run.calls import Fault
 from .._run.state import Log, Run
-from .keeper import OVERDUE, Keeper
+from .client import OVERDUE, HistoryClient
 from .run_events import events_of
 
 
-def prepare(run: Run, keeper: Keeper) -> None:
+def prepare(run: Run, client: HistoryClient) -> None:
     """Refuse URLs that could never be used, and note for each host from where its log is to be collected."""
     endpoints.check(run.settings)
     if not (_is_recorded(run) and run.settings.become) or run.status.history_fault:
         return
-    reply = keeper.update({})
+    reply = client.update({})
     if isinstance(reply, Fault):
         run.update_status(history_fault=reply)
     else:
         run.logs.put({name: Log(reply["positions"].get(name, "")) for name in run.batch.hosts})
 
 
-def conclude(run: Run, report: Report, keeper: Keeper, limit: str, is_over: bool) -> Upkeep:
+def conclude(run: Run, report: Report, client: HistoryClient, limit: str, is_over: bool) -> HistoryResult:
     """Record this batch, and send the notices that are due. ``limit`` is Ansible's --limit."""
     if not _is_recorded(run):
-        return Upkeep()
+        return HistoryResult()
     settings, earlier = run.settings, run.status.history_fault
     logs = {name: log.news for name, log in run.logs.some(run.batch.hosts).items() if log.news}
     request: Request = {
@@ -38,20 +38,20 @@ def conclude(run: Run, report: Report, keeper: Keeper, limit: str, is_over: bool
         "positions": {name: log["position"] for name, log in logs.items() if not log["problem"]},
         "news": troubles.news_of(run, report, limit, is_over),
     }
-    reply = earlier if earlier and earlier.kind == OVERDUE else keeper.update(request)
+    reply = earlier if earlier and earlier.kind == OVERDUE else client.update(request)
     if isinstance(reply, Fault):
         lost = "NOT RECORDED, AND NOBODY NOTIFIED" if settings.notify or settings.notify_owners else "NOT RECORDED"
-        return Upkeep(False, warnings=[_line(f"{lost}: {reply.message}")])
+        return HistoryResult(False, warnings=[_line(f"{lost}: {reply.message}")])
     unread = {name: log["problem"] for name, log in logs.items() if log["problem"]}
     warnings = [f"NOT COLLECTED: the log of {shorten(fold(unread), 60)}: {min(unread.values())}"] if unread else []
     unsent = 0
     if reply["notices"]["troubles"] or reply["notices"]["digests"]:
         result = delivery.deliver(reply["notices"], settings)
         unsent, warnings = result.failures, warnings + result.warnings
-        noted = keeper.update({"sent": result.sent, "unsent": result.unsent})
+        noted = client.update({"sent": result.sent, "unsent": result.unsent})
         if isinstance(noted, Fault):
             warnings.append(f"NOT RECORDED: the notices may be sent again: {noted.message}")
-    return Upkeep(True, reply["counts"], unsent, list(map(_line, warnings)))
+    return HistoryResult(True, reply["counts"], unsent, list(map(_line, warnings)))
 
 
 def _is_recorded(run: Run) -> bool:

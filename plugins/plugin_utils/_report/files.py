@@ -10,7 +10,7 @@ from pathlib import Path
 from ...module_utils import _files
 from ...module_utils._errors import ReaperError
 from .layout import Report
-from .metrics import Upkeep, metrics
+from .metrics import HistoryResult, metrics
 
 _PAGE = Path(__file__).with_name("page")
 
@@ -28,7 +28,7 @@ def prepare(directory: str) -> str:
     return str(path)
 
 
-def write(report: Report, directory: str, upkeep: Upkeep | None = None) -> None:
+def write(report: Report, directory: str, history: HistoryResult | None = None) -> None:
     if not directory:
         return
     document = json.dumps(report)
@@ -36,7 +36,7 @@ def write(report: Report, directory: str, upkeep: Upkeep | None = None) -> None:
         # Command lines can hold secrets. The metrics hold none, and node_exporter runs as another user.
         _files.replace(os.path.join(directory, "report.json"), document + "\n", 0o600)
         _files.replace(os.path.join(directory, "report.html"), html(document), 0o600)
-        _files.replace(os.path.join(directory, "reaper.prom"), metrics(report, upkeep or Upkeep()), 0o644)
+        _files.replace(os.path.join(directory, "reaper.prom"), metrics(report, history or HistoryResult()), 0o644)
     except OSError as error:
         raise ReaperError(f"reaper_report_dir: cannot write in {directory}: {error}") from error
 

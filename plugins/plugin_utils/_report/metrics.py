@@ -23,7 +23,7 @@ _RESIDUE: dict[Literal["items", "bytes", "removed", "removed_bytes"], str] = {
 _HOOK_STATES = ("present", "report", "missing", "stale")
 
 
-class Upkeep(NamedTuple):
+class HistoryResult(NamedTuple):
     """How a run's history and notices went."""
 
     is_recorded: bool | None = None  # None for a run that is not meant to be
@@ -39,9 +39,9 @@ class _Metric(NamedTuple):
     kind: str = "gauge"
 
 
-def metrics(report: Report, upkeep: Upkeep) -> str:
+def metrics(report: Report, history: HistoryResult) -> str:
     lines = []
-    for name, meaning, samples, kind in (*_of_the_run(report), *_of_nodes(report), *_of_upkeep(upkeep)):
+    for name, meaning, samples, kind in (*_of_the_run(report), *_of_nodes(report), *_of_history(history)):
         lines += [f"# HELP reaper_{name} {meaning}", f"# TYPE reaper_{name} {kind}"]
         lines += [f'reaper_{name}{{mode="{report["mode"]}"{labels}}} {value}' for labels, value in samples.items()]
     return "\n".join(lines) + "\n"
@@ -97,16 +97,16 @@ def _drain_cause(node: NodeEntry, is_preview: bool) -> str:
     return reasons.cause_of(change["reason"] if change and change["outcome"] != "failed" else node["reason"])
 
 
-def _of_upkeep(upkeep: Upkeep) -> Iterator[_Metric]:
-    if upkeep.is_recorded is None:
+def _of_history(history: HistoryResult) -> Iterator[_Metric]:
+    if history.is_recorded is None:
         return
-    yield _one("history_ok", "0 if the history could not be written.", int(upkeep.is_recorded))
-    yield _one("notices_unsent", "Notices that could not be sent, and will be tried again.", upkeep.unsent)
-    if upkeep.is_recorded:
+    yield _one("history_ok", "0 if the history could not be written.", int(history.is_recorded))
+    yield _one("notices_unsent", "Notices that could not be sent, and will be tried again.", history.unsent)
+    if history.is_recorded:
         # A counter that starts at 0 lets Prometheus see its first increase.
         sources = (events.SWEEP, events.EPILOG, events.PROLOG)
         samples = {_labels(kind=kind, source=source): 0 for kind in events.KINDS for source in sources}
-        samples.update((_labels(kind=each["kind"], source=each["source"]), each["events"]) for each in upkeep.counts)
+        samples.update((_labels(kind=each["kind"], source=each["source"]), each["events"]) for each in history.counts)
         yield _Metric("events_total", "Events that the history has recorded.", samples, "counter")
 
 

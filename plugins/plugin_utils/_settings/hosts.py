@@ -72,7 +72,9 @@ def check_plan(steps: Sequence[PlannedStep]) -> None:
     """Refuse, before anything is done, a variable that the play gives only to a stage which comes after its use."""
     in_time: set[str] = set()
     for step in steps:
-        for name in map(table.field_of, table.among(step.variables) if step.name in STAGES else ()):
+        if step.name not in STAGES:
+            continue
+        for name in map(table.field_of, table.among(step.variables)):
             if not _is_too_late(name, step.name):
                 in_time.add(name)
             elif name not in in_time and any(each.name == "scan" for each in steps):

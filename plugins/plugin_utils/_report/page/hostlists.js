@@ -32,15 +32,15 @@ function numbersIn(ranges) {
 
 function fold(names) {
   const split = [...new Set(names)].sort(natural).map((name) => name.match(/^(.*?)(\d{1,15})(\D*)$/) || [name]);
-  const families = groupBy(split, ([name, prefix, digits, suffix]) => (digits ? `${prefix}[]${suffix}` : name));
-  return [...families.values()].map(foldFamily).join(",");
+  const groups = groupBy(split, ([name, prefix, digits, suffix]) => (digits ? `${prefix}[]${suffix}` : name));
+  return [...groups.values()].map(foldGroup).join(",");
 }
 
-function foldFamily(family) {
-  const [name, prefix, , suffix] = family[0];
-  if (family.length === 1) return name;
+function foldGroup(group) {
+  const [name, prefix, , suffix] = group[0];
+  if (group.length === 1) return name;
   const ranges = [];
-  for (const [, , digits] of family) {
+  for (const [, , digits] of group) {
     const last = ranges.at(-1);
     if (last && digits === String(Number(last.high) + 1).padStart(last.low.length, "0")) last.high = digits;
     else ranges.push({ low: digits, high: digits });

@@ -8,7 +8,7 @@ import pytest
 from plugins.module_utils._entry import history
 from plugins.module_utils._errors import ReaperError
 from plugins.plugin_utils._history import recording
-from plugins.plugin_utils._history.keeper import Keeper
+from plugins.plugin_utils._history.client import HistoryClient
 from plugins.plugin_utils._notices import delivery, endpoints, messages, troubles
 from plugins.plugin_utils._report import report
 from plugins.plugin_utils._run.state import Run
@@ -114,14 +114,14 @@ def test_what_cannot_or_may_not_be_recorded(swept, path, mode, monkeypatch):
     path.write_text("my notes")
     if mode == "hung":
         monkeypatch.setattr(history.database, "path_of", lambda _: time.sleep(600))
-    keeper = Keeper(settings, None, "localhost")
+    client = HistoryClient(settings, None, "localhost")
 
-    recording.prepare(swept, keeper)
-    upkeep = recording.conclude(swept, report.build(swept), keeper, "", True)
+    recording.prepare(swept, client)
+    recorded = recording.conclude(swept, report.build(swept), client, "", True)
 
     assert path.read_text() == "my notes"
-    assert upkeep.is_recorded is (None if mode in ("audit", "check") else False)
-    assert {"damaged": "is damaged", "hung": "no answer within"}.get(mode, "") in "".join(upkeep.warnings)
+    assert recorded.is_recorded is (None if mode in ("audit", "check") else False)
+    assert {"damaged": "is damaged", "hung": "no answer within"}.get(mode, "") in "".join(recorded.warnings)
 
 
 def test_endpoints_that_never_answer_are_given_up_and_their_notices_kept(path):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from plugins.plugin_utils._report.metrics import Upkeep, metrics
+from plugins.plugin_utils._report.metrics import HistoryResult, metrics
 from tests.generated import sweep
 from tests.lab.kit import CHECKOUT
 
@@ -33,14 +33,14 @@ def text(tmp_path_factory):
     """The metrics of a cleanup that drained n00000 for a survivor that holds a GPU."""
     report = sweep(tmp_path_factory.mktemp("run"), 3)
     report["nodes"][1]["hooks"] = "stale"
-    return metrics(report, Upkeep(True, [{"kind": "kill", "source": "epilog", "events": 5}], unsent=1))
+    return metrics(report, HistoryResult(True, [{"kind": "kill", "source": "epilog", "events": 5}], unsent=1))
 
 
 def test_metrics_are_well_formed_whatever_a_node_is_called(promtool, text, tmp_path):
     promtool("check", "metrics", stdin=text)
     report = sweep(tmp_path, 1)
     report["nodes"][0]["host"] = 'a"b\\c\nd'
-    promtool("check", "metrics", stdin=metrics(report, Upkeep()))
+    promtool("check", "metrics", stdin=metrics(report, HistoryResult()))
 
 
 def test_every_metric_is_documented_and_the_rules_use_no_other(text):

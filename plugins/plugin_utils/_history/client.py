@@ -22,7 +22,7 @@ _FUNCTIONS: dict[str, Callable[[Any], Mapping[str, object]]] = {
 }
 
 
-class Keeper:
+class HistoryClient:
     def __init__(self, settings: Settings, ask: Ask, delegate: str | None) -> None:
         """``ask`` calls a module on ``delegate``."""
         self._settings = settings
