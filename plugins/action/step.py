@@ -21,7 +21,8 @@ from ..plugin_utils import _ansible
 from ..plugin_utils._clustershell.fanout import ClusterShellFanout
 from ..plugin_utils._history import collector, recording
 from ..plugin_utils._history.client import HistoryClient
-from ..plugin_utils._report import files, report, terminal
+from ..plugin_utils._report import files, needs, report, terminal
+from ..plugin_utils._report.artifact import artifact
 from ..plugin_utils._run import reboots, service, setup, stages, sweep
 from ..plugin_utils._run.calls import FAILED, HOOKS, JOBS, NODES, UNREACHABLE, Fanout, Fault, Given, Module, Reply
 from ..plugin_utils._run.progress import Progress
@@ -182,9 +183,9 @@ class ActionModule(_ansible.Action):
         except ReaperError as error:
             built["ok"], built["problems"] = False, [*built["problems"], str(error)]
         run.update_status(problems=built["problems"])
-        run.update_status(blamed={} if run.status.stopped else report.blamed(built))
+        run.update_status(blamed={} if run.status.stopped else needs.blamed(built))
         listed = any(host.settings.users for host in run.hosts.all().values())
-        return {"summary": report.artifact(built), **self._show(terminal.render(built, every_process=listed))}
+        return {"summary": artifact(built), **self._show(terminal.render(built, every_process=listed))}
 
     def step_conclude(self) -> Result:
         if not (self._run.status.problems and self._is_over()):

@@ -64,6 +64,8 @@ def test_command_gives_a_sweeps_verdicts_and_never_calls_live_work_a_leftover(bu
     left = {each["path"]: each["verdict"] for each in answer["residue"]}
     assert left == {f"/tmp/scratch/{job}": "leftover", "/dev/shm/data": "leftover"}
     assert left[f"/tmp/scratch/{job}"] == audit.report["residue"][0]["verdict"]
+    freed = sum(each["frees"] for each in answer["processes"] if each["verdict"] in ("leftover", "stray"))
+    assert 0 < answer["held"]["memory"] == freed
     assert status(node, options="--fail-on residue")[0] == 5
     assert status(node, *scene, python=f"{python36} -I")[:2] == (code, verdicts)
     assert status(node, options="--fail-on 'Strays, unknown'")[0] == 4

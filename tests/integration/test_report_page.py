@@ -11,7 +11,8 @@ import pytest
 from plugins.module_utils._hostlist import expand, fold
 from plugins.module_utils._residue.records import SAMPLE as RESIDUE
 from plugins.plugin_utils._report import files, residue
-from plugins.plugin_utils._report.report import blamed, hosts_with
+from plugins.plugin_utils._report.layout import hosts_with
+from plugins.plugin_utils._report.needs import blamed, needs_of
 from tests.generated import HOSTILE, sweep
 from tests.lab.cluster import validate_report
 
@@ -311,6 +312,7 @@ def test_every_kind_of_trouble_is_named_with_its_cause(show, report):
     }
     for node, trouble in zip(small["nodes"], troubles.values()):
         node.update(trouble)
+        node["needs_person"] = needs_of(node)
     page = show(small, PHONE)
 
     assert page.locator("#map button").count() == 10
@@ -357,6 +359,7 @@ def test_containers_and_what_holds_a_gpu_are_shown(show, report):
     holder = {"job": "7", "user": "bob", "verdict": "", "name": "nv-hostengine", "pid": 5, "processes": 1, "age": 9}
     holder.update(memory=2**30, gpus=["/dev/nvidia3"])
     small["nodes"][2].update(cause="gpu_held", detail="it holds /dev/nvidia3", holders=[holder])
+    small["nodes"][2]["needs_person"] = needs_of(small["nodes"][2])
     validate_report(small)
     page = show(small, PHONE)
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Collection, Dict, List, Sequence, Tuple
 
+from .._holdings import Resources, freed_by_killing, held_by
 from .._judge.case import SILENT
 from .._judge.facts import LIVE
 from .._judge.gpus import UNCLAIMED
@@ -55,7 +56,7 @@ def document(found: Survey) -> Dict[str, Any]:
         "unanswered": found.unanswered,
         "notes": found.notes,
         "drain_reason": found.drain_reason,
-        "held": _held([each for each in found.processes if each["verdict"] in KILLABLE]),
+        "held": _to_be_won(found),
         "survivors": found.survivors,
         "processes": found.processes,
         "residue": found.residue,
@@ -111,7 +112,7 @@ def _headline(found: Survey) -> str:
     words = [_word(each, found) for each in found.processes]
     parts = [counted(words.count(word), word) for word in ("survivor", LEFTOVER, STRAY) if word in words]
     if parts:
-        held = _held([each for each in found.processes if each["verdict"] in KILLABLE])
+        held = _to_be_won(found)
         parts.append(f"holding {held['cores']:.1f} cores, {size(held['memory'])} and {counted(held['gpus'], 'GPU')}")
     text = ", ".join(parts) or ("not known to be clean" if "unknown" in conditions(found) else "no leftover processes")
     if "gpu_held" in conditions(found):
@@ -122,17 +123,12 @@ def _headline(found: Survey) -> str:
     return f"{found.host}: {text}" + (f"; drained: {found.drain_reason}" if found.drain_reason else "")
 
 
-def _held(processes: Sequence[Record]) -> Dict[str, Any]:
-    """As in a report, cores are CPU time over age."""
-    return {
-        "cores": round(sum(each["cpu_seconds"] / max(each["age"], 1) for each in processes), 2),
-        "memory": sum(each["memory"] for each in processes),
-        "gpus": len({gpu for each in processes for gpu in each["gpus"]}),
-    }
+def _to_be_won(found: Survey) -> Resources:
+    return freed_by_killing([each for each in found.processes if each["verdict"] in KILLABLE])
 
 
 def _row(word: str, processes: Sequence[Record]) -> Sequence[object]:
-    top, held = next((each for each in processes if each["name"] != CONMON), processes[0]), _held(processes)
+    top, held = next((each for each in processes if each["name"] != CONMON), processes[0]), held_by(processes)
     command = ": ".join(filter(None, (unit_of(top), shorten(top["command"], 50))))
     others = f" (and {len(processes) - 1} more)" if len(processes) > 1 else ""
     figures = (duration(top["age"]), f"{held['cores']:.1f}", size(held["memory"]), held["gpus"])

@@ -6,7 +6,7 @@ from ...module_utils._history.notice_queue import RUN, News
 from ...module_utils._schedulers import reasons
 from ...module_utils._text import shorten
 from .._report.layout import NodeEntry, Report
-from .._report.report import blamed
+from .._report.needs import blamed
 from .._run.state import Run
 from . import endpoints
 

@@ -6,12 +6,14 @@ from typing import TypedDict
 
 from ...module_utils._entry.check import CheckReply
 from ...module_utils._entry.scheduler import ChangeRecord, RebootRecord
+from ...module_utils._holdings import Resources
 from ...module_utils._judge.record import Details
 from ...module_utils._residue.records import ResidueRecord
 from .._run.state import StuckJob
 
 VERSION = 1
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+VERDICTS = ("leftover", "stray", "unknown", "spared", "zombie", "live")  # worst first
 
 
 class ProcessEntry(TypedDict):
@@ -109,12 +111,7 @@ class NodeEntry(TypedDict):
     return_check: CheckReply | None
     reboot: RebootRecord | None
     holders: list[Holder]
-
-
-class Resources(TypedDict):
-    cores: float
-    memory: int
-    gpus: int
+    needs_person: dict[str, str]
 
 
 class Totals(TypedDict):
@@ -159,3 +156,11 @@ class Artifact(TypedDict):
     nodes: dict[str, str]
     jobs: list[str]
     more_jobs: int
+
+
+def hosts_with(nodes: list[NodeEntry], outcome: str = "", service: str = "") -> list[str]:
+    return [
+        node["host"]
+        for node in nodes
+        if (node["outcome"] == outcome if outcome else node["service"] and node["service"]["outcome"] == service)
+    ]

@@ -12,7 +12,6 @@ from ...module_utils._history import events
 from ...module_utils._history.updates import Count
 from ...module_utils._schedulers import reasons
 from .layout import TIME_FORMAT, NodeEntry, Report
-from .report import blamed
 
 _RESIDUE: dict[Literal["items", "bytes", "removed", "removed_bytes"], str] = {
     "items": "Items of residue that the run found.",
@@ -74,7 +73,7 @@ def _of_the_run(report: Report) -> Iterator[_Metric]:
 
 
 def _of_nodes(report: Report) -> Iterator[_Metric]:
-    nodes, in_need = report["nodes"], blamed(report)
+    nodes = report["nodes"]
     causes = {node["host"]: _drain_cause(node, report["mode"] == "check") for node in nodes}
     yield _Metric(
         "node_drained",
@@ -84,7 +83,7 @@ def _of_nodes(report: Report) -> Iterator[_Metric]:
     yield _Metric(
         "node_needs_person",
         "1 for each node that needs a person.",
-        {_labels(node=node["host"], outcome=node["outcome"]): 1 for node in nodes if node["host"] in in_need},
+        {_labels(node=node["host"], outcome=node["outcome"]): 1 for node in nodes if node["needs_person"]},
     )
     hooks = {**dict.fromkeys(_HOOK_STATES, 0), **Counter(node["hooks"] for node in nodes if node["hooks"])}
     yield _Metric("nodes_hooks", "Nodes by the state of their hooks.", _by("state", hooks))

@@ -8,8 +8,7 @@ from typing import Literal
 from ...module_utils._hostlist import fold
 from ...module_utils._text import counted, duration, printable, shorten, size
 from . import residue
-from .layout import Finding, Holder, ProcessEntry, Report
-from .report import hosts_with
+from .layout import Finding, Holder, ProcessEntry, Report, hosts_with
 
 WIDTH = 120
 _MAX_ROWS = 12

@@ -5,9 +5,7 @@ const MAX_IN_SHEET = 20; // items of one list
 const changed = (node, outcome) => node.service?.outcome === outcome;
 const reasonOf = (node) => (node.service && !changed(node, "failed") ? node.service.reason : node.reason);
 const isDrained = (node) => reasonOf(node).startsWith("reaper:") && !changed(node, "returned");
-// As in report.py: a person has the held nodes in hand already, and a reboot will see to some others.
-const isUnattended = (node) => !node.held && !["requested", "waiting"].includes(node.reboot?.outcome);
-const unattended = (outcome) => (node) => node.outcome === outcome && isUnattended(node);
+const needs = (kind) => (node) => kind in node.needs_person;
 const hostlistOf = (nodes) => fold(nodes.map((node) => node.host));
 const playbook = (name) => (nodes) =>
   `ansible-playbook -i INVENTORY hpcops.reaper.${name} -e ${shellWord(`reaper_limit=${hostlistOf(nodes)}`)}`;
@@ -20,43 +18,42 @@ function survivorsOf(node) {
 // Worst first. `urgent` marks the matters that fail a run. A `title` follows a count of nodes.
 const MATTERS = [
   {
-    id: "stuck", urgent: true, title: "with processes that survived SIGKILL", has: unattended("survivors"), why: survivorsOf,
+    id: "stuck", urgent: true, title: "with processes that survived SIGKILL", has: needs("survivors"), why: survivorsOf,
     next: "Mend what the processes wait for, and they die by themselves. A wait in rpc_, nfs_, ptlrpc_ or folio_wait_ is for " +
       "a file server, and one in fuse_ or request_wait_answer for a FUSE daemon. If it is in a GPU's driver, reset the GPU. " +
       "If nothing helps, reboot the node. Then run:",
     command: playbook("cleanup"),
   },
   {
-    id: "not_killed", urgent: true, title: "where the kill failed", has: unattended("kill_failed"), why: (node) => node.detail,
+    id: "not_killed", urgent: true, title: "where the kill failed", has: needs("kill_failed"), why: (node) => node.detail,
     next: "The leftovers may still be there. Mend the cause, and run:", command: playbook("cleanup"),
   },
   {
-    id: "not_confirmed", urgent: true, title: "unconfirmed", has: unattended("unconfirmed"), why: (node) => node.detail,
+    id: "not_confirmed", urgent: true, title: "unconfirmed", has: needs("unconfirmed"), why: (node) => node.detail,
     next: "They are not known to be clean. For an error from ssh or sudo, try the login by hand. " +
       "A node that gives no answer, or has a process that cannot be read, often has a hung file system. Then look again:",
     command: playbook("audit"),
   },
   {
-    id: "gpu_held", urgent: true, title: "with a GPU that no live job claims", why: (node) => node.detail,
-    has: (node) => node.cause === "gpu_held" && isUnattended(node),
+    id: "gpu_held", urgent: true, title: "with a GPU that no live job claims", has: needs("gpu_held"), why: (node) => node.detail,
     next: "End what holds it. If it belongs there, protect it with reaper_spare. Then run:", command: playbook("cleanup"),
   },
   {
-    id: "check_failed", urgent: true, title: "that failed the return check", has: (node) => node.return_check?.passed === false,
+    id: "check_failed", urgent: true, title: "that failed the return check", has: needs("check_failed"),
     why: (node) => node.return_check.detail,
     next: "They stay drained. Each node's sheet has the check's output. Mend the cause, and run:", command: playbook("cleanup"),
   },
   {
-    id: "no_reboot", urgent: true, title: "that a reboot cannot mend", has: (node) => node.reboot && isUnattended(node),
+    id: "no_reboot", urgent: true, title: "that a reboot cannot mend", has: needs("no_reboot"),
     why: (node) => node.reboot.detail, next: "Look at them by hand. Give one a drain reason of your own while you work on it.",
   },
   {
-    id: "over_cap", urgent: true, title: "left in service by reaper_max_drains", has: (node) => changed(node, "over_cap"),
+    id: "over_cap", urgent: true, title: "left in service by reaper_max_drains", has: needs("over_cap"),
     why: (node) => node.service.detail,
     next: "They still get jobs. So many failures point to one cause, such as a file server: look for that before you raise the cap.",
   },
   {
-    id: "not_changed", urgent: true, title: "whose state the scheduler did not change", has: (node) => changed(node, "failed"),
+    id: "not_changed", urgent: true, title: "whose state the scheduler did not change", has: needs("not_changed"),
     why: (node) => node.service.detail, next: "Mend the scheduler's complaint, and run:", command: playbook("cleanup"),
   },
   {
@@ -68,7 +65,7 @@ const MATTERS = [
     next: "This run changed nothing. To clean them:", command: playbook("cleanup"),
   },
   {
-    id: "rebooting", title: "being rebooted, or waiting for it", has: (node) => node.reboot && !node.held && !isUnattended(node),
+    id: "rebooting", title: "being rebooted, or waiting for it", has: (node) => node.reboot && !node.held && !needs("no_reboot")(node),
     why: (node) => node.reboot.detail || node.reboot.outcome, next: "Nothing to do. A later cleanup returns them.",
   },
   {
@@ -90,7 +87,7 @@ const MATTERS = [
   },
 ];
 
-const needsAPerson = (node) => MATTERS.some((matter) => matter.urgent && matter.has(node));
+const needsAPerson = (node) => Object.keys(node.needs_person).length > 0;
 const titleOf = (matter) => (report.mode === "check" && matter.preview) || matter.title;
 
 /** Return the choices of the control "nodes". */

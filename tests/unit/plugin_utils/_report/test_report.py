@@ -4,7 +4,7 @@ import re
 import pytest
 
 from plugins.plugin_utils._report import files, terminal
-from plugins.plugin_utils._report.report import artifact
+from plugins.plugin_utils._report.artifact import artifact
 from tests.generated import sweep
 from tests.lab.cluster import validate_report
 
