@@ -1,22 +1,35 @@
 ---
-# Ansible spends time on each host of a play, even for a task that runs once. So with ClusterShell, the first host
-# carries the plays for all. If it cannot, for example because it failed in an earlier play, they are for all hosts.
+# Ansible spends time on each host of a play, even for a task that runs once. So each play has as few hosts as it can:
+#
+# - With ClusterShell, one host is the carrier. It is the only host of the plays, and its tasks reach all the nodes.
+# - Otherwise, the plays are for all hosts within --limit and reaper_limit, and the killing is only for the suspects.
+#
+# `hosts: '!all'` is a play for no host.
+
 - name: Choose a host to carry the plays
+  # Only if reaper_fanout is set at all, because the default fan-out has no carrier.
   hosts: >-
-    {{ [_reaper_first]
-    if _reaper_first and (reaper_fanout is defined or hostvars[_reaper_first].reaper_fanout is defined) else '!all' }}
-  vars: &vars
-    _reaper_named: >-
+    {{ [_reaper_first_host] if _reaper_first_host
+    and (reaper_fanout is defined or hostvars[_reaper_first_host].reaper_fanout is defined) else '!all' }}
+  vars: &choice_of_hosts
+    # The hosts that reaper_limit names, or [] without it.
+    _reaper_limit_hosts: >-
       {{ reaper_limit | hpcops.reaper.hostlist_expand | intersect(groups.all) | sort
       if reaper_limit | default('', true) else [] }}
-    _reaper_first: >-
-      {{ (_reaper_named | intersect(ansible_play_hosts_all) | sort if _reaper_named else ansible_play_hosts_all)[0]
-      | default('') }}
-    _reaper_carrier: "{{ hostvars[_reaper_first]._reaper_choice.carrier | default([]) if _reaper_first else [] }}"
+    # The first host within both limits, or ''. In `hosts:`, ansible_play_hosts_all has all the hosts within --limit.
+    _reaper_first_host: >-
+      {{ (_reaper_limit_hosts | intersect(ansible_play_hosts_all) | sort if _reaper_limit_hosts
+      else ansible_play_hosts_all)[0] | default('') }}
+    # [that host] if the task below has chosen it, or else [].
+    _reaper_carrier: >-
+      {{ hostvars[_reaper_first_host]._reaper_choice.carrier | default([]) if _reaper_first_host else [] }}
+    # Tells the roles to act for all hosts when they run on a host whose _reaper_choice has a carrier.
     _reaper_may_be_carried: true
   gather_facts: false
   strategy: linear
   tasks:
+    # Returns `carrier: [this host]` if the fan-out is ClusterShell, and no `when` could skip this host's later tasks.
+    # A host that failed in an earlier play does not run this, so then there is no carrier.
     - name: See whether the first host can
       hpcops.reaper.step:
         name: choose
@@ -26,9 +39,9 @@
 
 # The roles check their variables once. Ansible's own check of them, and any skipped task, would cost every node a turn.
 - name: Scan
-  # An empty inventory, or a name that it lacks, is an error, which takes a host to say.
-  hosts: &hosts "{{ _reaper_carrier or _reaper_named or ('all' if groups.all else 'localhost') }}"
-  vars: *vars
+  # With an empty inventory, localhost runs the play, so that it can fail with a message.
+  hosts: &hosts "{{ _reaper_carrier or _reaper_limit_hosts or ('all' if groups.all else 'localhost') }}"
+  vars: *choice_of_hosts
   gather_facts: false
   strategy: linear
   tasks:
@@ -37,14 +50,14 @@
         name: hpcops.reaper.scan
         rolespec_validate: false
       vars:
-        _reaper_kills: true
+        _reaper_kills: true  # tells the scan that the later plays kill and drain
 
 - name: Clean the suspect nodes
-  # All hosts, if --tags left the scan out.
+  # The role scan leaves the suspects in a fact of localhost. If --tags left the scan out, all hosts are taken.
   hosts: >-
     {{ (_reaper_carrier or hostvars.localhost.reaper_suspects | default('all'))
     if hostvars.localhost.reaper_suspects | default('all') else '!all' }}
-  vars: *vars
+  vars: *choice_of_hosts
   gather_facts: false
   strategy: linear
   tasks:
@@ -60,7 +73,7 @@
 
 - name: Drain and report
   hosts: *hosts
-  vars: *vars
+  vars: *choice_of_hosts
   gather_facts: false
   strategy: linear
   tasks:
@@ -74,7 +87,7 @@
         name: hpcops.reaper.report
         rolespec_validate: false
       vars:
-        _reaper_blame_follows: true
+        _reaper_blame_follows: true  # the last play fails in its place, on the hosts that are meant
 
     - name: Note the nodes that need a person
       ansible.builtin.set_fact:

@@ -10,7 +10,7 @@ import os
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from ansible_collections.hpcops.reaper.plugins.plugin_utils import _ansible
+from ansible_collections.hpcops.reaper.plugins.plugin_utils._ansible import callbacks, process
 from ansible_collections.hpcops.reaper.plugins.plugin_utils._run import interruption
 from ansible_collections.hpcops.reaper.plugins.plugin_utils._run.progress import Watch
 
@@ -32,45 +32,45 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._lines: list[str] = []
         self._hosts = 0
-        self._polling = _ansible.Polling()
-        self._watch = Watch(_ansible.show_on_terminal)
+        self._polling = callbacks.Polling()
+        self._watch = Watch(process.show_on_terminal)
         os.environ["HPCOPS_REAPER_SUMMARY_CALLBACK"] = "1"  # tells the task that it need not print
         atexit.register(gc.freeze)  # or Python searches all of Ansible's objects for cycles as it exits
         atexit.register(self._say_what_goes_on)  # Ansible tells no callback of Ctrl-C
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        self._hosts = _ansible.hosts_of(play)
+        self._hosts = callbacks.hosts_of(play)
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
-        if _ansible.step_of(task):
+        if callbacks.step_of(task):
             self._polling.calm_down()
         else:
             self._polling.restore()
         self._watch.stop()
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
-        step = _ansible.step_of(task)
+        step = callbacks.step_of(task)
         if step and self._hosts > 1:
             self._watch.begin(step, str(host), self._hosts)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        self._watch.end(_ansible.task_of(result).host)
+        self._watch.end(callbacks.task_of(result).host)
 
     v2_runner_on_unreachable = v2_runner_on_skipped = v2_runner_on_failed
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        self._watch.end(_ansible.task_of(result).host)
-        self._lines = _ansible.values_of(result).get("reaper_screen", self._lines)
+        self._watch.end(callbacks.task_of(result).host)
+        self._lines = callbacks.values_of(result).get("reaper_screen", self._lines)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self._polling.restore()
         self._watch.stop()
         if self._lines:
-            self._display.display("\n".join(self._lines), stderr=_ansible.stdout_is_data())
+            self._display.display("\n".join(self._lines), stderr=process.stdout_is_data())
         self._lines = []
         atexit.unregister(self._say_what_goes_on)
 
     def _say_what_goes_on(self) -> None:
-        text = interruption.what_goes_on(_ansible.private_directory())
+        text = interruption.what_goes_on(process.private_directory())
         if text:
             self._display.display(text, stderr=True)

@@ -5,7 +5,7 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 
 from ..module_utils._text import printable
-from ..plugin_utils import _ansible
+from ..plugin_utils._ansible import callbacks
 
 DOCUMENTATION = r"""
 name: summary
@@ -30,14 +30,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         self._has_summary = False
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        self._has_summary = self._has_summary or "reaper_screen" in _ansible.values_of(result)
+        self._has_summary = self._has_summary or "reaper_screen" in callbacks.values_of(result)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        task = _ansible.task_of(result)
+        task = callbacks.task_of(result)
         if not (ignore_errors or (task.is_step and self._has_summary)):
             where = "" if task.is_step else f"{task.host}: {task.name}: "
-            message = str(_ansible.values_of(result).get("msg")).removesuffix(_ansible.FIRST_HOST_NOTE)
+            message = str(callbacks.values_of(result).get("msg")).removesuffix(callbacks.FIRST_HOST_NOTE)
             self._display.display(printable(f"FAILED: {where}{message}"), stderr=True)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
-        self.v2_runner_on_failed(result, _ansible.task_of(result).ignores_unreachable)
+        self.v2_runner_on_failed(result, callbacks.task_of(result).ignores_unreachable)

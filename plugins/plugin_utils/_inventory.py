@@ -15,7 +15,7 @@ from ..module_utils._errors import ReaperError
 from ..module_utils._schedulers.base import Node
 from ..module_utils._schedulers.commands import Commands
 from ..module_utils._schedulers.registry import SCHEDULERS
-from ._ansible import as_data
+from ._ansible.templating import as_data
 from ._settings import values
 
 _HOST = re.compile(r"\w[\w.:-]*")

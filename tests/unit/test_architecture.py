@@ -73,9 +73,9 @@ def test_judging_imports_no_module_that_does_io():
     assert not {node.id for node in nodes if isinstance(node, ast.Name)} & {"open", "print", "__import__"}
 
 
-def test_one_file_leans_on_ansibles_internals():
+def test_one_folder_leans_on_ansibles_internals():
     files = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "playbooks").rglob("*.py")]
-    assert [file.name for file in files if ANSIBLES_INTERNALS.search(file.read_text())] == ["_ansible.py"]
+    assert {file.parent.name for file in files if ANSIBLES_INTERNALS.search(file.read_text())} == {"_ansible"}
 
 
 def test_bundle_follows_imports_into_subfolders_and_functions():

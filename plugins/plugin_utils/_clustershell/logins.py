@@ -9,7 +9,9 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from ...module_utils._errors import ReaperError
-from .. import _ansible
+from .._ansible.action import Action
+from .._ansible.options import PluginOptions, default_interpreter
+from .._ansible.templating import Variables
 from .._settings import values
 
 _ADDRESSES = {"inventory_hostname", "ansible_host", "ansible_ssh_host"}
@@ -37,23 +39,23 @@ class Login(NamedTuple):
 class Logins:
     """Most hosts of a cluster share one login, so each kind is worked out once."""
 
-    def __init__(self, action: _ansible.Action) -> None:
+    def __init__(self, action: Action) -> None:
         self._action = action
         self._known: dict[str, Login] = {}
 
     @cached_property
-    def _ssh(self) -> _ansible.PluginOptions:
-        return _ansible.PluginOptions("ssh")
+    def _ssh(self) -> PluginOptions:
+        return PluginOptions("ssh")
 
     @cached_property
-    def _sudo(self) -> _ansible.PluginOptions:
-        return _ansible.PluginOptions("sudo")
+    def _sudo(self) -> PluginOptions:
+        return PluginOptions("sudo")
 
     @cached_property
     def _names(self) -> frozenset[str]:
         return (self._ssh.variables | self._sudo.variables | _OTHER_VARIABLES) - _ADDRESSES
 
-    def of(self, name: str, host: _ansible.Variables, become: bool) -> Login:
+    def of(self, name: str, host: Variables, become: bool) -> Login:
         try:
             variables = host.among(self._names)
             keywords = {each: host.templated(each, raw) for each, raw in self._action.login_keywords.items()}
@@ -79,7 +81,7 @@ class Logins:
             raise _refusal("a become password", "leave it out and let sudo ask for none")
         # Without -n, sudo might read the program on its standard input as a password.
         escalate = f"{sudo('become_exe') or 'sudo'} {sudo('become_flags') or ''} -n -u root"
-        python = str(variables.get("ansible_python_interpreter") or _ansible.default_interpreter())
+        python = str(variables.get("ansible_python_interpreter") or default_interpreter())
         return Login(
             ssh=str(ssh("ssh_executable")),
             options=shlex.join(_ssh_options(ssh)),

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ...module_utils._entry.history import MAX_EVENTS, InfoOptions
 from ...module_utils._errors import ReaperError
 from ...module_utils._hostlist import expand, fold
-from .._ansible import Action
+from .._ansible.action import Action
 from .._report.files import prepare
 from .._run.calls import Ask, Fault
 from .._settings import hosts, table
@@ -24,6 +24,7 @@ def look_up(action: Action, ask: Ask) -> list[str]:
         raise ReaperError("reaper_history is none, so there is no history to look in")
     if settings.only_approved:
         raise ReaperError("reaper_only_approved narrows only a sweep; name the jobs in reaper_job_ids")
+    hosts.check_lost(action, action.batch)
     directory = prepare(hosts.one("report_dir", variables))
     options: InfoOptions = {
         "path": settings.history,

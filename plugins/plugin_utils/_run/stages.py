@@ -8,7 +8,7 @@ from collections.abc import Collection
 from ...module_utils._errors import ReaperError
 from ...module_utils._hostlist import expand, fold
 from ...module_utils._text import shorten
-from .._ansible import Action
+from .._ansible.action import Action
 from .._clustershell import fanout
 from .._clustershell.logins import Logins
 from .._report import files
@@ -59,7 +59,7 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
     steps, own = action.planned_steps(), action.variables_of(action.host)
     host_settings.check_plan(steps)
     _check_limit(first.settings.limit, hosts, action)
-    _check_lost_settings(hosts, action)
+    host_settings.check_lost(action, hosts)
     if own.get(_KILLS) is False and any(host.settings.mode == "cleanup" for host in hosts.values()):
         raise ReaperError("reaper_mode is cleanup, but the playbook audit changes nothing; run hpcops.reaper.cleanup")
     if first.settings.fanout == "clustershell":
@@ -96,16 +96,6 @@ def _check_limit(limit: str, hosts: Collection[str], action: Action) -> None:
             "reaper_limit works only with -e, on the collection's playbooks; in a play of your own, "
             "pass it through the filter hpcops.reaper.hostlist_expand in `hosts:`"
         )
-
-
-def _check_lost_settings(hosts: Collection[str], action: Action) -> None:
-    for directory, names in action.variables_out_of_sight(hosts):
-        outranking = action.play_variables  # those of -e, and of the import's own ``vars``
-        for name in (each for each in sorted(table.among(names)) if each not in outranking):
-            raise ReaperError(
-                f"{name} is set in group_vars or host_vars of {directory}, which Ansible does not give to an imported "
-                "playbook; move them beside the inventory file"
-            )
 
 
 def _is_next_batch(run: Run, action: Action) -> bool:

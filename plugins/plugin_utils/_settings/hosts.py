@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ...module_utils._errors import ReaperError
-from .._ansible import Action, PlannedStep, Variables
+from .._ansible.action import Action
+from .._ansible.tasks import PlannedStep
+from .._ansible.templating import Variables
 from . import table
 from .table import ABOUT, PREFIX, STAGES, Settings
 
@@ -79,6 +81,16 @@ def check_plan(steps: Sequence[PlannedStep]) -> None:
                 in_time.add(name)
             elif name not in in_time and any(each.name == "scan" for each in steps):
                 raise _too_late(name, step.name)
+
+
+def check_lost(action: Action, hosts: Collection[str]) -> None:
+    for directory, names in action.lost_variables(hosts).items():
+        outranking = action.play_variables  # those of -e, and of the import's own ``vars``
+        for name in (each for each in sorted(table.among(names)) if each not in outranking):
+            raise ReaperError(
+                f"{name} is set in group_vars or host_vars of {directory}, which Ansible does not give to an imported "
+                "playbook; move them beside the inventory file"
+            )
 
 
 def one(name: str, variables: Mapping[str, object]) -> str:

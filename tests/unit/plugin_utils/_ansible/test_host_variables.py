@@ -9,7 +9,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.playbook.play import Play
 from ansible.vars.manager import VariableManager
 
-from plugins.plugin_utils import _ansible
+from plugins.plugin_utils._ansible.host_variables import Resolver
 
 HOSTS = [f"n{number}.example" for number in range(60)]
 NAMES = "abcdef"
@@ -47,7 +47,8 @@ def test_shared_variables_are_those_that_ansible_gives_each_host(tmp_path, monke
     task = play.tasks[0].block[0]
     get_vars, asked = manager.get_vars, []
     monkeypatch.setattr(manager, "get_vars", lambda **given: asked.append(given) or get_vars(**given))
-    resolver = _ansible._Resolver(task, False, {})
+    lists = dict.fromkeys(("ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all"), HOSTS)
+    resolver = Resolver(task, {**lists, "ansible_inventory_sources": [str(tmp_path / "inventory/hosts.yml")]}, False)
 
     for host in HOSTS:
         ours, theirs = resolver.of(host), get_vars(play=play, host=inventory.get_host(host), task=task)
