@@ -31,6 +31,9 @@ options:
     description:
       - The C(uptime) of the scan that O(processes) came from. Their children born since then are killed with them.
     type: float
+  log_after:
+    description: After the kill, also return RV(log), as M(hpcops.reaper.job_process_info) does.
+    type: str
   grace:
     description: The longest wait from SIGTERM to SIGKILL, in seconds.
     type: float
@@ -77,6 +80,10 @@ events:
   returned: unless the options are wrong
   type: list
   elements: dict
+log:
+  description: The C(events) of the node's log, the C(position) up to which they reach, and the C(problem), if any.
+  returned: with O(log_after)
+  type: dict
 pending:
   description: The kill has not yet ended, so nothing else is returned. Call again with the same O(ticket).
   returned: when O(wait) has passed
@@ -108,6 +115,7 @@ def main() -> None:
         **module.scan_options(),
         "processes": {"type": "list", "elements": "str", "default": []},
         "judged_at": {"type": "float"},
+        "log_after": {"type": "str"},
         "grace": {"type": "float", "default": Policy().grace},
         "settle": {"type": "float", "default": Policy().settle},
         "ticket": {"type": "str"},

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.integration.test_history import DEFAULT, events
 from tests.lab.hosts import wait_for
 
 SUMMARY_ONLY = {"ANSIBLE_STDOUT_CALLBACK": "hpcops.reaper.summary", "ANSIBLE_PYTHON_INTERPRETER": "auto"}
@@ -50,7 +51,7 @@ def test_limit_takes_the_hostlist_that_the_summary_prints(slurm, oldest):
 @pytest.mark.parametrize(
     ("way", "core"), [("ansible", "newest"), ("ansible", "oldest"), ("clustershell", "newest")], indirect=["core"]
 )
-def test_ctrl_c_during_the_grace_says_that_the_kill_goes_on_and_it_does(slurm, way, core):
+def test_ctrl_c_during_the_grace_says_that_the_kill_goes_on_and_the_history_gets_its_sigkill(slurm, way, core):
     bystander = slurm.bystander(slurm.n1)
     stubborn = slurm.n1.start("trap '' TERM; exec sleep 7001", SLURM_JOB_ID=900)
     command, _ = slurm.playbook_command("cleanup", core=core, reaper_grace=4, reaper_fanout=way)
@@ -59,10 +60,18 @@ def test_ctrl_c_during_the_grace_says_that_the_kill_goes_on_and_it_does(slurm, w
     wait_for(lambda: "SIGTERM pid" in slurm.n1.syslog, "the grace")
 
     slurm.head.run(f"kill -INT -- -{run.pid}")
+    # The kill is held up until the next cleanup is in its own grace, which the first one's SIGKILL then ends.
+    killers = " ".join(str(each.pid) for each in slurm.n1.matching("python3") if each.pid != 1)
+    slurm.n1.run(f"kill -STOP {killers}", check=False)
 
     wait_for(lambda: not run.alive, "the run to end")
     assert "n1: the kill goes on without this run" in slurm.head.path("/tmp/output").read_text()
+    second, _ = slurm.play_in_background("cleanup", "--limit", "n1", reaper_grace=600, reaper_fanout=way)
+    wait_for(lambda: slurm.n1.syslog.count("SIGTERM pid") == 2, "the second grace", timeout=60)
+    slurm.n1.run(f"kill -CONT {killers}", check=False)
     wait_for(lambda: not stubborn.alive, "SIGKILL", timeout=15)
+    assert "1 cleaned" in second.communicate(timeout=60)[0]
+    assert [(each["pid"], each["signal"]) for each in events(slurm.head, DEFAULT)] == [(stubborn.pid, "SIGKILL")]
     slurm.assert_untouched(bystander)
 
 

@@ -1,9 +1,14 @@
 """The roles in a site's own plays: each setting means for each host what Ansible says that it means there."""
 
 import re
+from pathlib import Path
 
 import pytest
 import yaml
+
+from plugins.plugin_utils._ansible.internals import OPTIONAL
+from tests.lab import hiding
+from tests.lab.kit import NEWEST
 
 STAGES = ("scan", "judge", "kill", "drain", "report")
 HOSTS = "[old]\nn1\n[new]\nn2\n"
@@ -201,6 +206,36 @@ def test_imported_playbook_refuses_to_lose_the_settings_beside_an_importer(build
     assert "reaper_spare is set in group_vars or host_vars of /tmp/site" in in_the_middle.output
     assert "reaper_users is set in group_vars or host_vars of /tmp/site" in narrowing.output
 
-    assert lab.play("/tmp/top/top.yml", inventory="/tmp/inventory/hosts", **options).status == 0
+    lab.head.write("/tmp/password", "sesame")
+    lab.head.run(f"{NEWEST}/bin/ansible-vault encrypt --vault-password-file /tmp/password /tmp/site/group_vars/all.yml")
+    locked = lab.play("/tmp/site/site.yml", **options)
+    assert (locked.status, leftover.alive) == (2, True)
+    assert "group_vars or host_vars of /tmp/site cannot be read" in locked.output
+
+    opened = ("/tmp/top/top.yml", "--vault-password-file", "/tmp/password")
+    assert "reaper_spare is set in group_vars" in lab.play(*opened, **options).output
+    assert lab.play(*opened, inventory="/tmp/inventory/hosts", **options).status == 0
     assert not leftover.alive
+    lab.assert_untouched(protected)
+
+
+def test_ansible_that_lacks_private_names_refuses_before_any_signal_or_cleans_the_plain_way(build):
+    lab = build(nodes={"n1": "n1", "n2": "n2"})
+    protected, killed = leftover(lab.n2, "two"), leftover(lab.n2)
+    lab.head.write("/tmp/hosts", "n1\nn2 reaper_spare=\"contains(command, 'two')\"\n")
+
+    def cleanup(hidden):
+        # Ansible imports every callback that it finds.
+        lines = [f"hide({owner!r}, {set(names)!r})" for owner, names in hidden.items()]
+        lines.append("from ansible.plugins.callback import CallbackBase as CallbackModule")
+        lab.head.write("/tmp/callbacks/hiding.py", Path(hiding.__file__).read_text() + "\n".join(lines))
+        return lab.play("cleanup", inventory="/tmp/hosts", env={"ANSIBLE_CALLBACK_PLUGINS": "/tmp/callbacks"})
+
+    refused = cleanup({"variable manager": ["_inventory"]})
+    assert (refused.status, killed.alive) == (2, True)
+    assert "lacks _inventory in its variable manager, so nothing was changed" in refused.output
+
+    plain = cleanup({owner: names for owner, (names, _) in OPTIONAL.items()})
+    assert (plain.status, killed.alive) == (0, False)
+    assert plain.output.count("[WARNING]: ansible-core") == len(OPTIONAL)
     lab.assert_untouched(protected)

@@ -4,6 +4,7 @@ from typing import Collection, Optional, Sequence
 
 from .._assess.records import users_of
 from .._errors import ReaperError
+from .._history import node_log
 from .._history.kill_result import KillResult
 from .._history.recorder import Recorder
 from .._judge.case import SILENT
@@ -65,6 +66,8 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         "events": killing.recorder.events,
         "warnings": [*killing.warnings, *filter(None, [killing.recorder.problem])],
     }
+    if options.get("log_after"):
+        reply["log"] = node_log.collect(options["log_after"], policy.read_timeout)
     if removed:
         reply["changed"] = reply["changed"] or has_changed(removed)
         reply["residue"], reply["residue_unread"] = removed["residue"], removed["residue_unread"]

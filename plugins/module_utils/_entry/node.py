@@ -54,6 +54,7 @@ class KillReply(TypedDict, total=False):
     processes: "List[KillRecord]"
     survivors: List[str]
     events: List[Dict[str, object]]
+    log: node_log.Collected
     residue: "List[ResidueRecord]"
     residue_unread: Dict[str, str]
     warnings: List[str]

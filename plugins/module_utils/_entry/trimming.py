@@ -20,6 +20,7 @@ def info(options: Mapping[str, Any], check_mode: bool) -> Mapping[str, object]:
         reply["processes"] = [{field: record[field] for field in fields} for record in reply["processes"]]
     elif not options["facts"]:  # a sweep takes them whole
         for record in reply.get("processes", ()):
-            for field in () if record["manager"] else ABOUT_A_UNIT:
-                del record[field]
+            if not record["manager"]:
+                for field in ABOUT_A_UNIT:
+                    del record[field]
     return reply

@@ -1,4 +1,4 @@
-"""Has the scan bring back what is new in each node's log."""
+"""Has the nodes' calls bring back what is new in each node's log."""
 
 from __future__ import annotations
 
@@ -20,6 +20,30 @@ def collecting(run: Run, fanout: Fanout) -> Iterator[Fanout]:
     collector = _Collector(run, fanout)
     yield collector
     collector.catch_up()
+
+
+def with_late_signals(run: Run, fanout: Fanout) -> Fanout:
+    """Return the fan-out for the calls after the scan.
+
+    A kill that an interrupted run or an epilog began may still go on. The scan has then collected its SIGTERM, and
+    these calls bring its SIGKILL. All else in the log is left for the next scan.
+    """
+
+    def call(module: Module[Given, Reply], options: Mapping[str, Given], timeout: float) -> dict[str, Reply | Fault]:
+        logs = run.logs.some(options)
+        news = {name: log.news for name, log in logs.items() if log.news and log.news["events"]}
+        asked = {name: {**options[name], "log_after": each["position"]} for name, each in news.items()}
+        replies = fanout(module, {**options, **cast("dict[str, Given]", asked)}, timeout)
+        rows = {}
+        for name, later in _take_logs(cast("dict[str, ScanReply | Fault]", replies)).items():
+            begun = {event["id"] for event in news[name]["events"]}
+            ends = [event for event in later["events"] if event["id"] in begun and event["signal"] == "SIGKILL"]
+            if ends:
+                rows[name] = logs[name]._replace(news={**news[name], "events": news[name]["events"] + ends})
+        run.logs.put(rows)
+        return replies
+
+    return call
 
 
 class _Collector:

@@ -12,6 +12,7 @@ from ...module_utils._text import counted, shorten
 from .._ansible import process
 from .._history import collector, recording
 from .._run import reboots, service, stages, sweep
+from .._run.calls import Fanout
 from .._settings import hosts as host_settings
 from .step import Result, Step
 
@@ -91,7 +92,7 @@ def begin(step: Step) -> Result:
 
 
 def judge(step: Step) -> Result:
-    return step.brief(sweep.judge(step.run, _hosts_for(step, "judge"), step.fanout()))
+    return step.brief(sweep.judge(step.run, _hosts_for(step, "judge"), _after_scan(step)))
 
 
 def kill(step: Step) -> Result:
@@ -104,14 +105,15 @@ def kill(step: Step) -> Result:
             f"up to {grace:g} s after SIGTERM and then {settle:g} s after SIGKILL. Ctrl-C does not stop this.",
             stderr=process.stdout_is_data(),
         )
-    return step.brief(sweep.kill(step.run, orders, step.fanout()))
+    return step.brief(sweep.kill(step.run, orders, _after_scan(step)))
 
 
 def collect(step: Step) -> Result:
     if not step.run.has_begun:
         return {}
     for_all = step.action.runs_once and step.run.settings.fanout == "clustershell"
-    return step.brief(sweep.collect(step.run, step.action.batch if for_all else [step.action.host], step.fanout()))
+    names = step.action.batch if for_all else [step.action.host]
+    return step.brief(sweep.collect(step.run, names, _after_scan(step)))
 
 
 def check(step: Step) -> Result:
@@ -122,6 +124,10 @@ def drain(step: Step) -> Result:
     names = _hosts_for(step, "drain")
     changed = service.drain_and_return(step.run, names, step.call)
     return {"changed": reboots.request(step.run, names, step.call) or changed}
+
+
+def _after_scan(step: Step) -> Fanout:
+    return collector.with_late_signals(step.run, step.fanout())
 
 
 def _at_stake(step: Step, stage: str) -> list[str]:
