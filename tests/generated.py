@@ -53,6 +53,9 @@ def _node(module, name, options):
     users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
     reply = {
         "uptime": NOW,
+        "time": time.time(),
+        "addresses": [],
+        "allocations": [],
         "boot_id": "",
         "uid": 0,
         "hostname": name,

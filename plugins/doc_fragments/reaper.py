@@ -54,6 +54,11 @@ options:
     description: Processes of lower uids are never killed.
     type: int
     default: 1000
+  kill_by_allocation:
+    description: Whether the allocations in O(facts) are a proof. If not, what only they would condemn is a stray.
+    type: bool
+    default: true
+    version_added: 0.2.0
   stray_min_age:
     description: Seconds before a process that no job claims is a stray.
     type: float

@@ -27,6 +27,7 @@ class Policy(NamedTuple):
     scheduler: str = "none"
     tag_variables: Sequence[str] = ()
     min_uid: int = 1000
+    kill_by_allocation: bool = True
     stray_min_age: float = 300
     clock_margin: float = 60
     shared_servers: Sequence[str] = SHARED_SERVERS

@@ -16,6 +16,14 @@ options:
     description: Accept a list that holds only the caller's jobs.
     type: bool
     default: false
+  ended:
+    description: Ask the scheduler's accounting for ended runs of jobs instead. A requeued job has one for each run.
+    type: dict
+    version_added: 0.2.0
+    suboptions:
+      users: {description: Names or uids., type: list, elements: str, required: true}
+      nodes: {description: A hostlist., type: str, required: true}
+      seconds: {description: How far to look back., type: float, required: true}
 """
 
 EXAMPLES = r"""
@@ -57,6 +65,7 @@ hidden_because: {description: Why the caller does not see all., returned: succes
 cluster: {description: The name of a Slurm cluster., returned: success, type: str}
 server: {description: The name of a PBS server., returned: success, type: str}
 server_alias: {description: Torque's C(job_suffix_alias)., returned: success, type: str}
+clock: {description: The time at which the ages hold; null if it is not known., returned: success, type: float}
 id_form: {description: A regular expression that this scheduler's job ids match., returned: success, type: str}
 """
 
@@ -64,7 +73,16 @@ from ..module_utils._entry import module, scheduler
 
 
 def main() -> None:
-    spec = {**module.scheduler_options(), "own_jobs_suffice": {"type": "bool", "default": False}}
+    ended = {
+        "users": {"type": "list", "elements": "str", "required": True},
+        "nodes": {"type": "str", "required": True},
+        "seconds": {"type": "float", "required": True},
+    }
+    spec = {
+        **module.scheduler_options(),
+        "own_jobs_suffice": {"type": "bool", "default": False},
+        "ended": {"type": "dict", "options": ended},
+    }
     module.serve(spec, scheduler.job_info)
 
 

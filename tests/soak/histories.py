@@ -12,12 +12,14 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass, field
 
-from plugins.module_utils._judge.snapshot import TICKS, Connections, Description, Process
+from plugins.module_utils._judge.snapshot import TICKS, Connections, Description, Login, Process
 from plugins.module_utils._judge.view import SavedVerdict
 
 NOW = 1_000_000
 ALICE, BOB = 2001, 2002
 JUDGED_AT = -20
+SECOND_ADDRESS = "10.1.0.2"  # of n2
+OUTSIDE = "192.0.2.1"
 MECHANISMS = (
     "env -i",
     "detached",
@@ -53,6 +55,17 @@ MECHANISMS = (
     "saved verdict",
     "epilog",
     "PBS",
+    "wiped environment",
+    "ssh through a third node",
+    "second address",
+    "accounting",
+    "logind",
+    "no audit sessions",
+    "left by a person",
+    "person who came by way of a node",
+    "person attached to tmux",
+    "server of another user's daemon",
+    "launcher of an ended job",
 )
 
 
@@ -80,8 +93,10 @@ class History:
         self.reached = set()
         self.processes = {1: Process(1, 0, 0, 0, "init", session=1)}
         self.on_n2 = []
-        self.listing = []  # of (job, state, uid, restarts, began, nodes)
+        self.listing = []  # of (job, state, uid, restarts, began, ended, nodes)
         self.innocent, self.leftovers, self._needs = set(), set(), {}
+        self.persons = set()  # what a person has left. It may be a stray, but it is no job's leftover.
+        self.logins = {}
         self.saved, self.job_files, self.job_files_on_n2 = {}, [], []
         self.uses, self.holders, self.units = {}, {}, {}
         self._gone, self._masters, self._tmux, self._runs = set(), {}, {}, []
@@ -90,9 +105,13 @@ class History:
         self.is_pbs = chance.random() < 0.2
         self.is_users_run = chance.random() < 0.1 and not self.is_pbs
         self.clock_error = 0 if self.is_pbs else chance.choice((0, 0, 0, -90, 90, -3600))
-        if self.is_pbs:
-            self.reached.add("PBS")
-            self._mom = self._spawn(self.processes[1], None, NOW, name="pbs_mom", daemon_job="", session=0)
+        self.has_accounting = chance.random() < 0.8 and not self.is_pbs
+        self._has_systemd, self.has_audit = chance.random() < 0.6, chance.random() < 0.9
+        kinds = {"PBS": self.is_pbs, "accounting": self.has_accounting, "logind": self._has_systemd}
+        self.reached.update(kind for kind, holds in {**kinds, "no audit sessions": not self.has_audit}.items() if holds)
+        daemon = {"name": "pbs_mom", "daemon_job": ""} if self.is_pbs else {"name": "slurmd"}
+        self._daemon = self._spawn(self.processes[1], None, NOW, session=0, home=self._home("batch.service"), **daemon)
+        self._sshd = self._spawn(self.processes[1], None, NOW, session=0, name="sshd", home=self._home("ssh.service"))
         if self.clock_error:
             self.reached.add("wrong clock")
         for number, began in enumerate(sorted((self._some_age() for _ in range(chance.randint(2, 4))), reverse=True)):
@@ -105,6 +124,7 @@ class History:
             self._leave_a_container(run)
         for run in self._runs:
             self._add_the_sites_own(run)
+        self._add_a_person(chance.choice(self._runs))
         self._finish()
         self._remember()
         # Slurm starts a job's next run only after its epilog.
@@ -126,6 +146,35 @@ class History:
         """The owners of the live jobs whose prolog has run on n1."""
         return [run.uid for run in self._runs if run.is_live and "n1" in run.nodes and run.began >= 0]
 
+    @property
+    def busy(self):
+        return {run.uid for run in self._runs if run.is_live}
+
+    @property
+    def ended_runs(self):
+        return [run for run in self._runs if not run.is_live]
+
+    def _home(self, unit):
+        return f"/{unit}" if self._has_systemd else "/"
+
+    def _log_in(self, uid, peer, age):
+        """Return the user's sshd."""
+        session = self._pid if self.has_audit else -1
+        fields = {"uid": uid, "name": "sshd", "session": 0, "audit_session": session}
+        sshd = self._spawn(self._sshd, None, age, home=self._home(f"session-{self._pid}.scope"), **fields)
+        if self._has_systemd:
+            self.logins[str(self._pid - 1)] = Login(peer, sshd.start)
+        return sshd
+
+    def _log_in_on_n2(self, uid, peer, age, **fields):
+        self._pid += 2
+        start, session = int((NOW - age) * TICKS), self._pid
+        sshd = Process(session - 1, start, 1, uid, "sshd", audit_session=session)
+        self.on_n2 += [
+            sshd,
+            sshd._replace(pid=session, ppid=sshd.pid, session=session, name="ssh", ssh_peer=peer, **fields),
+        ]
+
     def _some_age(self):
         return self.random.choice((30, 100, 400, 5000)) * (1 + self.random.random())
 
@@ -135,16 +184,17 @@ class History:
         ended = chance.uniform(2, began)
         kind = chance.choices(("ended", "live", "requeued"), (4, 4, 2))[0]
         if kind == "live":
+            nodes = ("n3",) if chance.random() < 0.1 else nodes
             self._runs.append(Run(job, uid, began, None, nodes))
-            if chance.random() < 0.15 and not self.is_users_run:
+            if chance.random() < 0.15 and not self.is_users_run and nodes != ("n3",):
                 self.reached.add("incomplete list")
             else:
-                self.listing.append((job, chance.choice(("RUNNING", "SUSPENDED")), uid, 0, began, nodes))
+                self.listing.append((job, chance.choice(("RUNNING", "SUSPENDED")), uid, 0, began, None, nodes))
             return
         self._runs.append(Run(job, uid, began, ended, nodes))
         if kind == "ended":
             if chance.random() < 0.5:  # not purged yet
-                self.listing.append((job, "COMPLETED", uid, 0, began, nodes))
+                self.listing.append((job, "COMPLETED", uid, 0, began, ended, nodes))
             return
         moment, again = chance.choice(
             (
@@ -159,7 +209,9 @@ class History:
         next_nodes = chance.choice((nodes, ("n2", "n1")))
         self._runs.append(Run(job, uid, again, None, next_nodes, 1, is_news))
         self.listing.append(
-            (job, "FAILED", uid, 0, began, nodes) if is_news else (job, "RUNNING", uid, 1, again, next_nodes)
+            (job, "FAILED", uid, 0, began, ended, nodes)
+            if is_news
+            else (job, "RUNNING", uid, 1, again, None, next_nodes)
         )
 
     def _spawn(self, parent, run, age, /, **changes):
@@ -186,7 +238,7 @@ class History:
         return {"tags": (("JOB", run.job),), "restarts": 0 if lacks else run.restarts, "family": self._pid}
 
     def _act(self, run):
-        chance, init = self.random, self.processes[1]
+        chance = self.random
         daemon = {"uid": 0, "name": "slurmstepd", "daemon_job": run.job, "session": 100_000 + self._pid}
         if self.is_pbs and run.is_live:
             self.job_files += [(run.job, run.began)] * ("n1" in run.nodes)
@@ -199,7 +251,7 @@ class History:
                 Process(self._pid, start, self._pid - 1, run.uid, "work", tags=(("JOB", run.job),)),
             ]
         if run.nodes[0] == "n1" or ("n1" in run.nodes and chance.random() < 0.5):
-            stepd = self._mom if self.is_pbs else self._spawn(init, None, run.began, **daemon)
+            stepd = self._daemon if self.is_pbs else self._spawn(self._daemon, None, run.began, ppid=1, **daemon)
             cgroups = (run.job,) if self._cgroups else ()
             fields = {"uid": run.uid, "cgroup_jobs": cgroups, "session": 0 if self.is_pbs else stepd.session}
             run.members.append(self._spawn(stepd, run, run.began, **fields, **self._evidence(run)))
@@ -214,13 +266,19 @@ class History:
 
     def _ssh(self, run, age):
         chance, source = self.random, run.nodes[0]
+        if run.nodes == ("n3",):  # it stays connected to n2, by way of which it comes
+            source = "n2"
+            self._log_in_on_n2(run.uid, "n3", run.began)
+            self._note(run, "ssh through a third node")
+        if source == "n2" and chance.random() < 0.2:
+            source = SECOND_ADDRESS
+            self.reached.add("second address")
         tagged = run.is_news or chance.random() < 0.5
         shared = chance.random() < 0.5
         sshd = self._masters.get((run.uid, source)) if shared else None
         reused = sshd is not None and sshd.start <= (NOW - age) * TICKS
         if not reused:
-            fields = {"uid": run.uid, "name": "sshd", "session": 0, "audit_session": self._pid}
-            sshd = self._spawn(self.processes[1], None, age, **fields)
+            sshd = self._log_in(run.uid, source, age)
             if shared:
                 self._masters[run.uid, source] = sshd
             elif not run.is_live or chance.random() < 0.5:
@@ -239,7 +297,8 @@ class History:
         is_true = parent.tags == (("JOB", run.job),) and parent.uid == run.uid
         over = [each.job for each in self._runs if not each.is_live and each.job != run.job]
         way = chance.choice(("child", "env -i", "detached", "another uid", "blocked read", "stale variables"))
-        way = "tmux" if chance.random() < 0.25 else way
+        way = "wiped environment" if chance.random() < 0.1 else way
+        way = "tmux" if chance.random() < 0.3 else way
         if way == "tmux" and is_true and "n1" in run.nodes and not run.is_news:
             self._use_tmux(run, parent, age)
             return
@@ -248,6 +307,17 @@ class History:
         changes = {
             "env -i": {"tags": (), "restarts": 0, "run": 0, "ssh_peer": ""},
             "detached": may_detach and {"ppid": 1, "session": 0},
+            "wiped environment": "n1" in run.nodes
+            and parent.uid == run.uid
+            and not run.is_news
+            and {
+                "ppid": 1,
+                "session": 0,
+                "tags": (),
+                "restarts": 0,
+                "run": 0,
+                "ssh_peer": "",
+            },
             "another uid": is_true and {"uid": 100999, "tags": ()},
             "blocked read": run.is_live and {"tags": (), "restarts": 0, "run": 0, "unreadable": "blocked"},
             "stale variables": is_true and over and {"tags": (("JOB", chance.choice(over)),), "restarts": 0},
@@ -268,7 +338,8 @@ class History:
             server = self._tmux[run.uid] = self._spawn(parent, run, age, **fields)
         elif server.pid in self.leftovers:
             self._note(run, "shared server")
-        self._spawn(server, run, age, session=0, terminal=True, multiplexed=True)
+        pane = self._spawn(server, run, age, session=0, terminal=True, multiplexed=True)
+        self._link(pane, server, (f"/dev/pts/{pane.pid}", "master"))
 
     def _relate(self, run):
         """Tie a live run to what ended ones have left."""
@@ -279,13 +350,18 @@ class History:
         theirs = chance.choice(old)
         way = chance.choice(("client", "pipe", "container", "server", "submitter", "login", "forks"))
         if way == "login" and not run.is_live:
-            sshd = self._spawn(self.processes[1], None, 900, uid=theirs.uid, name="sshd", session=0)
-            shell = self._spawn(sshd, None, 900, session=0, terminal=True, ssh_peer="192.0.2.1")
+            shell = self._spawn(
+                self._log_in(theirs.uid, OUTSIDE, 900), None, 900, session=0, terminal=True, ssh_peer=OUTSIDE
+            )
             self.innocent.add(self._spawn(shell, None, 1, tags=(("JOB", theirs.job),)).pid)
             self.reached.add("login with a job's variables")
         if way == "forks" and not run.is_live:
             self._spawn(self._leave(theirs), theirs, -5, ppid=1, session=0)
             self.reached.add("leftover that forks")
+        if chance.random() < 0.4 and run.is_live and "n1" in run.nodes and theirs.uid != run.uid and not run.is_news:
+            self._serve(run, theirs)
+        if chance.random() < 0.2 and not run.is_live and "n1" in run.nodes:
+            self._launch(run)
         if way == "submitter" and run.is_live and not run.is_news and theirs.uid == run.uid:
             srun = self._leave(theirs, name="qsub" if self.is_pbs else "srun")
             self.innocent.add(srun.pid)
@@ -305,6 +381,48 @@ class History:
         if chance.random() < 0.5:
             self._connect(other, self._leave(theirs), chance.choice(("client", "pipe")))
         self.reached.add({"client": "client of", "pipe": "pipe to", "container": "container of"}[way] + " a leftover")
+
+    def _serve(self, run, theirs):
+        """As MPS's daemon does, it starts a server for each user, who need not be connected to it."""
+        if not self.is_users_run and run.began > 0:
+            self._spawn(self._leave(theirs), run, self.random.uniform(run.began, 0), uid=run.uid, session=0)
+            self.reached.add("server of another user's daemon")
+
+    def _launch(self, run):
+        """An untagged proxy, with a tagged rank at the other end of its pipe."""
+        sshd = self._log_in(run.uid, run.nodes[0], run.began)
+        self._gone.add(sshd.pid)
+        proxy = self._spawn(sshd, run, run.began, session=0, ssh_peer=run.nodes[0])
+        self._connect(proxy, self._spawn(proxy, run, run.began, session=0, **self._evidence(run)), "pipe")
+        self.reached.add("launcher of an ended job")
+
+    def _add_a_person(self, run):
+        """The owner of a job logs in, often while that job has the node."""
+        chance = self.random
+        age = chance.uniform(run.began, run.ended or 0) if run.began > 0 else 100
+        way = chance.choice(("left by a person", "person who came by way of a node", "person attached to tmux", ""))
+        server = self._tmux.get(run.uid)
+        if not way or self.is_users_run or (way == "person attached to tmux" and not server):
+            return
+        self.reached.add(way)
+        peer = "n2" if way == "person who came by way of a node" else OUTSIDE
+        sshd = self._log_in(run.uid, peer, age)
+        has_terminal = way == "person attached to tmux" or (peer == "n2" and chance.random() < 0.5)
+        shell = self._spawn(sshd, None, age, session=0, ssh_peer=peer, terminal=has_terminal)
+        if way == "left by a person":
+            self._gone.update((sshd.pid, shell.pid))
+            left = self._spawn(shell, None, age, session=0, ppid=1, ssh_peer=chance.choice((peer, "")))
+            self.persons.update((left.pid, self._spawn(left, None, age, session=0, terminal=True).pid))
+            return
+        self.innocent.add(shell.pid)
+        if peer == "n2":
+            self._log_in_on_n2(run.uid, OUTSIDE, age + 10, terminal=True)
+            return
+        for pid in (shell.pid, server.pid):
+            self.uses.setdefault(pid, []).append((f"/dev/pts/{shell.pid}", "master"))
+        self._need(shell, server)
+        for pane in (each for each in self.processes.values() if each.ppid == server.pid):
+            self._need(shell, pane)
 
     def _leave_a_container(self, run):
         """A live job may go on to use it. What that job starts in it has the ended job's variables, or none."""
@@ -390,6 +508,8 @@ class History:
     def _finish(self):
         for pid in self._gone:
             del self.processes[pid]
+        homes = {each.home for each in self.processes.values()}
+        self.logins = {name: login for name, login in self.logins.items() if f"/session-{name}.scope" in homes}
         for pid, process in self.processes.items():
             if process.ppid and process.ppid not in self.processes:
                 self.processes[pid] = process._replace(ppid=1)

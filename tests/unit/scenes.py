@@ -3,6 +3,7 @@
 from plugins.module_utils._assess.assessor import Assessor
 from plugins.module_utils._assess.job_index import JobIndex
 from plugins.module_utils._assess.reader import Reader
+from plugins.module_utils._assess.tracer import Tracer
 from plugins.module_utils._judge.record import bare_record
 from plugins.module_utils._judge.rules.table import TABLE
 from plugins.module_utils._judge.snapshot import TICKS, Connections, Process, Snapshot
@@ -14,10 +15,11 @@ from plugins.plugin_utils._settings import table
 
 NO_RESIDUE = {"owners": {}, "jobs": [], "unread": {}, "remove_ipc": False}
 NOW = 1_000_000
+CLOCK = 1_800_000_000  # the same moment, in seconds since 1970
 ALICE, BOB = 2001, 2002
 NAMES = {0: "root", ALICE: "alice", BOB: "bob"}
 # Each node's address is its name.
-NODES = [{"name": name, "hostname": name, "address": name} for name in ("n1", "n2", "n3")]
+NODES = [{"name": name, "hostname": name, "address": name, "responding": True} for name in ("n1", "n2", "n3")]
 
 
 def process(pid, ppid=1, *, age=1000, uid=ALICE, job=None, name="work", **fields):
@@ -63,6 +65,12 @@ def rules(policy):
     return Assessor(Given(policy)).site
 
 
+def summary_of(snapshot, policy, name="n1", addresses=()):
+    about = {"uptime": NOW, "time": CLOCK, "boot_id": "", "uid": snapshot.own_uid, "hostname": name, "uids": {}}
+    about.update(users={str(uid): name for uid, name in NAMES.items()}, addresses=addresses, allocations=[])
+    return {**summaries.summarize(snapshot, policy), **about, "residue_summary": NO_RESIDUE}
+
+
 def without(veto):
     return [[rule for rule in stage if rule.name != veto] for stage in TABLE]
 
@@ -80,6 +88,7 @@ class Node:
         seen=None,
         facts=None,
         rules=TABLE,
+        accounting=None,
         **variables,
     ):
         """``seen`` is more evidence, and ``facts`` changes the scheduler's answer."""
@@ -88,21 +97,19 @@ class Node:
         self.snapshot = Snapshot({each.pid: each for each in (init, *processes)}, NOW, job_files)
         self.settings = table.parse({"reaper_scheduler": "slurm", **variables})
         policy = policy_from(self.settings._asdict())
-        users = {str(uid): name for uid, name in NAMES.items()}
-        self.summary = {
-            **summaries.summarize(self.snapshot, policy),
-            "residue_summary": NO_RESIDUE,
-            "uptime": NOW,
-            "boot_id": "",
-            "users": users,
-            "uids": {},
-            "uid": 0,
-        }
-        index = JobIndex(listing or JobList(list(jobs), "root", True, cluster="lab", id_form="[0-9]+"))
-        self.facts = triage.facts_for(self.summary, index, {"n1"} if listed else None, self.settings)
-        self.facts = triage.Places(NODES).add_to(self.facts, self.summary, index)._replace(**facts or {})
         parts = dict(seen or {})
-        self.snapshot = self.snapshot._replace(**{key: parts.pop(key) for key in ("hidden", "own_pid") if key in parts})
+        given = {key: parts.pop(key) for key in ("hidden", "own_pid", "logins", "has_pam_loginuid") if key in parts}
+        self.snapshot = self.snapshot._replace(**given)
+        self.summary = summary_of(self.snapshot, policy)
+        listing = listing or JobList(list(jobs), "root", True, cluster="lab", id_form="[0-9]+", clock=CLOCK)
+        index = JobIndex(listing._replace(sees_all=True))
+        node = triage.scanned(self.summary, index, {"n1"} if listed else None, self.settings)
+        summaries_by_node = {
+            "n1": self.summary,
+            **{name: summary_of(Snapshot({}, NOW), policy, name) for name in ("n2", "n3")},
+        }
+        self.facts = Tracer(index, NODES, summaries_by_node, 0).complete({"n1": node}, accounting)["n1"]
+        self.facts = self.facts._replace(own_jobs_only=not listing.sees_all, **facts or {})
         self.assessor = Assessor(Given(policy, **parts), rules)
         self.verdicts = self.assessor.judge(self.snapshot, self.facts, saved or {})
 

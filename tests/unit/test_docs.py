@@ -42,10 +42,13 @@ def test_modules_documentation_matches_its_options(name, monkeypatch):
     documented = reference.documentation(reference.ROOT / f"plugins/modules/{name}.py")["options"]
 
     def comparable(options):
-        return {
-            key: {k: v for k, v in option.items() if k not in ("description", "no_log")}
+        plain = {
+            key: {k: v for k, v in option.items() if k not in ("description", "no_log", "version_added")}
             for key, option in options.items()
         }
+        for option in plain.values():
+            option["options"] = comparable(option.pop("suboptions", option.get("options", {})))
+        return plain
 
     assert comparable(documented) == comparable(specs[0])
 

@@ -29,8 +29,9 @@ class Assessor:
         logins = (
             each for each in processes if (each.terminal or not each.tags) and not self.policy.is_system(each.uid)
         )
+        peers = {*(each.ssh_peer for each in logins), *(each.peer for each in snapshot.logins.values())}
         self.evidence = snapshot._replace(
-            peer_names=self.reader.peer_names({each.ssh_peer for each in logins if each.ssh_peer and facts.nodes}),
+            peer_names=self.reader.peer_names(peers - {""} - facts.peers.keys() if facts.nodes else ()),
             servers=self.reader.servers_among(processes),
             site_rules=None if self.policy.spare else {},
             units=None if any(each.unit for each in processes) else {},

@@ -53,7 +53,7 @@ class JobIndex:
         self._running = _Owners(job for job in live if not job.waiting)
         self._placeless = _Owners(job for job in live if job.nodes is None)
         for job in live:
-            for node in self._nodes(job):
+            for node in self.nodes_of(job):
                 self._by_node.setdefault(node, _Owners()).add(job)
 
     def fact(self, seen: str, names: Optional[Collection[str]] = None, users: Optional[Users] = None) -> JobFact:
@@ -66,7 +66,10 @@ class JobIndex:
         # The components of a heterogeneous job carry the leader's id, so they live and die together.
         live = [each for each in (*listed, *self._by_group.get(job.group, ())) if not each.ended]
         if not live:
-            return JobFact(job.id, ENDED, job.state, restarts=max(each.restarts for each in listed))
+            strangers = [uid for uid, name in (users or {}).items() if _Owners(listed).oldest(uid, name) is None]
+            return JobFact(
+                job.id, ENDED, job.state, restarts=max(each.restarts for each in listed), strangers=strangers
+            )
         return JobFact(
             id=job.id,
             status=LIVE,
@@ -101,6 +104,9 @@ class JobIndex:
             return age, None
         return age, {node for node, owners in self._by_node.items() if owners.oldest(uid, name) is not None}
 
+    def is_running(self, seen: str) -> bool:
+        return any(not (job.ended or job.waiting) for job in self._find(seen))
+
     def stuck(self, after: float) -> List[Job]:
         return [job for job in self.listing.jobs if not job.ended and (job.ended_ago or 0) > after]
 
@@ -129,9 +135,9 @@ class JobIndex:
         return f"{number_of(seen)}.{self.listing.server}" if is_short else seen
 
     def _may_be_on(self, job: Job, names: Optional[Collection[str]]) -> bool:
-        return names is None or job.nodes is None or not self._nodes(job).isdisjoint(names)
+        return names is None or job.nodes is None or not self.nodes_of(job).isdisjoint(names)
 
-    def _nodes(self, job: Job) -> FrozenSet[str]:
+    def nodes_of(self, job: Job) -> FrozenSet[str]:
         """Two nodes that share a short name are each taken to have both's jobs, which can only spare more."""
         hostlist = job.nodes or ""
         if hostlist not in self._nodes_of:

@@ -1,48 +1,13 @@
 """Makes a node's Facts: from the scheduler's answer, from a list of ended jobs, or from what a hook knows."""
 
-import re
-from typing import Collection, Dict, Iterable, Optional, Sequence, Set, Tuple
+from typing import Collection, Dict, Iterable, Optional, Sequence, Set
 
 from .._errors import ReaperError
-from .._hostlist import fold
-from .._judge.facts import FOREVER, Facts, Running, number_of, same_job, taken_as_ended
+from .._judge.facts import FOREVER, Facts, number_of, same_job, taken_as_ended
 from .._judge.snapshot import Snapshot
 from .._scan import summaries
 from .._scan.summaries import Summary
-from .._schedulers.base import short_name
-from .._typing import TypedDict
 from .job_index import JobIndex
-
-
-class NodeNames(TypedDict):
-    name: str
-    hostname: str
-    address: str
-
-
-class Places:
-    """The compute nodes' short names and addresses, by which a node can tell where an ssh session came from."""
-
-    def __init__(self, nodes: Iterable[NodeNames]) -> None:
-        self._names = {short_name(node["name"]): _names_of(node) for node in nodes}
-        self._running: Dict[Tuple[int, str], Optional[Running]] = {}
-        self._all = ""
-
-    def add_to(self, facts: Facts, summary: Summary, index: JobIndex) -> Facts:
-        """Only a suspect node needs these, and they are costly to work out."""
-        users = users_of(summary).items()
-        for user in users - self._running.keys():
-            found = index.running(*user)
-            self._running[user] = found and Running(found[0], None if found[1] is None else self._hostlist(found[1]))
-        known = {user[0]: self._running[user] for user in users}
-        running = {uid: each for uid, each in known.items() if each}
-        self._all = self._all or self._hostlist(self._names)
-        return facts._replace(running=running, nodes=self._all if facts.compute_node else "")
-
-    def _hostlist(self, nodes: Iterable[str]) -> str:
-        return fold(
-            name for node in nodes for name in self._names.get(node, (node,)) if re.fullmatch(r"[\w.:-]+", name)
-        )
 
 
 def witnessed_jobs(all_nodes: Iterable[Summary], min_uid: int) -> Dict[str, Set[int]]:
@@ -119,18 +84,10 @@ def check_caller(summary: Summary, index: JobIndex) -> None:
 
 def users_of(summary: Summary) -> Dict[int, str]:
     """Return the uids on a node, with their names or ""."""
-    uids = [row["uid"] for row in summary["jobs"]] + [row["uid"] for row in summary["unclaimed"]]
+    uids = [row["uid"] for row in summary["jobs"]] + [row["uid"] for row in summary["origins"]]
     uids += map(int, summary["residue_summary"]["owners"])
     return {**dict.fromkeys(uids, ""), **{int(uid): name for uid, name in summary["users"].items()}}
 
 
 def _jobs_of(summary: Summary) -> Set[str]:
     return {row["job"] for row in summary["jobs"]}.union(summary["job_files"], summary["residue_summary"]["jobs"])
-
-
-def _names_of(node: NodeNames) -> Set[str]:
-    is_address = re.fullmatch(r"[0-9.]+|.*:.*", node["address"])
-    return {
-        *map(short_name, (node["name"], node["hostname"])),
-        node["address"] if is_address else short_name(node["address"]),
-    }

@@ -5,6 +5,7 @@ from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .._assess import node_facts
 from .._assess.job_index import JobIndex
+from .._assess.tracer import Scanned, Tracer
 from .._entry import node, scan, scheduler
 from .._errors import ReaperError
 from .._judge.facts import Facts
@@ -13,7 +14,7 @@ from .._policy import Policy, policy_from
 from .._residue.records import ResidueRecord
 from .._scan import proc
 from .._scan.summaries import Summary
-from .._schedulers.base import short_name
+from .._schedulers.base import EndedRuns, JobList, short_name
 
 Config = Mapping[str, Any]  # the settings that setup has built in
 
@@ -79,13 +80,21 @@ def may_see(uid: int) -> bool:
 
 
 def _ask(summary: Summary, options: scheduler.SchedulerOptions, policy: Policy) -> _Answer:
-    job_options = cast(scheduler.JobOptions, {**options, "own_jobs_suffice": summary["uid"] != 0})
-    listing = scheduler.job_list(scheduler.job_info(job_options))
-    index = JobIndex(listing, node_facts.witnessed_jobs([summary], policy.min_uid))
+    def job_list(ended: Optional[EndedRuns] = None) -> JobList:
+        return scheduler.job_list(
+            scheduler.job_info({**options, "own_jobs_suffice": summary["uid"] != 0, "ended": ended})
+        )
+
+    index = JobIndex(job_list(), node_facts.witnessed_jobs([summary], policy.min_uid))
+    since_the_scan = proc.uptime() - summary["uptime"]
     node_facts.check_caller(summary, index)
     nodes, own, doubt = _nodes(summary["hostname"], options)
     names = {name for each in own for name in _names_of(each)} or None
-    facts = node_facts.Places(nodes).add_to(node_facts.from_answer(summary, index, names), summary, index)
+    tracer = Tracer(index, nodes, {short_name(each["name"]): summary for each in own}, since_the_scan)
+    facts = node_facts.from_answer(summary, index, names)
+    facts = tracer.complete(
+        {"": Scanned(summary, names, facts, policy.clock_margin, policy.kill_by_allocation)}, job_list
+    )[""]
     notes = [f"strays cannot be told from other processes: {doubt}"] if doubt else []
     return _Answer(facts, "", notes, "; ".join(each["reason"] for each in own if each["drained"]))
 

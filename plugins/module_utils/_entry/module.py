@@ -25,6 +25,7 @@ def scan_options() -> Spec:
         "scheduler": {"type": "str", "choices": [*NAMES, NONE], "default": default.scheduler},
         "tag_variables": {"type": "list", "elements": "str", "default": []},
         "min_uid": {"type": "int", "default": default.min_uid},
+        "kill_by_allocation": {"type": "bool", "default": default.kill_by_allocation},
         "stray_min_age": {"type": "float", "default": default.stray_min_age},
         "clock_margin": {"type": "float", "default": default.clock_margin},
         "shared_servers": {"type": "list", "elements": "str"},

@@ -7,7 +7,7 @@ from .._history import node_log
 from .._judge.snapshot import Snapshot
 from .._judge.units import unit_of
 from .._policy import Policy, policy_from
-from .._scan import holders, installation, memory, names, proc, resources, summaries
+from .._scan import allocation_notes, holders, installation, logins, memory, names, proc, resources, summaries
 from .._scan.residue import listing
 from .._scan.scanner import Scanner
 from .._schedulers import registry
@@ -23,6 +23,8 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     if snapshot.own_uid != 0:
         in_reach = {pid: each for pid, each in in_reach.items() if snapshot.is_in_reach(each) or each.daemon_job}
     summary = summaries.summarize(snapshot._replace(processes=in_reach), policy)
+    if summary_only:
+        summaries.name_peers(summary["origins"], policy.read_timeout)
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
     residue = listing.summarize(listed)
@@ -37,6 +39,9 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         "hostname": proc.hostname(),
         "boot_id": proc.boot_id(),
         "uptime": snapshot.uptime,
+        "time": proc.time_at(snapshot.uptime),
+        "addresses": logins.own_addresses(),
+        "allocations": allocation_notes.read() if summary["origins"] else [],
         "uid": snapshot.own_uid,
         "users": {str(uid): name for uid, name in users.items()},
         "uids": names.uids_of(options.get("user_names") or (), policy.read_timeout),

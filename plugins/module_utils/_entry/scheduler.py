@@ -5,7 +5,7 @@ from typing import Dict, List, Optional, Sequence, cast
 from .. import _hostlist
 from .._errors import ReaperError
 from .._schedulers import drains, reasons, reboots, registry
-from .._schedulers.base import Job, JobList, Scheduler
+from .._schedulers.base import EndedRuns, Job, JobList, Scheduler
 from .._typing import TypedDict
 
 
@@ -21,6 +21,7 @@ class NodeOptions(SchedulerOptions):
 
 class JobOptions(SchedulerOptions):
     own_jobs_suffice: bool
+    ended: Optional[EndedRuns]
 
 
 class StateOptions(SchedulerOptions):
@@ -95,6 +96,8 @@ def connect(options: SchedulerOptions) -> Scheduler:
 
 def job_info(options: JobOptions, _check_mode: bool = False) -> JobsReply:
     scheduler = connect(options)
+    if options["ended"]:
+        return jobs_reply(scheduler.name, scheduler.ended_runs(options["ended"]))
     listing = scheduler.jobs()
     if not (listing.sees_all or (listing.sees_own and options["own_jobs_suffice"])):
         raise ReaperError(f"the scheduler may be hiding jobs from {listing.caller}: {listing.hidden_because}")

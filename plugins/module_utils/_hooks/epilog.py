@@ -16,6 +16,7 @@ def run(hook: Hook) -> int:
     job_ids = hook.job_ids()
     if not job_ids:
         raise ValueError("it was not told which job has ended")
+    noted_at = job_notes.written_at(job_ids[0])
     had_a_note = job_notes.remove(job_ids[0])
     snapshot = hook.scanner.scan(brief=True)
     residue = None
@@ -24,19 +25,25 @@ def run(hook: Hook) -> int:
 
         residue = OwnResidue(hook.policy, hook.scheduler, job_ids, snapshot, had_a_note)
     has_traces = _has_traces(hook, snapshot, job_ids)
-    if not (has_traces or (residue and residue.is_present)) or _is_borrowed(snapshot, job_ids):
+    has_untagged = hook.policy.kill_by_allocation and _owner_has_untagged_processes(hook, snapshot)
+    if not (has_traces or has_untagged or (residue and residue.is_present)) or _is_borrowed(snapshot, job_ids):
         return 0
     from .._assess import node_facts
     from .._kill.targets import KillOrder
 
     cluster = os.environ.get(hook.traces.cluster_variable, "")
     facts = node_facts.in_epilog(snapshot, job_ids, cluster, job_notes.owners().values())
+    if has_untagged:
+        from .own_allocation import with_allocation
+
+        facts = with_allocation(hook, snapshot, facts, job_ids[0], noted_at)
     # The facts come first: whatever starts once the hook has returned is newer than they are.
     if not (hook.may_wait or hook.detach()):
         return 0
     if residue and not hook.config["report_only"]:
         residue.look(facts)
-    results = hook.kill(facts, KillOrder(jobs=job_ids[:1], judged_at=snapshot.uptime)) if has_traces else []
+    order = KillOrder(jobs=[job_ids[0], *(each.job for each in facts.allocations)], judged_at=snapshot.uptime)
+    results = hook.kill(facts, order) if has_traces or facts.allocations else []
     hook.drain(results, hook.config["max_drains"])
     if residue and hook.config["report_only"]:
         residue.preview(facts, results, hook.record())
@@ -50,6 +57,11 @@ def _has_traces(hook: Hook, snapshot: Snapshot, job_ids: Sequence[str]) -> bool:
     seen = {job for process in users for _, job in process.tags}.union(*(process.cgroup_jobs for process in users))
     seen.update(filter(None, (snapshot.processes[p.ppid].daemon_job for p in users if p.ppid in snapshot.processes)))
     return any(same_job(each, job_id) for each in seen for job_id in job_ids)
+
+
+def _owner_has_untagged_processes(hook: Hook, snapshot: Snapshot) -> bool:
+    owner = os.environ.get(hook.traces.owner_variable)
+    return any(str(each.uid) == owner and not (each.tags or each.cgroup_jobs) for each in snapshot.processes.values())
 
 
 def _is_borrowed(snapshot: Snapshot, job_ids: Sequence[str]) -> bool:

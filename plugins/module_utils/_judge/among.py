@@ -1,11 +1,13 @@
 """The groups of processes on which a row's test is tried. A narrow group keeps a crowded node quick to judge."""
 
-from typing import Callable, Iterable, List
+from typing import Callable, Dict, Iterable, List
 
 from .case import Processes, above_live_jobs, live_work
 from .claims import IN_DOUBT, LATER
 from .decide import LIVE, once
 from .facts import ENDED
+from .sessions import ended_jobs_session
+from .snapshot import Process
 
 __all__ = ["above_live_jobs", "live_work"]
 
@@ -40,8 +42,9 @@ def accused_newborns(case: Processes) -> Iterable[int]:
     return [pid for pid in case.view.newborns if pid in case.proofs]
 
 
-def accused_over_ssh(case: Processes) -> Iterable[int]:
-    return [pid for pid in case.view.ssh_above if pid in case.proofs]
+def accused_near_ssh(case: Processes) -> Iterable[int]:
+    """The accused, on a node where a user's ssh connection is up."""
+    return case.proofs if any(not case.view.is_system(each) for each in case.view.ssh_above.values()) else ()
 
 
 @once
@@ -97,6 +100,24 @@ def clients(case: Processes) -> Iterable[int]:
 def servers(case: Processes) -> Iterable[int]:
     """The accused that are on the site's list of shared servers."""
     return [pid for pid in case.view.snapshot.servers or () if pid in case.proofs]
+
+
+@once
+def in_servers(case: Processes) -> Dict[int, Process]:
+    """Those servers and all below them, each with its server."""
+    return case.view.tree.downwards({pid: case.subjects[pid] for pid in servers(case)})
+
+
+def near_terminals(case: Processes) -> Iterable[int]:
+    """Everything, on a node where some process has a terminal."""
+    return case.subjects if any(each.terminal for each in case.subjects.values()) else ()
+
+
+def users(case: Processes) -> Iterable[int]:
+    """Live work, but not what has launched an ended job's processes: an MPI proxy does not use its ranks."""
+    ended = [case.subjects[pid] for pid in case.claims_by_status[ENDED]]
+    above = (case.subjects[pid] for pid in case.view.tree.above(ended) if pid not in case.objections)
+    return live_work(case).keys() - {each.pid for each in above if ended_jobs_session(case, each)}
 
 
 def matched(case: Processes) -> Iterable[int]:

@@ -4,7 +4,7 @@ from typing import Dict, List, Optional
 
 from .claims import by_status, find_claims
 from .decide import LEFTOVER, LIVE, UNSEEN, Case, Reason, Step, once, strongest
-from .snapshot import SSHD, Process
+from .snapshot import Process
 from .units import founders
 from .view import NodeView
 
@@ -14,7 +14,7 @@ SHARED_SERVER, IN_USE, LOGIN, NEWER = "shared server", "in use", "login", "newer
 FOREIGN_UNIT, COLLATERAL = "foreign unit", "collateral"
 DESCENT = "descent"
 # The ranks of proofs. A process's job is that of its strongest proof.
-BY_UNIT, BY_CGROUP, BY_VARIABLES, BY_MEMORY, BY_DESCENT, BY_SESSION, BY_ELIMINATION = range(7)
+BY_UNIT, BY_CGROUP, BY_VARIABLES, BY_MEMORY, BY_DESCENT, BY_SESSION, BY_ALLOCATION, BY_ELIMINATION = range(8)
 
 _OF_LIVE_WORK = (LIVE_JOB, SUBMITTER, UNSEEN, NEWER)
 
@@ -89,10 +89,9 @@ def may_have_users(case: Processes) -> bool:
     if view.has_a_job() or view.snapshot.site_rules or live_work(case):
         return True
     own = {each.pid for each in view.this_run}
-    logins = [each for pid, each in case.subjects.items() if each.name in SSHD and pid not in own]
-    return any(not view.is_system(each) and view.is_from_outside(each) for each in logins) or any(
-        case.objection(pid, LOGIN) for pid in case.objections
-    )
+    sshds = [each for pid, each in view.ssh_above.items() if pid == each.pid and pid not in own]
+    has_a_person = any(not view.is_system(each) and view.may_be_a_persons_connection(each) for each in sshds)
+    return has_a_person or any(case.objection(pid, LOGIN) for pid in case.objections)
 
 
 @once

@@ -25,6 +25,20 @@ class Running(NamedTuple):
     nodes: Optional[str]  # a hostlist of their short names and addresses; None if any job's nodes are not known
 
 
+class Allocation(NamedTuple):
+    """One ended run of a job that had this node."""
+
+    job: str
+    uid: int
+    began: float  # ages
+    ended: float
+    peers: Sequence[str]  # those of the ssh peers seen on this node that are nodes of the job
+    aliases: Sequence[str] = ()
+
+    def holds(self, uid: int, age: float, peers: Iterable[str]) -> bool:
+        return uid == self.uid and self.ended < age <= self.began and all(peer in self.peers for peer in peers)
+
+
 class Facts(NamedTuple):
     """A job that is missing from ``jobs`` was not asked about, so it is live."""
 
@@ -42,12 +56,17 @@ class Facts(NamedTuple):
     families: Sequence[int] = ()  # of jobs' processes that ran before the scheduler was asked
     oldest_of_all: Optional[float] = None  # the age of anybody's oldest live job on this node
     controller: str = ""  # the process id of ansible-playbook, if it may be running on this node
+    peers: Mapping[str, str] = {}  # the short name of the node at each ssh peer's address, if it is a node's
+    attended: Sequence[str] = ()  # UID@PEER, where that user may be logged in at that peer
+    allocations: Sequence[Allocation] = ()
+    accounting_fault: str = ""  # why older allocations are not known
 
     def to_plain(self) -> Dict[str, Any]:
         plain = dict(self._asdict())
         plain["jobs"] = {seen: dict(job._asdict()) for seen, job in self.jobs.items()}
         plain["oldest_job"] = {str(uid): age for uid, age in self.oldest_job.items()}
         plain["running"] = {str(uid): list(each) for uid, each in self.running.items()}
+        plain["allocations"] = list(map(list, self.allocations))
         return plain
 
 
@@ -56,6 +75,7 @@ def facts_from(plain: Mapping[str, Any]) -> Facts:
         jobs={seen: JobFact(**job) for seen, job in plain["jobs"].items()},
         oldest_job={int(uid): age for uid, age in plain["oldest_job"].items()},
         running={int(uid): Running(*each) for uid, each in plain.get("running", {}).items()},
+        allocations=[Allocation(*each) for each in plain.get("allocations", ())],
     )
 
 

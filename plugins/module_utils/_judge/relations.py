@@ -53,13 +53,6 @@ def _helpers(case: Processes, step: Step) -> Iterable[Link]:
     return _to(each for each in case.view.tree.children(parent) if each.uid == parent.uid and not each.tags)
 
 
-def _same_login(case: Processes, step: Step) -> Iterable[Link]:
-    """Its children that no cgroup accuses. Those of root's sshd are other people's logins."""
-    parent = case.at(step)
-    children = () if parent.name in SSHD and parent.uid == 0 else case.view.tree.children(parent)
-    return _to(each for each in children if not case.is_accused_by_a_cgroup(each))
-
-
 def _forks(case: Processes, step: Step) -> Iterable[Link]:
     """Its accused children. sshd does not fork of its own accord: it starts what its client asks for."""
     parent = case.at(step)
@@ -75,13 +68,18 @@ def _servers(case: Processes, step: Step) -> Iterator[Link]:
         for end in connections.uses.get(process.pid, ()):
             # sshd's pipes lead to the sessions of any job. Only a port that it forwards is in use.
             if end[0] != step.channel and (process.name not in SSHD or end[0].startswith(TCP)):
-                yield Link(filter(case.subjects.__contains__, connections.holders.get(end, ())), end[0], end)
+                holders = connections.holders.get(end, ())
+                if any(pid != step.key for pid in holders):  # a program may talk to itself through a pipe
+                    yield Link(filter(case.subjects.__contains__, holders), end[0], end)
 
 
 def _parts(case: Processes, step: Step) -> Iterable[Link]:
     """The children and orphans of a server, which is not whole without them. Whoever starts live work is a server."""
     process = case.at(step)
     if process.pid not in case.proofs or process.name in SSHD or not _speaks_for_itself(case, process):
+        return ()
+    # A pane needs its tmux, which holds its terminal, but not the other panes.
+    if process.pid in (case.view.snapshot.servers or ()) and not step.channel.startswith(("socket", TCP)):
         return ()
     children = [each.pid for each in case.view.tree.children(process)]
     if step.is_use:  # they hold its pipes too, so they count as reached through the same one
@@ -154,7 +152,6 @@ HEIRS = Relation(_heirs, "below process {}: ")
 BELOW = Relation(_below, "below process {}: ")
 ABOVE = Relation(_above)
 HELPERS = Relation(_helpers)
-SAME_LOGIN = Relation(_same_login)
 FORKS = Relation(_forks)
 SAME_UNIT = Relation(_same_unit)
 SERVERS = Relation(_servers, is_use=True)

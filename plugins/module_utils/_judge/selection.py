@@ -1,10 +1,10 @@
 """Chooses, among judged processes, those that a run is about and those that it kills. It can only narrow."""
 
-from typing import Collection, List, NamedTuple, Optional, Sequence
+from typing import Collection, List, NamedTuple, Optional, Sequence, Set
 
 from .record import Record
 from .units import SYSTEMD
-from .verdicts import KILLABLE, LEFTOVER
+from .verdicts import KILLABLE, LEFTOVER, STRAY
 
 
 class Selection(NamedTuple):
@@ -14,6 +14,7 @@ class Selection(NamedTuple):
     uids: Optional[Collection[int]] = None
     commands: Optional[Collection[str]] = None  # those in which reaper_match was found
     kill_strays: bool = False
+    stray_min_age: float = 0
 
 
 class Choice(NamedTuple):
@@ -31,16 +32,27 @@ def choose(records: Sequence[Record], selection: Selection) -> Choice:
         and (selection.commands is None or record["command"] in selection.commands)
     }
     chosen = [record for record in records if _whole(record) in matching]
+    strays = _old_strays(records, selection.stray_min_age) if selection.kill_strays else set()
     condemned = [
         record
         for record in chosen
         if record["verdict"] == LEFTOVER
-        or (record["verdict"] in KILLABLE and (selection.kill_strays or record["dying"]))
+        or (record["verdict"] in KILLABLE and (record["pid"] in strays or record["dying"]))
     ]
     ids = {record["id"] for record in condemned}
     held_back = {record["job"] for record in records if record["verdict"] == LEFTOVER and record["id"] not in ids}
     whole = {record["job"] for record in condemned if record["verdict"] == LEFTOVER} - held_back
     return Choice(chosen, [record["id"] for record in condemned], sorted(whole))
+
+
+def _old_strays(records: Sequence[Record], min_age: float) -> Set[int]:
+    """A young stray is only reported, unless it is below an old one or an earlier kill has condemned it."""
+    pids: Set[int] = set()
+    for record in records:  # parents come first
+        is_due = record["age"] >= min_age or record["ppid"] in pids or record["proof"] == "remembered"
+        if record["verdict"] == STRAY and is_due:
+            pids.add(record["pid"])
+    return pids
 
 
 def unit_key(record: Record) -> str:

@@ -30,7 +30,8 @@ class Process(NamedTuple):
     alias: str = ""
     family: int = 0  # a digest of how it was launched, which its descendants share; 0 if it was not worked out
     unit: str = ""  # the key of its container or user's unit; see units.py
-    # A brief read leaves out the rest.
+    home: str = ""  # its cgroup in systemd's hierarchy, or the unified one
+    # A brief read leaves out the rest, but for the origin of a process that has no job's evidence.
     command: str = ""
     audit_session: int = -1
     ssh_peer: str = ""  # the address from which its ssh session came
@@ -47,6 +48,13 @@ class Process(NamedTuple):
     @property
     def id(self) -> str:
         return f"{self.pid}:{self.start}"
+
+
+class Login(NamedTuple):
+    """A remote session, as logind remembers it."""
+
+    peer: str
+    start: int  # clock ticks after boot
 
 
 class Connections(NamedTuple):
@@ -85,6 +93,8 @@ class Snapshot(NamedTuple):
     own_uid: int = 0  # an ordinary user can neither read nor signal other users' processes, and judges none
     stopped: Sequence[int] = ()  # the pids for which ``on_sight`` returned True
     hidden: Collection[int] = ()  # parents and session leaders that run, but that /proc does not show
+    logins: Mapping[str, Login] = {}  # by session id; fewer of them, or False in the next, only hide a proof
+    has_pam_loginuid: bool = False  # sshd is set up to give each login an audit session
     # The rest costs more, so it is read only when a verdict depends on it. None means that it has not been read.
     peer_names: Optional[Mapping[str, Sequence[str]]] = None  # by ssh peer
     connections: Optional[Connections] = None

@@ -1,6 +1,8 @@
 """The traces that a scheduler leaves on a node. Each scheduler's file fills them in, so no other code names one."""
 
-from typing import NamedTuple, Tuple
+from typing import NamedTuple, Sequence, Tuple
+
+from .._policy import Policy
 
 # What a site's own variable may hold when no scheduler says more.
 ANY_ID = r"[A-Za-z0-9][A-Za-z0-9_.+@\[\]-]*"
@@ -20,6 +22,19 @@ class Traces(NamedTuple):
     launch_variable: str = ""  # differs between two launches of one run
     cluster_variable: str = ""
     owner_variable: str = ""  # the uid of the job's owner
+    nodes_variables: Tuple[str, ...] = ()  # give the job's hostlist to a hook
+    start_variable: str = ""  # gives the start of its run to a hook, in seconds since 1970
     array_variables: Tuple[str, ...] = ()  # joined by "_", they give the name by which users know an array task
     hook_variables: Tuple[str, ...] = ()  # name the job to a hook; without them, its first argument does
     ssh_variables: Tuple[str, ...] = ()  # those that ssh tagging passes on, so none of them may be a secret
+
+
+class Site:
+    """A site's policy, and the names of its scheduler's programs."""
+
+    def __init__(self, policy: Policy, traces: Sequence[Traces]) -> None:
+        self.policy = policy
+        self.daemons = {each.daemon for each in traces}
+        self.clients = {name for each in traces for name in each.clients}
+        self.services = {name for each in traces for name in each.services}
+        self.units = {name for each in traces for name in each.units}

@@ -3,12 +3,14 @@
 from typing import Dict, FrozenSet, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .. import _hostlist
-from .._policy import Policy
 from .facts import FOREVER, LIVE, UNLISTED, Facts, JobFact, number_of
+from .origins import Origin, Origins
 from .snapshot import SSHD, TICKS, Process, Snapshot
-from .traces import Traces
+from .traces import Site
 from .tree import Tree
 from .units import members_by_unit
+
+__all__ = ["NodeView", "SavedVerdict", "Site"]
 
 
 class SavedVerdict(NamedTuple):
@@ -18,16 +20,6 @@ class SavedVerdict(NamedTuple):
     job: str
     why: str
     killed_at: Optional[float] = None  # the node's uptime at the first SIGKILL
-
-
-class Site:
-    """A site's policy, and the names of its scheduler's programs."""
-
-    def __init__(self, policy: Policy, traces: Sequence[Traces]) -> None:
-        self.policy = policy
-        self.daemons = {each.daemon for each in traces}
-        self.clients = {name for each in traces for name in each.clients}
-        self.services = {name for each in traces for name in each.services}
 
 
 class NodeView:
@@ -52,6 +44,7 @@ class NodeView:
         self._expanded: Dict[str, FrozenSet[str]] = {}
         self._oldest_job = dict(facts.oldest_job)
         self._anybodys_job: Optional[float] = None  # the age of a job here whose owner is not known
+        self._origins: Optional[Origins] = None
         self._note_runs()
         self._note_live_jobs()
 
@@ -62,13 +55,17 @@ class NodeView:
         """Negative for a process that was born after the scheduler could have known of it."""
         return self.facts.as_of - process.start / TICKS
 
+    def origin(self, process: Process) -> Origin:
+        self._origins = self._origins or Origins(self.snapshot, self.tree, self.site)
+        return self._origins.of(process)
+
     def is_system(self, process: Process) -> bool:
         return self.policy.is_system(process.uid)
 
     def is_where_jobs_run(self, process: Process) -> bool:
-        """Whether it is a user's, on a compute node, and in no unit but a login's, sshd's or the scheduler's."""
-        is_apart = self.is_system(process) or process.elsewhere or process.unit or process.daemon_job is not None
-        return self.facts.compute_node and not is_apart
+        """Whether it is a user's, and in no unit but a login's, sshd's or the scheduler's."""
+        is_apart = self.is_system(process) or process.unit or process.daemon_job is not None
+        return not (is_apart or (process.elsewhere and not self.origin(process).is_from_the_daemon))
 
     def began_its_session(self, process: Process) -> bool:
         """slurmstepd begins a session for its step, but does not lead it, and may be hidden."""
@@ -102,39 +99,42 @@ class NodeView:
         lead = self.age(process) - self.policy.clock_margin
         if any(age is not None and lead <= age for age in (self._oldest_job.get(process.uid), self._anybodys_job)):
             return True
-        if not (process.ssh_peer or process.pid in self.ssh_above or process.audit_session >= 0):
-            return False
+        age = self.oldest_job_that_reaches(process)
+        return age is not None and lead <= age
+
+    def oldest_job_that_reaches(self, process: Process) -> Optional[float]:
+        """Return the age of its owner's oldest job on any node, if one may be at the other end of its ssh session."""
+        origin = self.origin(process)
+        if origin.is_from_the_daemon or not (origin.peers or origin.is_connected or process.audit_session >= 0):
+            return None
         if self.facts.busy is None:
-            return True
-        elsewhere = self.facts.running.get(process.uid)
-        if elsewhere is None or lead > elsewhere.age:
-            return False
-        from_a_node = self.came_from(process, self.facts.nodes)
-        return not from_a_node or elsewhere.nodes is None or self.came_from(process, elsewhere.nodes)
+            return FOREVER
+        running = self.facts.running.get(process.uid)
+        if running and running.nodes is not None and self.came_from_a_node(process):
+            return running.age if any(self._is_among(peer, running.nodes) for peer in origin.peers) else None
+        return running.age if running else None
 
     def any_job_could_have_started(self, process: Process, margin: float) -> bool:
         """Whether it is no older than some live job on this node, whoever owns that."""
         oldest = self.oldest_job_of(None)
         return oldest is not None and self.age(process) - margin <= oldest
 
-    def came_from(self, process: Process, hostlist: str) -> bool:
-        """Whether its ssh session is known to have come from one of these hosts."""
-        if hostlist not in self._expanded:
-            self._expanded[hostlist] = frozenset(_hostlist.expand(hostlist))
-        peer = self.peer_of(process)
-        return not self._expanded[hostlist].isdisjoint((peer, *(self.snapshot.peer_names or {}).get(peer, ())))
+    def came_from_a_node(self, process: Process) -> bool:
+        """Whether its ssh session is known to have come from a compute node."""
+        peers = self.origin(process).peers
+        return bool(peers) and all(self._is_among(peer, self.facts.nodes) for peer in peers)
 
-    def is_from_outside(self, sshd: Process) -> bool:
-        """The controller counts as outside for the user that it logs in as, even if it is a compute node."""
-        logins = [each for each in self.this_run if each.name in SSHD and each.uid == sshd.uid]
-        like_this_run = any(self.peer_of(each) == self.peer_of(sshd) for each in logins)
-        return like_this_run or not self.came_from(sshd, self.facts.nodes)
+    def may_be_a_persons_connection(self, process: Process) -> bool:
+        """Whether its ssh connection is up, and comes from outside the compute nodes or from where its owner is.
 
-    def peer_of(self, process: Process) -> str:
-        """sshd tells only its children where a connection came from."""
-        sshd = self.ssh_above.get(process.pid)
-        relatives = (*self.tree.children(sshd), process) if sshd else (process,)
-        return next(filter(None, (each.ssh_peer for each in relatives)), "")
+        The controller counts as outside for the user that it logs in as, even if it is a compute node.
+        """
+        origin = self.origin(process)
+        if not origin.is_connected:
+            return False
+        own = [self.origin(each).peers for each in self.this_run if each.name in SSHD and each.uid == process.uid]
+        is_attended = any(f"{process.uid}@{peer}" in self.facts.attended for peer in origin.peers)
+        return is_attended or origin.peers in own or not self.came_from_a_node(process)
 
     def predates_current_run(self, process: Process, job: JobFact) -> bool:
         if job.restarts < 1 or (self.is_witnessed(job) and not job.here):
@@ -149,6 +149,12 @@ class NodeView:
         """An ended job can be requeued by hand. If that was before the answer, the answer is stale."""
         began = self._later_runs.get(job.id)
         return began is not None and (began >= 0 or self.age(process) < 0)
+
+    def _is_among(self, peer: str, hostlist: str) -> bool:
+        if hostlist not in self._expanded:
+            self._expanded[hostlist] = frozenset(_hostlist.expand(hostlist))
+        names = (peer, self.facts.peers.get(peer), *(self.snapshot.peer_names or {}).get(peer, ()))
+        return not self._expanded[hostlist].isdisjoint(names)
 
     def _find_witnesses(self, daemons: Sequence[Process]) -> Dict[str, JobFact]:
         # A step daemon has the job's number in its title, and may have another name for the job in its cgroup.

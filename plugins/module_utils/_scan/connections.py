@@ -120,7 +120,7 @@ def _add_terminals(graph: _Graph, found: _Descriptors) -> None:
         for number, path in each.files:
             if path.endswith("/ptmx"):
                 graph.hold(pid, (f"/dev/pts/{proc.terminal_number(pid, number)}", "master"))
-            elif path.startswith("/dev/pts/"):
+            elif path.startswith(("/dev/pts/", "/dev/tty")) and path != "/dev/tty":
                 graph.use(pid, (path, "master"))
 
 

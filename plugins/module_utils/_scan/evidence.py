@@ -6,19 +6,19 @@ import re
 import zlib
 from typing import Dict, Sequence, Tuple
 
-from .._judge.snapshot import Tags
+from .._judge.snapshot import SSHD, Tags
 from .._judge.traces import ANY_ID, Traces
 from .._policy import Policy
 from .._text import decode
-from .membership import unit_in
+from .membership import SCOPES_OF_USERS_WORK, unit_in
 
 MAX_ID_LENGTH = 200
 _SSH_UNITS = ("ssh", "sshd")
 _CONTAINER_UNITS = ("docker.service", "containerd.service")
 _FIRST_UNIT = r"/(([^/@]+)(?:@[^/]*)?\.(service|scope))(?=/|$)(/init\.scope)?"
 
-# A Process's ``cgroup_jobs``, ``service``, ``elsewhere`` and ``unit``.
-Cgroups = Tuple[Tuple[str, ...], str, bool, str]
+# A Process's ``cgroup_jobs``, ``service``, ``elsewhere``, ``unit`` and ``home``.
+Cgroups = Tuple[Tuple[str, ...], str, bool, str, str]
 
 
 class Evidence:
@@ -42,6 +42,12 @@ class Evidence:
         self._tags: Dict[bytes, Tags] = {}
         self._cgroups: Dict[bytes, Cgroups] = {}
         self.daemons = {traces.daemon for traces in self._traces}
+        self._launchers = {*SSHD, *self.daemons, *(name for traces in self._traces for name in traces.services)}
+        self._is_system = policy.is_system
+
+    def tells_an_origin(self, uid: int, name: str) -> bool:
+        """Whether a process without a job's evidence is a user's, or starts those."""
+        return name in self._launchers or not self._is_system(uid)
 
     def tags(self, environ: bytes) -> Tags:
         """``environ`` starts with a NUL, so that a value which merely contains ``NAME=`` is never taken for it."""
@@ -84,8 +90,7 @@ class Evidence:
 
     @staticmethod
     def ssh_peer(environ: bytes) -> str:
-        address = _value(environ, "SSH_CONNECTION").partition(b" ")[0]
-        return decode(address[7:] if address.startswith(b"::ffff:") else address)
+        return address_of(decode(_value(environ, "SSH_CONNECTION").partition(b" ")[0]))
 
     def alias(self, environ: bytes) -> str:
         for traces in self._traces:
@@ -106,12 +111,13 @@ class Evidence:
             unit = unit_in(paths)
             # With the cgroupfs driver, containers may lie below their manager's own unit.
             service = "" if unit and service in _CONTAINER_UNITS else service
-            cgroups = self._cgroups[cgroup_file] = (jobs, service, elsewhere, unit)
+            homes = re.findall(rb"(?m)^(?:[0-9]+:name=systemd|0:):(.*)$", cgroup_file)
+            cgroups = self._cgroups[cgroup_file] = (jobs, service, elsewhere, unit, decode(b"".join(homes[:1])))
         return cgroups
 
     def _unit(self, paths: Sequence[str]) -> Tuple[str, bool]:
         """Return a Process's ``service`` and ``elsewhere``."""
-        service, is_users = "", False
+        service, is_users = "", any(f"/{scope}" in path for path in paths for scope in SCOPES_OF_USERS_WORK)
         for match in filter(None, (re.search(_FIRST_UNIT, path) for path in paths)):
             unit, name, kind, is_manager = match.groups()
             if name in self._users_units or (kind == "scope" and name.startswith("session-")):
@@ -127,6 +133,12 @@ class Evidence:
             if match:
                 return match.group(1)
         return ""
+
+
+def address_of(peer: str) -> str:
+    """Write an address in one way, whatever kind of socket it came to."""
+    peer = peer.partition("%")[0].lower()
+    return peer[7:] if peer.startswith("::ffff:") else peer
 
 
 @functools.lru_cache(maxsize=None)

@@ -5,7 +5,7 @@ know of it. Each job has a file, named by its id, that holds the format's versio
 """
 
 import os
-from typing import Dict
+from typing import Dict, Optional
 
 _DIRECTORY = "/run/hpcops-reaper/jobs"
 _VERSION = "1"
@@ -16,6 +16,14 @@ def add(job: str, uid: int) -> None:
     os.makedirs(_DIRECTORY, mode=0o700, exist_ok=True)
     with open(_path(job), "w", encoding="ascii") as file:
         file.write(f"{_VERSION} {uid}\n")
+
+
+def written_at(job: str) -> Optional[float]:
+    """Return the time at which the job's prolog ran, if it has."""
+    try:
+        return os.stat(_path(job)).st_mtime
+    except FileNotFoundError:
+        return None
 
 
 def remove(job: str) -> bool:

@@ -15,7 +15,8 @@ _ID = "[0-9a-f]{64}"
 _CONTAINER = rf"(?:([a-z-]+)-)?({_ID})(?:\.scope)?"
 _MANAGERS = {"docker": DOCKER, "libpod": PODMAN, "libpod-payload": PODMAN}
 # Scopes that a program makes for itself or for a pane. Nothing starts them again, and several jobs may share one.
-_NO_UNITS = ("init.scope", "podman-", "libpod-conmon-", "rootless-netns-", "tmux-spawn-")
+SCOPES_OF_USERS_WORK = ("tmux-spawn-", "apptainer-", "singularity-")
+_NO_UNITS = ("init.scope", "podman-", "libpod-conmon-", "rootless-netns-", *SCOPES_OF_USERS_WORK)
 
 
 def unit_in(paths: Sequence[str]) -> str:

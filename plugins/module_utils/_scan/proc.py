@@ -110,15 +110,20 @@ class ProcessReader:
         is_telling = is_daemon or name in MONITORS  # its command line names a job or a container
         has_command = unreadable != "blocked" and (is_telling or not self._brief)
         command = _command(_file(thread + b"cmdline", opened)) if has_command else ""
-        jobs, service, elsewhere, unit = evidence.cgroups(cgroup)
+        jobs, service, elsewhere, unit, home = evidence.cgroups(cgroup)
         daemon_job = evidence.daemon_job(command) if is_daemon else None
         has_family = (tags or jobs) and (not self._brief or is_newborn or self._is_among_the_first(tags, jobs))
-        audit_session = _audit_session(opened) if has_family or not self._brief else -1
+        has_origin = not self._brief or is_daemon or (not (tags or jobs) and evidence.tells_an_origin(uid, name))
+        audit_session = _audit_session(opened) if has_family or has_origin else -1
         family = self._family(environ, uid, tags, audit_session, cgroup) if has_family else 0
 
-        rest: Row = (tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family, unit, command)
-        if not self._brief:
-            rest += (audit_session, self._ssh_peer(environ), *(self._origin(environ) if tags else ()))
+        rest: Row = (tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family, unit, home, command)
+        if has_origin:
+            rest += (
+                audit_session,
+                self._ssh_peer(environ),
+                *(self._origin(environ) if tags and not self._brief else ()),
+            )
         elif not (unreadable or alias or is_telling or has_family):  # nothing here is its own, so it holds for its kind
             self._kinds[kind] = uid, name, rest
         return uid, name, rest
@@ -142,6 +147,11 @@ def uptime() -> float:
     """Seconds on the clock that process start times use."""
     # Not /proc/uptime, which lxcfs rewrites in containers. Python 3.6 has no name for CLOCK_BOOTTIME.
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", 7))
+
+
+def time_at(moment: float) -> float:
+    """Turn an uptime into seconds since 1970."""
+    return round(time.time() - (uptime() - moment), 3)
 
 
 def boot_id() -> str:

@@ -7,7 +7,7 @@ from .._errors import ReaperError
 from .._judge.snapshot import Process, Snapshot
 from .._policy import Policy
 from .._schedulers import registry
-from . import guard, membership, proc
+from . import guard, logins, membership, proc
 from .evidence import Evidence
 
 _NEWBORN = 0  # no process has this pid, so it can stand for the chase among the keys of a guarded read
@@ -25,7 +25,7 @@ class Scanner:
     def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
         self._schedulers = registry.in_use(policy)
         self.evidence = Evidence(policy, registry.traces_of(policy), os.path.isdir("/run/systemd/system"))
-        self._timeout = policy.read_timeout
+        self._policy = policy
         self._blocked = {each for each in blocked if not each.startswith(HUNG_MANAGER)}
 
     def scan(self, brief: bool = False, on_sight: Optional[OnSight] = None) -> Snapshot:
@@ -48,7 +48,7 @@ class Scanner:
             return _chase(reader, newest, on_sight) if key == _NEWBORN else errands[~key]()
 
         keys = [~index for index in range(len(errands))]  # below zero, so that they are no pids
-        results, unread = guard.read_all([*pids, _NEWBORN, *keys], read, self._timeout)
+        results, unread = guard.read_all([*pids, _NEWBORN, *keys], read, self._policy.read_timeout)
         answers = {~key: results.pop(key) for key in keys if key in results}
         blocked = [key for key in unread if key > 0]
         rows, stopped = results.pop(_NEWBORN, ([], []))
@@ -61,6 +61,8 @@ class Scanner:
         membership.settle(processes)
         job_files = sorted({job for scheduler in self._schedulers for job in scheduler.job_files()})
         snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped, _hidden(processes))
+        if any(not (each.tags or each.cgroup_jobs or self._policy.is_system(each.uid)) for each in processes.values()):
+            snapshot = snapshot._replace(logins=logins.sessions(), has_pam_loginuid=logins.has_pam_loginuid())
         if blocked:
             self._blocked.update(snapshot.blocked())
         return snapshot, answers

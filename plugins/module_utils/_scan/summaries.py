@@ -1,11 +1,16 @@
 """Sums a snapshot up by job and by user, so that what a clean node sends back does not grow with its processes."""
 
-from typing import Any, Dict, List, Optional, Set, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
+from .._judge.origins import Origins
 from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
+from .._judge.traces import Site
 from .._judge.tree import Tree
 from .._policy import Policy
+from .._schedulers import registry
 from .._typing import TypedDict
+from . import names
+from .allocation_notes import AllocationNote
 from .holders import ContainerRow, HolderRow
 from .installation import HookStatus
 from .proc import MAX_FAMILIES
@@ -27,10 +32,23 @@ class UnclaimedRow(TypedDict):
     oldest: float
 
 
+class OriginRow(TypedDict):
+    """A user's processes that carry no job's evidence, and that came the same way."""
+
+    uid: int
+    peers: Dict[str, List[str]]  # the addresses that their ssh sessions came from, each with its short names
+    is_from_the_daemon: bool
+    is_connected: bool
+    has_a_terminal: bool  # of a login
+    oldest: float  # seconds, of the tops of their trees
+    newest: float
+
+
 class ProcessSummary(TypedDict):
     jobs: List[JobRow]
     job_files: List[str]
     unclaimed: List[UnclaimedRow]
+    origins: List[OriginRow]
     oddities: int
 
 
@@ -40,6 +58,9 @@ class Summary(ProcessSummary):
     hostname: str
     boot_id: str
     uptime: float
+    time: float  # the same moment, in seconds since 1970
+    addresses: List[str]
+    allocations: List[AllocationNote]
     uid: int
     users: Dict[str, str]  # by uid
     uids: Dict[str, int]  # by name, for those that were asked for
@@ -86,36 +107,39 @@ def families(rows: List[JobRow]) -> List[int]:
     return sorted({family for row in rows for family in row["families"]})
 
 
-def unclaimed(snapshot: Snapshot, policy: Policy) -> List[Process]:
-    """Return the tops of the users' process trees that carry no evidence and are no login."""
-    processes = snapshot.processes
+def origins(snapshot: Snapshot, policy: Policy) -> List[OriginRow]:
+    """The peers' names are left for the caller to look up."""
+    running = {pid: each for pid, each in snapshot.processes.items() if each.state != "Z"}
     untagged = [
-        process
-        for process in processes.values()
-        if not (process.tags or process.cgroup_jobs or process.terminal or process.service or process.elsewhere)
-        and not process.unit
-        and process.state != "Z"
-        and not policy.is_system(process.uid)
+        each
+        for each in running.values()
+        if not (each.tags or each.cgroup_jobs or each.unit or policy.is_system(each.uid))
     ]
-    above_terminals: Set[int] = (
-        {process.ppid for process in processes.values() if process.terminal} if untagged else set()
-    )
-    own = processes.get(snapshot.own_pid)
-    this_run = {own.pid, *(each.pid for each in Tree(processes).ancestors(own))} if own and untagged else set()
-    tops = []
-    for process in untagged:
-        parent = processes.get(process.ppid)
-        if process.pid in above_terminals or process.pid in this_run or process.ppid == snapshot.own_pid:
+    if not untagged:
+        return []
+    tree = Tree(running)
+    traced, own = Origins(snapshot, tree, Site(policy, registry.traces_of(policy))), running.get(snapshot.own_pid)
+    this_run = {each.pid for each in (own, *tree.ancestors(own), *tree.children(own))} if own else set()
+    rows: Dict[object, OriginRow] = {}
+    for process in (each for each in untagged if each.pid not in this_run):
+        parent = tree.parent(process)
+        if parent and parent.uid == process.uid and parent.name not in SSHD and parent.pid not in this_run:
             continue
-        if (
-            not parent
-            or parent.uid != process.uid
-            or parent.name in SSHD
-            or parent.pid in above_terminals
-            or parent.pid in this_run
-        ):
-            tops.append(process)
-    return tops
+        origin, age = traced.of(process), round(snapshot.uptime - process.start / TICKS, 2)
+        if (process.service or process.elsewhere) and not origin.is_from_the_daemon:
+            continue
+        new: OriginRow = {
+            "uid": process.uid,
+            "peers": {peer: [] for peer in origin.peers},
+            "is_from_the_daemon": origin.is_from_the_daemon,
+            "is_connected": origin.is_connected,
+            "has_a_terminal": bool(origin.terminals),
+            "oldest": age,
+            "newest": age,
+        }
+        row = rows.setdefault((process.uid, *origin[1:4], bool(origin.terminals)), new)
+        row["oldest"], row["newest"] = max(row["oldest"], age), min(row["newest"], age)
+    return list(rows.values())
 
 
 def oddities(snapshot: Snapshot, policy: Policy) -> int:
@@ -132,11 +156,20 @@ def oddities(snapshot: Snapshot, policy: Policy) -> int:
 
 def summarize(snapshot: Snapshot, policy: Policy) -> ProcessSummary:
     oldest: Dict[int, float] = {}
-    for process in unclaimed(snapshot, policy):
-        oldest[process.uid] = max(oldest.get(process.uid, 0), round(snapshot.uptime - process.start / TICKS, 2))
+    rows = origins(snapshot, policy)
+    for row in (each for each in rows if not each["has_a_terminal"]):
+        oldest[row["uid"]] = max(oldest.get(row["uid"], 0), row["oldest"])
     return {
         "jobs": jobs_seen(snapshot),
         "job_files": list(snapshot.job_files),
         "unclaimed": [{"uid": uid, "oldest": age} for uid, age in sorted(oldest.items())],
+        "origins": rows,
         "oddities": oddities(snapshot, policy),
     }
+
+
+def name_peers(rows: List[OriginRow], timeout: float) -> None:
+    """Nothing is ever proved against a terminal login, so a person costs no lookup."""
+    found = names.of_hosts((peer for row in rows if not row["has_a_terminal"] for peer in row["peers"]), timeout)
+    for row in rows:
+        row["peers"] = {peer: found.get(peer, []) for peer in row["peers"]}

@@ -8,6 +8,7 @@ from typing import Callable, List, NamedTuple, Optional, Sequence
 from .._errors import ReaperError
 from .._judge.traces import Traces
 from .._site_files import SiteFiles
+from .._typing import TypedDict
 from .commands import Commands
 
 
@@ -36,6 +37,15 @@ class JobList(NamedTuple):
     server: str = ""  # as the job ids name it
     id_form: str = ""  # a pattern: an id of another form is not known to be this scheduler's
     server_alias: str = ""  # a suffix that job ids have after the server's name, or in its place
+    clock: Optional[float] = None  # the scheduler's time, in seconds since 1970, up to which the ages are counted
+
+
+class EndedRuns(TypedDict):
+    """A question to accounting."""
+
+    users: List[str]  # names or uids
+    nodes: str  # a hostlist
+    seconds: float  # how far to look back
 
 
 class Node(NamedTuple):
@@ -84,6 +94,14 @@ class Scheduler(abc.ABC):
     @abc.abstractmethod
     def jobs(self) -> JobList:
         """List every job. Raise ReaperError rather than return a list that may be cut short."""
+
+    def jobs_of(self, uid: int) -> JobList:
+        """The same, but other users' jobs may be left out, which costs a large cluster less."""
+        return self.jobs()
+
+    def ended_runs(self, question: EndedRuns) -> JobList:
+        """Ask accounting. A requeued job has a Job for each of its ended runs."""
+        raise ReaperError(f"the accounting of {self.name} is not read")
 
     @abc.abstractmethod
     def nodes(self) -> List[Node]:

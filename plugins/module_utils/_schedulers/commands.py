@@ -18,7 +18,7 @@ _USUAL_PLACES = (
     *("/usr/sbin", "/usr/local/sbin", "/opt/torque/sbin"),  # for Torque's momctl
 )
 # With any of these set, a client may exit 0 and leave jobs or nodes out.
-_FILTERS = ("SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_BITSTR_LEN", "PBS_QSTAT_")
+_FILTERS = ("SQUEUE_", "SINFO_", "SACCT_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_BITSTR_LEN", "PBS_QSTAT_")
 # Up to 24.05, Slurm's clients print these about slurm.conf, and then answer in full.
 _ABOUT_THE_CONFIGURATION = (
     r": error: (NodeNames=|Ignoring |.* specified more than once|.* is (deprecated|defunct|no longer supported))"

@@ -9,8 +9,8 @@ from .._errors import ReaperError
 from .._judge.traces import Traces
 from .._site_files import SiteFiles
 from .._text import printable, shorten
-from . import reasons, slurm_hooks
-from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name
+from . import reasons, sacct, slurm_hooks
+from .base import EndedRuns, HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name
 from .commands import Commands
 
 # Any other word, and new ones appear, is a live job's.
@@ -80,6 +80,8 @@ class Slurm(Scheduler):
         launch_variable="SLURM_TASK_PID",
         cluster_variable="SLURM_CLUSTER_NAME",
         owner_variable="SLURM_JOB_UID",
+        nodes_variables=("SLURM_JOB_NODELIST", "SLURM_NODELIST"),
+        start_variable="SLURM_JOB_START_TIME",
         array_variables=("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
         hook_variables=("SLURM_JOB_ID", "SLURM_JOB_SLUID"),
         ssh_variables=("SLURM_JOB_ID", "SLURM_CLUSTER_NAME", "SLURM_JOB_UID", "SLURM_RESTART_COUNT"),
@@ -102,17 +104,29 @@ class Slurm(Scheduler):
         return config
 
     def jobs(self) -> JobList:
+        return self._jobs()
+
+    def jobs_of(self, uid: int) -> JobList:
+        return self._jobs(f"--user={uid}")
+
+    def ended_runs(self, question: EndedRuns) -> JobList:
+        now = time.time()  # any clock will do: the ages are turned back into the times that sacct gave
+        return JobList(sacct.ended_runs(self._commands, question, now), caller_name(), True, clock=now)
+
+    def _jobs(self, *filters: str) -> JobList:
         asked = time.monotonic()
         config = self.config()
         version = [int(part) for part in re.findall("[0-9]+", config["SLURM_VERSION"])[:2]]
         layout = ",".join(f"{field}:|" for field in _JOB_FIELDS)
         # Before 22.05, "all" leaves out stopped, signalling and resizing jobs, which the default listing has.
         selections = [(), ("--states=all",)] if version < [22, 5] else [("--states=all",)]
-        listing = "".join(_whole(self._commands.run(*_SQUEUE, *each, "--Format", layout)) for each in selections)
+        listing = "".join(
+            _whole(self._commands.run(*_SQUEUE, *each, *filters, "--Format", layout)) for each in selections
+        )
         # Start times are by slurmctld's clock, so ages must be too. Its second may be nearly over.
         now = int(config[_CLOCK]) + 1 + time.monotonic() - asked if config[_CLOCK] else None
         jobs, id_form = parse_jobs(listing, now), "[0-9]+"
-        sluids = self._sluids() if version >= [25, 11] else None
+        sluids = self._sluids(filters) if version >= [25, 11] else None
         if sluids is not None:
             jobs, id_form = add_sluids(jobs, sluids), f"{id_form}|{_SLUID}"
         has_token = bool(os.environ.get("SLURM_JWT"))  # it may be any user's
@@ -127,12 +141,13 @@ class Slurm(Scheduler):
             sees_own=sees_all or not has_token,
             cluster=config["ClusterName"],
             id_form=id_form,
+            clock=now,
         )
 
-    def _sluids(self) -> Optional[str]:
+    def _sluids(self, filters: Sequence[str]) -> Optional[str]:
         """Return None from a client that is older than slurmctld. Processes in a SLUID's cgroup are then unknown."""
         try:
-            return self._commands.run(*_SQUEUE, "--states=all", "-o", "%A|%s|")
+            return self._commands.run(*_SQUEUE, "--states=all", *filters, "-o", "%A|%s|")
         except ReaperError as error:
             if "Invalid job format specification" not in str(error):
                 raise

@@ -50,6 +50,7 @@ def choose_among(records: Sequence[Record], suspect: Suspect, settings: Settings
         uids=uids if settings.users else None,
         commands={line for (_, line), found in lines.items() if found} if settings.match else None,
         kill_strays=settings.kill_strays,
+        stray_min_age=settings.stray_min_age,
     )
 
     def doubt_about(record: Record) -> str:

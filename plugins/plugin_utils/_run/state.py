@@ -103,6 +103,7 @@ class Status(NamedTuple):
     scheduler: str | None = None  # None until it is detected
     is_cleanup: bool = False
     stopped: str = ""  # why nothing more is signalled, drained or returned
+    accounting_fault: str = ""
     lost_gateways: Collection[Chain] = ()
     history_fault: Fault | None = None  # from before the scan
     problems: Sequence[str] = ()  # they fail the run at its end

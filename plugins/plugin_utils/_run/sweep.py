@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import functools
 import secrets
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from ...module_utils._assess.job_index import JobIndex
+from ...module_utils._assess.tracer import Scanned, Tracer, unexplained_here
 from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError, SiteRuleError
 from ...module_utils._policy import Policy
 from ...module_utils._scan import proc
 from ...module_utils._scan.summaries import Summary
-from ...module_utils._schedulers.base import short_name
+from ...module_utils._schedulers.base import EndedRuns, JobList, short_name
 from ...module_utils._schedulers.registry import NONE
+from ...module_utils._text import printable, shorten
 from .. import _bundle
 from .._settings.table import Settings
 from . import narrowing, residue, triage
@@ -110,27 +113,44 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
             ]
         )
     hosts = run.hosts.some(run.batch.hosts)
-    found: dict[str, Suspect | None] = {}
     narrowing.refuse_unknown_users(hosts, summaries)
-    places = functools.cache(lambda: triage.Places(run.cluster.nodes))  # a clean cluster never needs them
-    for name in filter(summaries.__contains__, hosts):
-        summary = summaries[name]
-        if index:
-            triage.check_caller(summary, index)
-        node, settings = hosts[name].node, hosts[name].settings
+    tracer = functools.cache(lambda known: _tracer(run, known, summaries))  # a clean cluster seldom needs it
+    found: dict[str, Suspect | None] = dict.fromkeys(filter(summaries.__contains__, hosts))
+    scanned: dict[str, Scanned] = {}
+    for name in found:
+        summary, node, settings = summaries[name], hosts[name].node, hosts[name].settings
         names = {short_name(node["name"]), short_name(node["hostname"])} if node else None
-        facts = triage.facts_for(summary, index, names, settings)
-        found[name] = None
-        if triage.needs_a_look(summary, facts, settings):
-            jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
-            if settings.only_approved:
-                jobs = [job for job in plan.approved if jobs is None or job in jobs]
-            facts = places().add_to(facts, summary, index) if index else facts
-            if controller and summary["boot_id"] == proc.boot_id():
-                facts = facts._replace(controller=controller)
-            found[name] = Suspect(facts, jobs, summary)
+        each = triage.scanned(summary, index, names, settings)
+        if triage.needs_a_look(each, settings) or (index and unexplained_here(each) and tracer(index).candidates(each)):
+            scanned[name] = each
+    traced = tracer(index).complete(scanned, functools.partial(_accounting, run, ask)) if index and scanned else {}
+    for name, each in scanned.items():
+        summary, facts = each.summary, traced.get(name, each.facts)
+        jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
+        if hosts[name].settings.only_approved:
+            jobs = [job for job in plan.approved if jobs is None or job in jobs]
+        if controller and summary["boot_id"] == proc.boot_id():
+            facts = facts._replace(controller=controller)
+        found[name] = Suspect(facts, jobs, summary)
     run.triage.put(found)
-    return sorted(name for name, suspect in found.items() if suspect)
+    return sorted(scanned)
+
+
+def _tracer(run: Run, index: JobIndex, summaries: Mapping[str, Summary]) -> Tracer:
+    hosts = run.hosts.some(summaries).items()
+    by_node = {short_name(host.node["name"]): summaries[name] for name, host in hosts if host.node}
+    return Tracer(index, run.cluster.nodes, by_node, time.time() - run.plan.started)
+
+
+def _accounting(run: Run, ask: Ask, question: EndedRuns) -> JobList:
+    """Under ``serial``, accounting that has failed one batch is not waited for again."""
+    if not run.status.accounting_fault:
+        options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": True, "ended": question}
+        answer = ask(JOBS, options)
+        if not isinstance(answer, Fault):
+            return job_list(answer)
+        run.update_status(accounting_fault=shorten(printable(answer.message), 200))
+    raise ReaperError(run.status.accounting_fault)
 
 
 def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | Fault]:
@@ -260,7 +280,7 @@ def _policy_options(settings: Settings, scheduler: str | None) -> Options:
 def _job_index(run: Run, ask: Ask, summaries: Mapping[str, Summary]) -> JobIndex | None:
     if run.status.scheduler == NONE:
         return None
-    options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": not run.settings.become}
+    options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": not run.settings.become, "ended": None}
     answer = ask(JOBS, options)
     if isinstance(answer, Fault):
         raise ReaperError(f"the scheduler is in doubt, so nothing was signalled, drained or returned: {answer.message}")

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable
 
 from ...module_utils._assess import node_facts
 from ...module_utils._assess.job_index import JobIndex
-from ...module_utils._assess.node_facts import Places as Places
-from ...module_utils._assess.node_facts import check_caller as check_caller
+from ...module_utils._assess.tracer import Scanned, unexplained_here
 from ...module_utils._errors import ReaperError
 from ...module_utils._judge.facts import FOREIGN, LIVE, Facts, same_job
 from ...module_utils._scan import summaries
@@ -22,14 +21,18 @@ def witnessed_jobs(all_nodes: Iterable[Summary], settings: Settings) -> dict[str
     return node_facts.witnessed_jobs(all_nodes, settings.min_uid)
 
 
-def facts_for(summary: Summary, index: JobIndex | None, names: Collection[str] | None, settings: Settings) -> Facts:
+def scanned(summary: Summary, index: JobIndex | None, names: Collection[str] | None, settings: Settings) -> Scanned:
     if index is None:
-        return node_facts.without_answer(summary, settings.job_ids)
-    return node_facts.from_answer(summary, index, names)
+        facts = node_facts.without_answer(summary, settings.job_ids)
+    else:
+        node_facts.check_caller(summary, index)
+        facts = node_facts.from_answer(summary, index, names)
+    return Scanned(summary, names, facts, settings.clock_margin, settings.kill_by_allocation)
 
 
-def needs_a_look(summary: Summary, facts: Facts, settings: Settings) -> bool:
-    """False only if judging every process would find nothing to report."""
+def needs_a_look(node: Scanned, settings: Settings) -> bool:
+    """False only if judging would find nothing to report, but for what has come from a compute node a moment ago."""
+    summary, facts = node.summary, node.facts
     if summary["oddities"] or _may_have_a_listed_user(summary, settings) or _has_residue(summary, facts, settings):
         return True
     for row in summary["jobs"]:
@@ -40,11 +43,8 @@ def needs_a_look(summary: Summary, facts: Facts, settings: Settings) -> bool:
             return True
         if row["uid"] in job.strangers and row["uid"] >= settings.min_uid:
             return True
-    return facts.compute_node and any(
-        (row["oldest"] >= settings.stray_min_age or summary["uid"] != 0)
-        and (row["uid"] not in facts.oldest_job or row["oldest"] > facts.oldest_job[row["uid"]] + settings.clock_margin)
-        for row in summary["unclaimed"]
-    )
+    rows = (row for row in unexplained_here(node) if not row["is_connected"])
+    return any(row["oldest"] >= settings.stray_min_age or summary["uid"] != 0 for row in rows)
 
 
 def refuse_live_jobs(job_ids: Collection[str], index: JobIndex) -> None:
@@ -67,6 +67,7 @@ def selected_jobs(job_ids: Collection[str], summary: Summary, facts: Facts, inde
             or (index is None and any(same_job(seen, each) for each in job_ids))
         ):
             named.add(job.id)
+    named.update(each.job for each in facts.allocations if not set(job_ids).isdisjoint(each.aliases))
     return sorted(named)
 
 

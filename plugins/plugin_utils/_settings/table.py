@@ -155,9 +155,23 @@ class Settings(NamedTuple):
     stop_root_containers: Annotated[
         bool, About(v.boolean, "Also stop an ended job's containers that run as root.", per_host=True, until="judge")
     ] = _POLICY.stop_root_containers
-    stray_min_age: Annotated[float, About(v.seconds, "A younger process is no stray.", per_host=True)] = (
-        _POLICY.stray_min_age
-    )
+    kill_by_allocation: Annotated[
+        bool,
+        About(
+            v.boolean,
+            "Kill what began during an ended job, from that job's side, though it has no job variables. If false, such "
+            "a process is a stray.",
+            per_host=True,
+        ),
+    ] = _POLICY.kill_by_allocation
+    stray_min_age: Annotated[
+        float,
+        About(
+            v.seconds,
+            "A younger process is no stray. One that came from a compute node is reported at once, but not killed.",
+            per_host=True,
+        ),
+    ] = _POLICY.stray_min_age
     clock_margin: Annotated[
         float,
         About(v.seconds, "By how much a process must be older than a job's run to count as older.", per_host=True),

@@ -16,6 +16,7 @@ reaper_spare: []
 reaper_min_uid: 1000
 reaper_kill_strays: false
 reaper_stop_root_containers: false
+reaper_kill_by_allocation: true
 reaper_stray_min_age: 300
 reaper_clock_margin: 60
 reaper_shared_servers:

@@ -93,10 +93,16 @@ argument_specs:
         description:
           - Also stop an ended job's containers that run as root.
           - 'Default: V(false).'
+      reaper_kill_by_allocation:
+        type: bool
+        description:
+          - Kill what began during an ended job, from that job's side, though it has no job variables. If false,
+            such a process is a stray.
+          - 'Default: V(true).'
       reaper_stray_min_age:
         type: str
         description:
-          - A younger process is no stray.
+          - A younger process is no stray. One that came from a compute node is reported at once, but not killed.
           - 'Default: 300 s.'
       reaper_clock_margin:
         type: str

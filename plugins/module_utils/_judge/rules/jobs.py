@@ -5,6 +5,7 @@ from typing import Collection, Set
 from ..case import BY_CGROUP, LIVE_JOB, Processes, above_live_jobs
 from ..claims import IN_DOUBT, LATER
 from ..decide import LIVE, Reason, Result, once, spread
+from ..facts import ENDED
 from ..relations import FORKS, HELPERS
 from ..snapshot import SSHD, Process
 from .services import helps_the_scheduler
@@ -13,6 +14,20 @@ from .services import helps_the_scheduler
 def has_a_live_jobs_evidence(case: Processes, process: Process) -> Result:
     """Its cgroup, its variables or a step daemon above it name a job that has not ended."""
     return _claim(case, process, LIVE)
+
+
+def may_serve_its_own_users_job(case: Processes, process: Process) -> Result:
+    """The ended job is another user's. A daemon such as MPS's passes its evidence on to the servers that it starts."""
+    view, job = case.view, case.claims_by_status[ENDED][process.pid].job
+    if not view.owner_has_job(process) or view.is_system(process):
+        return None
+    above = (
+        each for each in view.tree.ancestors(process) if each.daemon_job is None and each.tags == process.tags != ()
+    )
+    is_anothers = process.job_owner not in (-1, process.uid) or process.uid in view.job(job).strangers
+    if (is_anothers or any(each.uid != process.uid for each in above)) and view.live_job_could_have_started(process):
+        return f"job {job} was another user's, and a live job of its own user could have started it"
+    return None
 
 
 def was_launched_by_the_daemon(case: Processes, process: Process) -> Result:

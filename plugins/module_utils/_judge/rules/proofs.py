@@ -1,16 +1,23 @@
 """The tests of the proofs."""
 
-from typing import Dict, List, Tuple
-
 from ..._text import duration
-from ..case import BY_CGROUP, BY_DESCENT, BY_ELIMINATION, BY_MEMORY, BY_SESSION, BY_UNIT, BY_VARIABLES, Processes
-from ..claims import CGROUP, VARIABLES, Claim
-from ..decide import LEFTOVER, Reason, Result, once
+from ..case import (
+    BY_ALLOCATION,
+    BY_CGROUP,
+    BY_DESCENT,
+    BY_ELIMINATION,
+    BY_MEMORY,
+    BY_SESSION,
+    BY_UNIT,
+    BY_VARIABLES,
+    Processes,
+)
+from ..claims import CGROUP, VARIABLES
+from ..decide import LEFTOVER, Reason, Result
 from ..facts import ENDED
-from ..snapshot import Process
+from ..sessions import ended_jobs_session
+from ..snapshot import TICKS, Process
 from ..units import founders, unit_of
-
-_Session = Tuple[str, int, int]  # "Unix" or "audit", the uid, and its number
 
 
 def is_in_the_jobs_cgroup(case: Processes, process: Process) -> Result:
@@ -32,24 +39,52 @@ def is_in_an_ended_jobs_session(case: Processes, process: Process) -> Result:
     """An MPI proxy has no job variables, but shares its ssh login's audit session with ranks that have."""
     if process.unreadable or process.unit or process.daemon_job is not None or case.view.is_system(process):
         return None
-    sessions = _sessions_of_one_ended_job(case)
-    key = next(filter(sessions.__contains__, _sessions_of(process)), None)
-    if not key or case.view.live_job_could_have_started(process):
+    found = ended_jobs_session(case, process)
+    if not found or case.view.live_job_could_have_started(process):
         return None
-    member, claim = sessions[key]
-    return Reason(f"in one {key[0]} session with process {member.pid}: {claim.why}", claim.job, rank=BY_SESSION)
+    kind, member, claim = found
+    return Reason(f"in one {kind} session with process {member.pid}: {claim.why}", claim.job, rank=BY_SESSION)
 
 
-def is_old_and_nobodys(case: Processes, process: Process) -> Result:
+def began_in_an_allocation(case: Processes, process: Process) -> Result:
+    """So did its login and its parents, and it came through the scheduler's daemon or from one of the job's nodes."""
+    view = case.view
+    if not (view.facts.allocations and view.policy.kill_by_allocation and view.is_where_jobs_run(process)):
+        return None
+    origin = view.origin(process)
+    if not (origin.is_from_the_daemon or origin.peers) or view.live_job_could_have_started(process):
+        return None
+    own, first = (
+        next((each for each in view.facts.allocations if each.holds(process.uid, age, origin.peers)), None)
+        for age in (view.age(process), view.facts.as_of - origin.began / TICKS)
+    )
+    if not (own and first):
+        return None
+    return Reason(
+        f"came {_route(case, process)} while job {own.job} had this node; that run has ended",
+        own.job,
+        rank=BY_ALLOCATION,
+    )
+
+
+def is_nobodys(case: Processes, process: Process) -> Result:
+    """What came from a compute node is no person's afterthought, so it need not be old."""
     view, age = case.view, case.view.age(process)
-    if not view.is_where_jobs_run(process) or view.live_job_could_have_started(process):
+    if not (view.facts.compute_node and view.is_where_jobs_run(process)) or view.live_job_could_have_started(process):
         return None
     if process.is_stuck_in_exit and age > 0:
         return Reason("stuck while exiting, and its environment is gone", rank=BY_ELIMINATION)
-    if age < view.policy.stray_min_age:
+    is_from_a_node = view.origin(process).is_from_the_daemon or view.came_from_a_node(process)
+    if age < (0 if is_from_a_node else view.policy.stray_min_age):
         return None
     owner = "it is older than its owner's jobs here" if view.owner_has_job(process) else "its owner has no job here"
-    return Reason(f"no job claims it; {duration(age)} old, and {owner}", rank=BY_ELIMINATION)
+    why = f"no job claims it; {duration(age)} old, and {owner}"
+    if is_from_a_node:
+        fault = view.facts.accounting_fault
+        why += f"; it came {_route(case, process)}" + (
+            f", and accounting would tell its job, but {fault}" if fault else ""
+        )
+    return Reason(why, rank=BY_ELIMINATION)
 
 
 def passes_its_proof_on(case: Processes, process: Process) -> Result:
@@ -69,38 +104,13 @@ def is_in_a_leftovers_unit(case: Processes, process: Process) -> Result:
     )
 
 
+def _route(case: Processes, process: Process) -> str:
+    peers = [case.view.facts.peers.get(peer, peer) for peer in case.view.origin(process).peers]
+    return f"over ssh from {peers[0]}" if peers else "through the scheduler's daemon"
+
+
 def _from_claim(case: Processes, process: Process, kind: str, rank: int) -> Result:
     for claim in case.claims[process.pid]:
         if claim.kind == kind and claim.status == ENDED and process.daemon_job is None:
             return Reason(claim.why, claim.job, rank=rank)
     return None
-
-
-def _sessions_of(process: Process) -> List[_Session]:
-    unix = [("Unix", process.uid, process.session)] if process.session else []
-    return [*unix, ("audit", process.uid, process.audit_session)] if process.audit_session >= 0 else unix
-
-
-@once
-def _sessions_of_one_ended_job(case: Processes) -> Dict[_Session, Tuple[Process, Claim]]:
-    """Return the sessions that have no terminal and only one ended job's evidence, each with a process that has it."""
-    view = case.view
-    if not case.claims_by_status[ENDED]:
-        return {}
-    found: Dict[_Session, Tuple[Process, Claim]] = {}
-    jobs: Dict[_Session, str] = {}
-    mixed = set()
-    for process in view.tree.top_down:
-        # All of a user's units share their manager's audit session. This run's session is a person's.
-        is_shared = (
-            view.is_system(process) or process.service.startswith("user@") or process.pid == view.snapshot.own_pid
-        )
-        for key in _sessions_of(process):
-            if process.terminal or is_shared:
-                mixed.add(key)
-            for claim in case.claims.get(process.pid, ()):
-                if claim.status != ENDED or claim.job != jobs.setdefault(key, claim.job):
-                    mixed.add(key)
-                if not process.unit:  # a unit's variables are stored with it, and say nothing of who started it
-                    found.setdefault(key, (process, claim))
-    return {key: member for key, member in found.items() if key not in mixed}

@@ -16,11 +16,10 @@ from ..relations import (
     HELPERS,
     NEEDED_UNITS,
     PARTS,
-    SAME_LOGIN,
     SAME_UNIT,
     SERVERS,
 )
-from . import jobs, logins, proofs, services, units, use
+from . import jobs, logins, proofs, servers, services, units, use
 
 _DOWN, _TREE, _UNIT = (ITSELF, BELOW), (ITSELF, CHILDREN), (ITSELF, SAME_UNIT)
 _USED, _BOUND = (SERVERS, PARTS, DRIVEN_UNITS), (ABOVE, SAME_UNIT, NEEDED_UNITS)
@@ -31,12 +30,14 @@ TABLE: Table = (
         Rule("variables", LEFTOVER, among.of_ended_jobs, proofs.has_the_jobs_variables),
         Rule("remembered", LEFTOVER, among.remembered, proofs.was_condemned_before),
         Rule("session", LEFTOVER, among.unclaimed, proofs.is_in_an_ended_jobs_session),
-        Rule("stray", STRAY, among.unclaimed, proofs.is_old_and_nobodys),
+        Rule("allocation", LEFTOVER, among.unclaimed, proofs.began_in_an_allocation),
+        Rule("stray", STRAY, among.unclaimed, proofs.is_nobodys),
     ),
     (Rule("descent", LEFTOVER, among.accused_parents, proofs.passes_its_proof_on, [HEIRS]),),
     (Rule("unit", LEFTOVER, among.in_units, proofs.is_in_a_leftovers_unit),),
     (  # What is a live job's, a service, a person's or the site's, or may be.
         Rule("live job", LIVE, among.of_live_jobs, jobs.has_a_live_jobs_evidence, _DOWN),
+        Rule("live job", LIVE, among.of_ended_jobs, jobs.may_serve_its_own_users_job, _DOWN),
         Rule("live job", LIVE, among.near_pbs_mom, jobs.was_launched_by_the_daemon, _DOWN),
         Rule("submitter", LIVE, among.clients, jobs.may_hold_a_live_job, _DOWN),
         Rule("unseen", UNKNOWN, among.of_jobs_in_doubt, jobs.names_a_job_in_doubt, _DOWN),
@@ -49,12 +50,13 @@ TABLE: Table = (
         Rule("service", SPARED, among.of_the_system, services.helps_the_scheduler, [ITSELF, HELPERS]),
         Rule("site rule", SPARED, among.matched, services.has_a_site_rule, needs=["site_rules"]),
         Rule("site rule", SPARED, among.matched, services.is_accused_but_has_a_site_rule, _TREE, ["site_rules"]),
-        Rule("shared server", SPARED, among.servers, logins.is_a_wanted_server, _TREE, ["servers"]),
-        Rule("shared server", SPARED, logins.near_wanted_servers, logins.has_left_a_wanted_server, _TREE, ["servers"]),
-        Rule("shared server", SPARED, among.accused_over_ssh, logins.is_an_ssh_connection_that_may_be_shared),
+        Rule("shared server", SPARED, among.servers, servers.is_wanted, needs=["servers"]),
+        Rule("shared server", SPARED, among.in_servers, servers.may_be_a_live_jobs_work, needs=["servers"]),
+        Rule("shared server", SPARED, servers.near_wanted_servers, servers.has_left_a_pane, _TREE, ["servers"]),
+        Rule("shared server", SPARED, among.accused_near_ssh, servers.is_an_ssh_connection_that_may_be_shared),
         Rule("in use", SPARED, among.in_units, units.may_have_been_started_by_exec),
-        Rule("login", SPARED, logins.in_terminal_logins, logins.is_in_a_terminal_login, [ITSELF, SAME_LOGIN]),
-        Rule("login", SPARED, among.accused_over_ssh, logins.is_connected_from_outside, needs=["peer_names"]),
+        Rule("login", SPARED, among.near_terminals, logins.is_in_a_terminal_login),
+        Rule("login", SPARED, among.accused_near_ssh, logins.is_in_a_connected_login, needs=["peer_names"]),
         Rule("newer than the answer", LIVE, among.of_later_runs, jobs.is_of_a_later_run, _DOWN),
         Rule("newer than the answer", SPARED, among.accused_newborns, jobs.is_no_fork_of_an_older_leftover),
         Rule("foreign unit", SPARED, among.accused_units, units.is_an_orchestrators, _UNIT, ["units"]),
@@ -67,10 +69,11 @@ TABLE: Table = (
     ),
     (
         Rule("live job", LIVE, among.above_live_jobs, jobs.is_above_a_live_jobs_process),
+        Rule("login", SPARED, among.servers, logins.has_a_person_attached, _TREE, ["servers", "connections"]),
         Rule("unseen", UNKNOWN, among.with_unseen_clients, use.may_have_an_unseen_client, _DOWN, ["connections"]),
     ),
     (  # What live work uses or needs, and then what anything else that stays does.
-        Rule("in use", SPARED, among.live_work, use.is_a_user, _USED, ["connections", "units"]),
+        Rule("in use", SPARED, among.users, use.is_a_user, _USED, ["connections", "units"]),
         Rule("collateral", SPARED, among.live_work, use.is_live_work, _BOUND, ["units"]),
         Rule("collateral", SPARED, among.beside_units, use.is_a_user, [DRIVEN_UNITS, NEEDED_UNITS], ["units"]),
     ),

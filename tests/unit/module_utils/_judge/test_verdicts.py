@@ -105,7 +105,7 @@ def test_work_that_left_the_pane_of_a_shared_server_is_spared_with_it():
 def test_evidence_flows_up_only_in_a_session_without_a_terminal_and_with_one_job():
     proxy, rank = process(10, audit_session=3), process(11, 10, job="5", audit_session=3)
     assert Node([proxy, rank]).words[10] == "leftover"
-    assert Node([proxy._replace(terminal=True), rank]).words[10] == "spared"
+    assert Node([proxy._replace(terminal=True), rank]).words[10] == "stray"
     assert Node([proxy, rank, process(12, 10, job="4", audit_session=3)]).words[10] == "stray"
 
 

@@ -28,7 +28,7 @@ SCENES = {
     "site rule": ([process(9, job="5"), process(10, 9)], {}),
     "shared server": ([process(10, job="5", command="tmux")], {}),
     "in use": ([WORK_OF_B, process(10, job="5")], connected((20, "socket", [10]))),
-    "login": ([process(9, terminal=True), process(10, 9, job="5", session=9, terminal=True)], {}),
+    "login": ([process(8, name="sshd"), process(9, 8, terminal=True), process(10, 9, job="5", session=9)], {}),
     "newer than the answer": ([process(10, job="5", age=-5)], {}),
     "silent manager": ([process(10, job="5", unit=BOX)], {"units": {BOX: Description(fault="no answer")}}),
     "foreign unit": ([process(10, job="5", unit="kubernetes/0/" + "a" * 64)], {}),

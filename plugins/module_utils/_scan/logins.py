@@ -1,0 +1,56 @@
+"""Reads what a node knows about its logins, and about its own addresses, from which a login may come."""
+
+import os
+import re
+from typing import Dict, List
+
+from .._judge.snapshot import TICKS, Login
+from .evidence import address_of
+
+_SESSIONS = "/run/systemd/sessions"  # loginctl gives the same, but needs a process for each and a logind that answers
+_SSHD_CONFIG = "/etc/ssh/sshd_config"
+
+
+def sessions() -> Dict[str, Login]:
+    """Return logind's remote sessions by id. It keeps one for as long as the session has a process."""
+    logins = {}
+    for name in filter(str.isalnum, _names_in(_SESSIONS)):
+        fields = dict(re.findall(r"(?m)^(REMOTE_HOST|MONOTONIC)=(\S+)$", _text_of(f"{_SESSIONS}/{name}")))
+        if len(fields) == 2 and fields["MONOTONIC"].isdigit():
+            start = int(fields["MONOTONIC"]) * TICKS // 1_000_000
+            logins[name] = Login(address_of(fields["REMOTE_HOST"]), start)
+    return logins
+
+
+def has_pam_loginuid() -> bool:
+    """Whether sshd is set up to give each login an audit session of its own."""
+    files = [_SSHD_CONFIG, *(f"{_SSHD_CONFIG}.d/{name}" for name in _names_in(f"{_SSHD_CONFIG}.d"))]
+    uses_pam = set(re.findall(r"(?m)^\s*usepam[\s=]+(\w+)", "\n".join(map(_text_of, files)).lower())) == {"yes"}
+    is_set = re.search(r"(?m)^\s*-?session\s[^#\n]*pam_loginuid\.so", _text_of("/etc/pam.d/sshd"))
+    return uses_pam and bool(is_set) and os.path.exists("/proc/self/sessionid")
+
+
+def own_addresses() -> List[str]:
+    """Loopback and link-local addresses are left out: every node has them."""
+    found = set(re.findall(r"(?m)-- ([0-9.]+)\n\s+/32 host LOCAL", _text_of("/proc/net/fib_trie")))
+    packed = re.findall(r"(?m)^(?!fe80|0{31}1)([0-9a-f]{32}) ", _text_of("/proc/net/if_inet6"))
+    if packed:
+        import socket
+
+        found.update(socket.inet_ntop(socket.AF_INET6, bytes.fromhex(each)) for each in packed)
+    return sorted(each for each in found if not each.startswith(("127.", "169.254.")))
+
+
+def _names_in(directory: str) -> List[str]:
+    try:
+        return os.listdir(directory)
+    except OSError:
+        return []
+
+
+def _text_of(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
