@@ -54,7 +54,7 @@ def policy_from(values: Mapping[str, Any]) -> Policy:
     for name in policy.tag_variables:
         if not re.fullmatch(VARIABLE_NAME, name):
             raise ReaperError(f"tag_variables: {name!r} is not the name of a variable")
-    for pattern in policy.shared_servers if policy.shared_servers is not SHARED_SERVERS else ():
+    for pattern in (each for each in policy.shared_servers if each not in SHARED_SERVERS):  # compiling takes time
         try:
             re.compile(pattern)
         except BAD_PATTERN as error:
