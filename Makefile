@@ -10,8 +10,12 @@ LINK := .dev/ansible_collections/hpcops/reaper
 PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client iproute2 nftables sudo tmux procps perl \
 	gcc libc6-dev git mpich libmpich-dev python3 chromium mmdebstrap faketime
 ROOT_PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client sudo tmux procps util-linux mount python3
+TRIXIE_PACKAGES := $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-systemd libpam-slurm-adopt busybox-static \
+	openmpi-bin slurmdbd mariadb-server-core mariadb-client-core redis-server pdsh screen
 
 .PHONY: test quick lint demo lab bench soak docs packages roots clean
+# build-root builds one only if it lacks a package.
+.PHONY: .dev/roots/trixie .dev/roots/sid
 
 # Three on two cores, because a scene waits for Slurm about a third of its time.
 test: lint packages roots .dev/oldest/done
@@ -67,8 +71,7 @@ clean:
 	touch $@
 
 .dev/roots/trixie:
-	tools/build-root $@ trixie $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-systemd libpam-slurm-adopt \
-		docker.io docker-cli podman crun uidmap busybox-static openmpi-bin promtool
+	tools/build-root $@ trixie $(TRIXIE_PACKAGES) docker.io docker-cli podman crun uidmap promtool
 
 # Debian's unstable suite is sometimes broken. Its tests are then skipped, and say so.
 .dev/roots/sid:

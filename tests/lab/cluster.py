@@ -70,6 +70,7 @@ class Result:
 class Cluster(Network):
     inventory = ""
     head_name = "head"
+    users = USERS
 
     def __init__(self, kit, nodes, others=(), keep=()):
         """``nodes`` gives the scheduler's name for each compute host."""
@@ -99,7 +100,7 @@ class Cluster(Network):
         super()._build()
         shutil.copy(self.kit.misfit, self.directory / "bin")
         shutil.copy(Path(__file__).with_name("plug.py"), self.directory / "bin/plug")
-        for user, uid in USERS.items():
+        for user, uid in self.users.items():
             home = self.directory / "home" / user
             (home / ".ssh").mkdir(parents=True)
             shutil.copy(self.kit.key, home / ".ssh/id_ed25519")
@@ -135,7 +136,7 @@ class Cluster(Network):
             name: "".join(
                 line
                 for line in Path(host.root or "/", "etc", name).read_text().splitlines(keepends=True)
-                if line.split(":")[0] not in USERS
+                if line.split(":")[0] not in self.users
             )
             for name in ("passwd", "group")
         }
@@ -143,8 +144,8 @@ class Cluster(Network):
         return {
             **{f"{each.name}/sitecustomize.py": self.kit.sitecustomize for each in pythons},
             "passwd": accounts["passwd"]
-            + "".join(f"{user}:*:{uid}:{uid}::/home/{user}:/bin/bash\n" for user, uid in USERS.items()),
-            "group": accounts["group"] + "".join(f"{user}:x:{uid}:\n" for user, uid in USERS.items()),
+            + "".join(f"{user}:*:{uid}:{uid}::/home/{user}:/bin/bash\n" for user, uid in self.users.items()),
+            "group": accounts["group"] + "".join(f"{user}:x:{uid}:\n" for user, uid in self.users.items()),
         }
 
     def boot(self, *hosts):

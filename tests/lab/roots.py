@@ -15,15 +15,18 @@ class Unavailable(Exception):
     """This machine cannot give a lab that version of Slurm."""
 
 
-def root_with(version):
-    """Return the directory that holds this version of Slurm, or None for the machine's own."""
+def root_with(version, name=None):
+    """Return the directory that holds this version of Slurm, or None for the machine's own.
+
+    ``name`` picks an installation of the same suite that has other packages.
+    """
     if version == MACHINES_VERSION:
         return None
     suite = SUITES[version]
-    root = CHECKOUT / ".dev/roots" / suite
+    root = CHECKOUT / ".dev/roots" / (name or suite)
     if sys.base_prefix == "/usr":
         raise Unavailable(f"Slurm {version} needs a Python outside /usr, such as pyenv's: its hosts have another /usr")
-    subject = f"Slurm {version} is {UNSTABLE}" if suite == "sid" else f"Debian {suite}"
+    subject = f"Slurm {version} is {UNSTABLE}" if suite == "sid" else f"Debian {suite} in {root}"
     if not root.exists():
         raise Unavailable(f"{subject} is not installed: run make roots, and see {root}.log")
     packages = (root / "var/lib/dpkg/status").read_text()

@@ -4,6 +4,7 @@ import secrets
 import shlex
 import time
 
+from . import accounting as dbd
 from .cluster import Cluster
 from .hosts import wait_for
 from .roots import MACHINES_VERSION, root_with
@@ -36,17 +37,40 @@ class SlurmCluster(Cluster):
     inventory = "/etc/cluster.slurm.yml"
 
     def __init__(
-        self, kit, nodes=NODES, others=(), keep=(), version=MACHINES_VERSION, clients=None, controller=None, **config
+        self,
+        kit,
+        nodes=NODES,
+        others=(),
+        keep=(),
+        version=MACHINES_VERSION,
+        clients=None,
+        controller=None,
+        root=None,
+        accounting=False,
+        **config,
     ):
-        """``controller`` names slurmctld's host. ``clients`` gives the head another version than the other hosts."""
+        """``controller`` names slurmctld's host. ``clients`` gives the head another version than the other hosts.
+
+        ``root`` names another directory of .dev/roots to boot from. ``accounting`` adds a host with slurmdbd.
+        """
+        assert not accounting or version == dbd.VERSION, f"the lab's slurmdbd needs version={dbd.VERSION!r}"
         self.version = version
-        self._root, self._heads_root = root_with(version), root_with(clients or version)
+        self._root, self._heads_root = root_with(version, root), root_with(clients or version, root)
         self._controller_name = controller or ("ctl" if clients else self.head_name)
-        super().__init__(kit, nodes, [*others, self._controller_name], keep)
-        self.config = {**CONFIG, "SlurmctldHost": self._controller_name, **config}
+        super().__init__(kit, nodes, [*others, self._controller_name, *[dbd.HOST] * accounting], keep)
+        self.config = {
+            **CONFIG,
+            "SlurmctldHost": self._controller_name,
+            **(dbd.SLURM_CONFIG if accounting else {}),
+            **config,
+        }
 
     def root_of(self, name):
         return self._heads_root if name == self.head_name else self._root
+
+    @property
+    def accounting(self):
+        return dbd.Accounting(self.hosts[dbd.HOST], self.config["SlurmUser"])
 
     @property
     def controller_host(self):
@@ -75,11 +99,14 @@ class SlurmCluster(Cluster):
         }
 
     def boot(self, *hosts):
-        first = self.controller_host
+        first, database = self.controller_host, self.hosts.get(dbd.HOST)
+        if database in hosts:  # a new slurmctld does not start without it
+            super().boot(database)
+            self.accounting.install()
         if first in hosts:  # a slurmd that finds no controller waits before it tries again
             super().boot(first)
             wait_for(lambda: first.run("scontrol ping", check=False).returncode == 0, "slurmctld")
-        super().boot(*(host for host in hosts if host is not first))
+        super().boot(*(host for host in hosts if host not in (first, database)))
         self.wait_until_responding()
 
     def start_scheduler(self, host):
@@ -153,6 +180,10 @@ class SlurmCluster(Cluster):
 
     def wait_until(self, job, state):
         wait_for(lambda: self.job_state(job) == state, f"job {job} to be {state}")
+
+    def wait_until_purged(self, job):
+        """Wait until only accounting knows a job. That takes ``MinJobAge=2``."""
+        wait_for(lambda: not self.job_state(job), f"slurmctld to forget job {job}", 120)
 
     def finished(self, script, *options, user="alice"):
         job = self.submit(script, *options, user=user)
