@@ -18,14 +18,15 @@ from ..plugin_utils._steps import ending, setup, sweep
 from ..plugin_utils._steps.step import Result, Step
 
 _SCAN = (sweep.choose, sweep.prepare, sweep.recall, sweep.list_nodes, sweep.scan, sweep.ask)
-_LATER = (sweep.begin, sweep.judge, sweep.kill, sweep.collect, sweep.check, sweep.drain, ending.report)
+_JUDGE = (sweep.begin, sweep.judge, sweep.match, sweep.ask_peers, sweep.settle)
+_LATER = (sweep.kill, sweep.collect, sweep.check, sweep.drain, ending.report)
 _SETUP = (setup.hook_server, setup.hook_nodes, setup.advise)
 _OUTSIDE_THE_RUN = (ending.conclude, ending.blame, ending.history)  # their failure stops nothing
-_STEPS = {each.__name__: each for each in (*_SCAN, *_LATER, *_SETUP, *_OUTSIDE_THE_RUN)}
+_STEPS = {each.__name__: each for each in (*_SCAN, *_JUDGE, *_LATER, *_SETUP, *_OUTSIDE_THE_RUN)}
 
 
 class ActionModule(Action):
-    _VALID_ARGS = frozenset(("name", "stage"))
+    _VALID_ARGS = frozenset(("name", "stage", "peer"))
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)

@@ -12,6 +12,10 @@ description:
 author: The hpcops.reaper maintainers (!UNKNOWN)
 extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scan, hpcops.reaper.reaper.residue]
 options:
+  clients:
+    description: Only say who holds these connections, which another node's RV(links) name. The roles use this.
+    type: str
+    version_added: 0.2.0
   summary_only:
     description: Leave out RV(processes), so that the result grows with the node's jobs and not with its processes.
     type: bool
@@ -108,6 +112,34 @@ unclaimed:
   returned: success
   type: list
   elements: dict
+origins:
+  description:
+    - The same processes by uid and by where they came from, over ssh from C(peers) or through the scheduler's daemon.
+  returned: success
+  type: list
+  elements: dict
+allocations:
+  description: The ended jobs that the epilog has written down, because it could not settle what they left.
+  returned: success
+  type: list
+  elements: dict
+addresses:
+  description: The node's own IP addresses.
+  returned: success
+  type: list
+  elements: str
+time:
+  description: The start of the scan by the node's clock, in seconds since 1970.
+  returned: success
+  type: float
+links:
+  description: The leftovers' connections with other hosts, packed for the roles.
+  returned: to the roles, if there are any
+  type: dict
+peer:
+  description: The C(clients) that hold those connections, each with its pid, name, uid and job.
+  returned: with O(clients), and then alone
+  type: dict
 oddities:
   description:
     - How many processes are zombies, unreadable, remembered from a kill, or hold a GPU without a job's evidence.
@@ -168,6 +200,7 @@ def main() -> None:
         "holders": {"type": "bool", "default": False},
         "user_names": {"type": "list", "elements": "str", "default": []},
         "findings_only": {"type": "bool", "default": False},
+        "clients": {"type": "str"},
         "log_after": {"type": "str"},
     }
     module.serve(spec, trimming.info)

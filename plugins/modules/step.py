@@ -16,11 +16,15 @@ options:
     type: str
     required: true
     choices: [choose, prepare, list_nodes, scan, ask, begin, judge, kill, collect, check, drain, report, conclude,
-              recall, history, blame, hook_server, hook_nodes, advise]
+              match, ask_peers, settle, recall, history, blame, hook_server, hook_nodes, advise]
   stage:
     description: The stage that V(begin) begins.
     type: str
     choices: [judge, kill, drain]
+  peer:
+    description: The host that V(ask_peers) is delegated to.
+    type: str
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""

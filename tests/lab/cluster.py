@@ -99,7 +99,8 @@ class Cluster(Network):
     def _build(self):
         super()._build()
         shutil.copy(self.kit.misfit, self.directory / "bin")
-        shutil.copy(Path(__file__).with_name("plug.py"), self.directory / "bin/plug")
+        for program in ("plug", "wire"):
+            shutil.copy(Path(__file__).with_name(f"{program}.py"), self.directory / "bin" / program)
         for user, uid in self.users.items():
             home = self.directory / "home" / user
             (home / ".ssh").mkdir(parents=True)

@@ -12,7 +12,7 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass, field
 
-from plugins.module_utils._judge.snapshot import TICKS, Connections, Description, Login, Process
+from plugins.module_utils._judge.snapshot import TICKS, Connections, Description, Login, Process, RemoteLink
 from plugins.module_utils._judge.view import SavedVerdict
 
 NOW = 1_000_000
@@ -55,6 +55,10 @@ MECHANISMS = (
     "saved verdict",
     "epilog",
     "PBS",
+    "client on another node",
+    "client that connects during the grace",
+    "service that nobody uses",
+    "peer that does not answer",
     "wiped environment",
     "ssh through a third node",
     "second address",
@@ -97,6 +101,8 @@ class History:
         self.innocent, self.leftovers, self._needs = set(), set(), {}
         self.persons = set()  # what a person has left. It may be a stray, but it is no job's leftover.
         self.logins = {}
+        self.remote, self.late_remote = {}, {}  # by pid, on either node; the second are made during the grace
+        self.has_a_service, self.n2_answers = False, True
         self.saved, self.job_files, self.job_files_on_n2 = {}, [], []
         self.uses, self.holders, self.units = {}, {}, {}
         self._gone, self._masters, self._tmux, self._runs = set(), {}, {}, []
@@ -124,6 +130,8 @@ class History:
             self._leave_a_container(run)
         for run in self._runs:
             self._add_the_sites_own(run)
+        if chance.random() < 0.5 and not self.is_users_run:
+            self._leave_a_service()
         self._add_a_person(chance.choice(self._runs))
         self._finish()
         self._remember()
@@ -139,12 +147,19 @@ class History:
 
     @property
     def connections(self):
-        return Connections(self.uses, self.holders)
+        return Connections(self.uses, self.holders, (), self.remote)
 
     @property
     def noted_owners(self):
         """The owners of the live jobs whose prolog has run on n1."""
         return [run.uid for run in self._runs if run.is_live and "n1" in run.nodes and run.began >= 0]
+
+    @property
+    def connections_in_the_grace(self):
+        pids = {*self.remote, *self.late_remote}
+        return self.connections._replace(
+            remote={pid: self.remote.get(pid, []) + self.late_remote.get(pid, []) for pid in pids}
+        )
 
     @property
     def busy(self):
@@ -396,6 +411,62 @@ class History:
         self._connect(proxy, self._spawn(proxy, run, run.began, session=0, **self._evidence(run)), "pipe")
         self.reached.add("launcher of an ended job")
 
+    def _leave_a_service(self):
+        """A server and its workers, on both nodes. A live job may be its client, from either of them."""
+        chance = self.random
+        ended = [each for each in self.ended_runs if each.members and each.members[0].tags]
+        if not ended:
+            return
+        theirs, self.has_a_service = chance.choice(ended), True
+        server, *workers = (self._start_on(chance.choice(("n1", "n2")), theirs, theirs.ended) for _ in range(4))
+        for worker in workers:
+            self._dial(worker, server, self.remote)
+            self._need(server, worker)
+        others = chance.choice(ended)
+        self._dial(self._start_on("n2", others, others.ended), server, self.remote)
+        listed = {job for job, state, *_ in self.listing if state in ("RUNNING", "SUSPENDED")}
+        live = [
+            each
+            for each in self._runs
+            if each.is_live and each.job in listed and each.began > 0 and each.nodes != ("n3",)
+        ]
+        if not live or chance.random() < 0.1:
+            self.reached.add("service that nobody uses")
+            return
+        run = chance.choice(live)
+        client = self._start_on(chance.choice(run.nodes), run, 0)
+        is_remote = self._node_of(client) != self._node_of(server)
+        if is_remote and chance.random() < 0.5:  # nothing can save the workers on other nodes then
+            self._dial(client, server, self.late_remote)
+            self._needs[server.pid] = [each.pid for each in workers if self._node_of(each) == self._node_of(server)]
+            self.reached.add("client that connects during the grace")
+        else:
+            self._dial(client, server, self.remote)
+            self.reached.update(["client on another node"] * is_remote)
+        if chance.random() < 0.4 and all(job in listed for job in {each.job for each in self._runs if each.is_live}):
+            self.n2_answers = False
+            self.reached.add("peer that does not answer")
+        self._need(client, server)
+
+    def _start_on(self, node, run, age):
+        process = self._spawn(
+            self._daemon, run, age, ppid=1, session=0, uid=run.uid, **self._evidence(run, may_lack_count=False)
+        )
+        if node == "n2":
+            self.on_n2.append(self.processes.pop(process.pid))
+        return process
+
+    def _node_of(self, process):
+        return "n1" if process.pid in self.processes else "n2"
+
+    def _dial(self, client, server, remote):
+        if self._node_of(client) == self._node_of(server):
+            self._link(client, server, (f"tcp:{client.pid}", "far"))
+            return
+        digest = self.random.getrandbits(64)
+        remote.setdefault(client.pid, []).append(RemoteLink(digest, self._node_of(server), False))
+        remote.setdefault(server.pid, []).append(RemoteLink(digest, self._node_of(client), True))
+
     def _add_a_person(self, run):
         """The owner of a job logs in, often while that job has the node."""
         chance = self.random
@@ -513,10 +584,11 @@ class History:
         for pid, process in self.processes.items():
             if process.ppid and process.ppid not in self.processes:
                 self.processes[pid] = process._replace(ppid=1)
-        wanted = list(self.innocent & self.processes.keys())
+        running = {*self.processes, *(each.pid for each in self.on_n2)}
+        wanted = list(self.innocent & running)
         for pid in wanted:  # grows while it is walked
-            wanted += [each for each in self._needs.get(pid, ()) if each in self.processes and each not in wanted]
+            wanted += [each for each in self._needs.get(pid, ()) if each in running and each not in wanted]
         self.innocent = set(wanted)
-        self.leftovers = (self.leftovers & self.processes.keys()) - self.innocent
+        self.leftovers = (self.leftovers & running) - self.innocent
         if self.is_users_run and any(each.daemon_job for each in self.processes.values()):
             self.reached.add("hidden parent")

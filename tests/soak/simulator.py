@@ -4,22 +4,26 @@ import functools
 from collections import Counter
 from typing import NamedTuple
 
-from plugins.module_utils._assess import node_facts
+from plugins.module_utils._assess import alone, node_facts
 from plugins.module_utils._assess.assessor import Assessor
+from plugins.module_utils._assess.clients import LinkedNode, Matching
 from plugins.module_utils._assess.job_index import JobIndex
-from plugins.module_utils._assess.tracer import Tracer, unexplained_here
+from plugins.module_utils._assess.links import as_text
+from plugins.module_utils._assess.tracer import Tracer
 from plugins.module_utils._errors import ReaperError
+from plugins.module_utils._judge.facts import RemoteUse
 from plugins.module_utils._judge.rules.table import TABLE
 from plugins.module_utils._judge.snapshot import TICKS, Snapshot
 from plugins.module_utils._judge.verdicts import KILLABLE, LEFTOVER
 from plugins.module_utils._policy import policy_from
+from plugins.module_utils._scan import peers
 from plugins.module_utils._schedulers.base import Job, JobList
 from plugins.module_utils._schedulers.slurm import Slurm
 from plugins.plugin_utils._run import triage
 from plugins.plugin_utils._settings.table import Settings
 from tests.unit.scenes import CLOCK, NAMES, NODES, Given, summary_of
 
-from .histories import ALICE, BOB, NOW, SECOND_ADDRESS, History
+from .histories import ALICE, NOW, SECOND_ADDRESS, History
 
 SETTINGS = Settings(scheduler="slurm", stray_min_age=0, kill_strays=True)
 ANSWERED_AT = -2
@@ -92,60 +96,91 @@ def job_list(history):
 
 
 class Scene(NamedTuple):
-    """All that the assessor is given."""
+    """All that the assessor is given on a node."""
 
     assessor: Assessor
     snapshot: Snapshot
     facts: object
-    gets_a_look: bool
+    gets_a_look: bool = True
+
+    def judge(self, history, remote_use):
+        return self.assessor.judge(self.snapshot, self.facts._replace(remote_use=remote_use), history.saved)
 
 
-def scene_of(history, table=TABLE):
+def scenes_of(history, table=TABLE):
+    """Return the scenes by node, and what is known of the other hosts. n2 has one only if it may have a service."""
     reader = reader_for(history.is_pbs, "site rule" in history.reached)
     reader.parts.update(connections=history.connections, units=history.units)
-    assessor, processes = Assessor(reader, table), list(history.processes.values())
-    snapshot = snapshot_of(history, processes, [job for job, _ in history.job_files])
+    processes = list(history.processes.values())
+    snapshots = {
+        "n1": snapshot_of(history, processes, [job for job, _ in history.job_files]),
+        "n2": snapshot_of(history, history.on_n2, history.job_files_on_n2),
+    }
     scanned = [each for each in processes if each.start <= NOW * TICKS]
     first = snapshot_of(history, scanned, [job for job, began in history.job_files if began >= 0])
     if history.epilog_of:
         facts = node_facts.in_epilog(first, [history.epilog_of.job], "", history.noted_owners)
-        return Scene(assessor, snapshot, facts, True)
-    summary = summary_of(first, reader.policy)
-    other = summary_of(
-        snapshot_of(history, history.on_n2, history.job_files_on_n2), reader.policy, "n2", [SECOND_ADDRESS]
-    )
-    index = JobIndex(job_list(history), triage.witnessed_jobs([summary, other], SETTINGS))
-    node = triage.scanned(summary, index, {"n1"}, SETTINGS)
-    tracer = Tracer(index, NODES, {"n1": summary, "n2": other}, -ANSWERED_AT)
-    is_suspect = (
-        history.saved or triage.needs_a_look(node, SETTINGS) or (unexplained_here(node) and tracer.candidates(node))
-    )
-    facts = tracer.complete({"n1": node}, Slurm(Answers(history)).ended_runs)["n1"]
-    return Scene(assessor, snapshot, facts, bool(is_suspect))
+        return {"n1": Scene(Assessor(reader, table), snapshots["n1"], facts)}, None
+    summaries = {
+        "n1": summary_of(first, reader.policy),
+        "n2": summary_of(snapshots["n2"], reader.policy, "n2", [SECOND_ADDRESS]),
+    }
+    index = JobIndex(job_list(history), triage.witnessed_jobs(summaries.values(), SETTINGS))
+    tracer = Tracer(index, NODES, summaries, -ANSWERED_AT)
+    names = ["n1", "n2"] if history.has_a_service and history.n2_answers else ["n1"]
+    nodes = {name: triage.scanned(summaries[name], index, {name}, SETTINGS) for name in names}
+    scenes = {}
+    for name, facts in tracer.complete(nodes, Slurm(Answers(history)).ended_runs).items():
+        node = nodes[name]
+        is_suspect = history.saved or triage.needs_a_look(node, SETTINGS) or tracer.candidates(node)
+        scenes[name] = Scene(Assessor(reader, table), snapshots[name], facts, bool(is_suspect))
+    return scenes, tracer.places
+
+
+def scene_of(history, table=TABLE):
+    return scenes_of(history, table)[0]["n1"]
+
+
+def remote_uses(history, scenes, places):
+    """Judge once to find the services, match them, and ask n2 or n1 about the clients that are left."""
+    linked = []
+    for name, scene in scenes.items():
+        scene.judge(history, None)
+        linked += [LinkedNode(name, links, scene.facts) for links in [scene.assessor.links()] if links]
+    if history.epilog_of:
+        listing = job_list(history)
+        return {each.name: alone.by_job_list(each.links, each.facts, listing, NODES, NAMES) for each in linked}
+    matching = Matching(linked, places.surroundings()._replace(unjudged={"n1", "n2"} - scenes.keys()))
+    answers = {}
+    for name, digests in matching.questions().items():
+        if name in scenes:
+            snapshot, site = scenes[name].snapshot, scenes[name].assessor.site
+            clients = peers.clients(snapshot, history.connections, as_text(digests).split(), site)
+            answers[name] = {"clients": clients, "uptime": NOW, "has_other_networks": False}
+    return matching.conclude(answers)
 
 
 def sweep(history, table=TABLE):
-    scene = scene_of(history, table)
-    verdicts = scene.assessor.judge(scene.snapshot, scene.facts, history.saved)
+    scenes, places = scenes_of(history, table)
+    uses = remote_uses(history, scenes, places) if history.has_a_service else {}
+    scenes["n1"].assessor.reader.parts.update(connections=history.connections_in_the_grace)
+    verdicts, processes = {}, {}
+    for name, scene in scenes.items():
+        verdicts.update(scene.judge(history, uses.get(name, RemoteUse())))
+        processes.update(scene.snapshot.processes)
     condemned = {pid for pid, verdict in verdicts.items() if verdict.verdict in KILLABLE}
-    leftovers = history.leftovers
+    leftovers = history.leftovers & verdicts.keys()
     if history.epilog_of:  # it is not meant to find more than its own job's, so what it misses is not counted
         condemned = {pid for pid in condemned if verdicts[pid][:2] == (LEFTOVER, history.epilog_of.job)}
         leftovers = set()
-    missed = [verdicts[pid] for pid in leftovers - condemned if pid in verdicts]
-    idle = {ALICE, BOB} - history.busy
-    was_there = any(history.processes[pid].start <= NOW * TICKS for pid in condemned & leftovers)
-    wrong = (condemned & history.innocent) | {
-        pid for pid in condemned & history.persons if verdicts[pid].verdict == LEFTOVER
-    }
+    of_persons = {pid for pid in condemned & history.persons if verdicts[pid].verdict == LEFTOVER}
+    was_there = any(processes[pid].start <= NOW * TICKS for pid in condemned & leftovers & history.processes.keys())
     return Result(
-        wrong=[(history.processes[pid], verdicts[pid]) for pid in wrong],
+        wrong=[(processes[pid], verdicts[pid]) for pid in condemned & history.innocent | of_persons],
         killed=len(condemned & leftovers),
-        missed=Counter(each.veto if each.proof else "no proof" for each in missed),
-        of_idle_owners=Counter(
-            pid in condemned for pid in leftovers & verdicts.keys() if history.processes[pid].uid in idle
-        ),
-        overlooked=was_there and not scene.gets_a_look,
+        missed=Counter(verdicts[pid].veto if verdicts[pid].proof else "no proof" for pid in leftovers - condemned),
+        of_idle_owners=Counter(pid in condemned for pid in leftovers if processes[pid].uid not in history.busy),
+        overlooked=was_there and not scenes["n1"].gets_a_look,
     )
 
 

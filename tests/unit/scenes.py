@@ -46,6 +46,9 @@ class Given(Reader):
     def connections(self, snapshot):
         return self.parts["connections"]
 
+    def may_have_remote_links(self, snapshot):
+        return not self.parts["connections"].remote.keys().isdisjoint(snapshot.processes)
+
     def pipes_of(self, process):
         return self.parts.get("pipes", [])
 

@@ -2,16 +2,20 @@
 
 from typing import Collection, Dict, Mapping, Optional
 
+from .._judge.case import Processes
 from .._judge.decide import LIVE, Table
 from .._judge.facts import Facts
 from .._judge.rules.table import TABLE
+from .._judge.services import services_of
 from .._judge.snapshot import Connections, Process, Snapshot
 from .._judge.verdicts import ZOMBIE, Judgement, Verdict
 from .._judge.view import SavedVerdict, Site
 from .._schedulers import registry
+from .links import Links, pack
 from .reader import Reader
 
 Saved = Mapping[str, SavedVerdict]
+_MAX_LOOKUPS = 64  # the controller knows the addresses of all nodes that it has scanned without any
 
 
 class Assessor:
@@ -21,6 +25,7 @@ class Assessor:
         self.site = Site(self.policy, registry.traces_of(self.policy))
         self.evidence = Snapshot({}, 0)  # the last snapshot that was judged, with all that was read for it
         self._table = table
+        self._case: Optional[Processes] = None
 
     def judge(self, snapshot: Snapshot, facts: Facts, saved: Saved) -> Dict[int, Verdict]:
         """Return the verdicts by pid."""
@@ -30,18 +35,36 @@ class Assessor:
             each for each in processes if (each.terminal or not each.tags) and not self.policy.is_system(each.uid)
         )
         peers = {*(each.ssh_peer for each in logins), *(each.peer for each in snapshot.logins.values())}
+        may_accuse = facts.jobs or facts.compute_node or facts.allocations or saved
         self.evidence = snapshot._replace(
             peer_names=self.reader.peer_names(peers - {""} - facts.peers.keys() if facts.nodes else ()),
+            may_have_remote_links=not may_accuse or self.reader.may_have_remote_links(snapshot),
             servers=self.reader.servers_among(processes),
             site_rules=None if self.policy.spare else {},
             units=None if any(each.unit for each in processes) else {},
         )
+        seeks_links = facts.remote_use is None and self.evidence.may_have_remote_links
+        has_old_runs = any(job.status != LIVE or job.restarts for job in facts.jobs.values())
         while True:
             judgement = Judgement(self.evidence, facts, self.site, saved, self._table)
             at_stake = [pid for pid in judgement.case.at_stake if not judgement.is_dying(pid)]
-            if not at_stake:
+            # What is spared here may keep leftovers on other nodes, so its connections count too.
+            wants_links = (
+                seeks_links and (has_old_runs or judgement.case.proofs) and "connections" in judgement.case.unread
+            )
+            if not (at_stake or wants_links):
+                self._case = judgement.case
                 return judgement.verdicts()
             self.evidence = self._with_what_is_unread(judgement, at_stake)
+
+    def links(self) -> Optional[Links]:
+        """Describe the last judged snapshot's services that are connected to other hosts, if it has any."""
+        services = services_of(self._case) if self._case else []
+        if not (self._case and services):
+            return None
+        peers = {link.peer for each in services for link in each.links}
+        unknown = sorted(each for each in peers if not self._case.view.is_a_node(each))
+        return pack(services, self.evidence.processes, self.reader.peer_names(unknown[:_MAX_LOOKUPS]))
 
     def judge_newborn(
         self, newborn: Process, relatives: Dict[int, Process], facts: Facts, saved: Saved, condemned: Collection[int]

@@ -104,8 +104,17 @@ class JobIndex:
             return age, None
         return age, {node for node, owners in self._by_node.items() if owners.oldest(uid, name) is not None}
 
+    def jobs_by_node(self, all_nodes: Collection[str]) -> Dict[str, str]:
+        """Return each busy node's jobs as JOB/UID, with spaces between them."""
+        jobs: Dict[str, str] = {}
+        for job in (each for each in self.listing.jobs if not (each.ended or each.waiting or each.nodes is None)):
+            for node in self.nodes_of(job):
+                jobs[node] = f"{jobs.get(node, '')} {job.id}/{job.uid}"
+        is_anywhere = self._placeless.oldest_of_all() is not None or not self.listing.sees_all
+        return {**dict.fromkeys(all_nodes if is_anywhere else (), "?/"), **jobs}
+
     def is_running(self, seen: str) -> bool:
-        return any(not (job.ended or job.waiting) for job in self._find(seen))
+        return number_of(seen) in self._unlisted or any(not (job.ended or job.waiting) for job in self._find(seen))
 
     def stuck(self, after: float) -> List[Job]:
         return [job for job in self.listing.jobs if not job.ended and (job.ended_ago or 0) > after]

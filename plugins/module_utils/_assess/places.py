@@ -6,12 +6,12 @@ from typing import Collection, Dict, Iterable, List, Mapping, Optional, Sequence
 from .._hostlist import fold
 from .._judge.facts import Running
 from .._scan.summaries import OriginRow, Summary
-from .._schedulers.base import short_name
+from .._schedulers.base import labels_of, short_name
 from .._typing import TypedDict
+from .clients import Surroundings
 from .job_index import JobIndex
 
 _ADDRESS = r"[0-9.]+|.*:.*"
-_INTERCONNECT = r"[-_](ib|ipoib|opa|hsn|hs|roce|eth|data|mgmt)[0-9]*$"  # n1-ib0 is a name of n1
 
 User = Tuple[int, str]  # a uid, and its name or ""
 
@@ -30,7 +30,7 @@ class Places:
         self._summaries, self._index = summaries, index
         self._labels: Dict[str, Set[str]] = {}  # by node
         self._full_names: Dict[str, List[str]] = {}
-        self._unscanned: Set[str] = set()
+        self._responding: Set[str] = set()
         self._nodes: Dict[
             str, Optional[str]
         ] = {}  # by label or address; None if several nodes have it, as Docker's bridge
@@ -40,8 +40,8 @@ class Places:
             self._full_names.setdefault(name, []).append(node["name"])
             for label in self._labels[name].union(summaries[name]["addresses"] if name in summaries else ()):
                 self._nodes[label] = name if self._nodes.get(label, name) == name else None
-            if node["responding"] and name not in summaries:
-                self._unscanned.add(name)
+            if node["responding"]:
+                self._responding.add(name)
         self._running: Dict[User, Optional[Tuple[float, Optional[Set[str]]]]] = {}
         self._hostlists: Dict[object, str] = {}
         self._with_work: Optional[Dict[int, Set[str]]] = None
@@ -52,9 +52,7 @@ class Places:
         if address.startswith("127.") or address in ("::1", "localhost", *seen_from["addresses"]):
             own = (self._nodes.get(each) for each in (short_name(seen_from["hostname"]), *seen_from["addresses"]))
             return next(filter(None, own), None)
-        labels = [_label(address), *names]
-        labels += [re.sub(_INTERCONNECT, "", each) for each in labels]
-        return next(filter(None, map(self._nodes.get, labels)), None)
+        return next(filter(None, map(self._nodes.get, labels_of(_label(address), *names))), None)
 
     def sources(self, row: OriginRow, summary: Summary) -> List[Optional[str]]:
         """Return the node of each of a row's peers, or None for a host that is no node."""
@@ -62,6 +60,25 @@ class Places:
 
     def names_in_the_scheduler(self, nodes: Iterable[str]) -> List[str]:
         return [name for node in nodes for name in self._full_names.get(node, ())]
+
+    def surroundings(self) -> Surroundings:
+        """A node is busy if a live job has it, has a process on it, or is connected to it over ssh."""
+        busy = self._index.jobs_by_node(self._labels)
+        users: Dict[int, str] = {}
+        for summary in self._summaries.values():
+            users.update(
+                {
+                    row["uid"]: summary["users"].get(str(row["uid"]), "")
+                    for row in summary["origins"]
+                    if row["is_connected"]
+                }
+            )
+        for uid, nodes in self._nodes_with_work().items():
+            busy.update((node, f"?/{uid}") for node in nodes - busy.keys())
+        for user in users.items():
+            reach = self.reach(user)
+            busy.update((node, f"?/{user[0]}") for node in (reach and reach[1]) or () if node not in busy)
+        return Surroundings({label: node for label, node in self._nodes.items() if node}, busy, self._responding)
 
     def all_nodes(self) -> str:
         return self._hostlist("all", self._labels)
@@ -89,7 +106,7 @@ class Places:
     def may_have_a_person(self, node: str, uid: int) -> bool:
         """Whether this user may be logged in on a node, and so be the one who has gone on from there."""
         self._nodes_with_work()
-        return node in self._unscanned or any(
+        return (node in self._responding and node not in self._summaries) or any(
             at == node and not all(sources or [None]) for at, sources in self._logins.get(uid, ())
         )
 

@@ -32,6 +32,9 @@ class Reader:
     def connections(self, snapshot: Snapshot) -> Connections:
         return connections.read(snapshot, self.policy.read_timeout, self._hung_paths)
 
+    def may_have_remote_links(self, snapshot: Snapshot) -> bool:
+        return connections.may_have_remote_links(snapshot, self.policy.is_system)
+
     def pipes_of(self, process: Process) -> Optional[List[str]]:
         """Return None if it may be connected in any other way."""
         return connections.only_pipes(process.pid)

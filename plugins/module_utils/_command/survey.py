@@ -3,12 +3,13 @@
 import os
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple, cast
 
-from .._assess import node_facts
+from .._assess import alone, node_facts
 from .._assess.job_index import JobIndex
+from .._assess.places import Places
 from .._assess.tracer import Scanned, Tracer
 from .._entry import node, scan, scheduler
 from .._errors import ReaperError
-from .._judge.facts import Facts
+from .._judge.facts import Facts, RemoteUse
 from .._judge.record import Record
 from .._policy import Policy, policy_from
 from .._residue.records import ResidueRecord
@@ -35,6 +36,7 @@ class _Answer(NamedTuple):
     unanswered: str = ""
     notes: Sequence[str] = ()
     drain_reason: str = ""
+    places: Optional[Places] = None
 
 
 def survey(config: Config, timeout: Optional[float], with_residue: bool) -> Survey:
@@ -55,8 +57,14 @@ def survey(config: Config, timeout: Optional[float], with_residue: bool) -> Surv
         answer = _Answer(node_facts.without_answer(summary), str(error))
     owners = [] if not with_residue else None if summary["uid"] == 0 else [summary["uid"]]
     scope = {"uids": owners, "unread": summary["residue_summary"]["unread"]}
-    options.update(facts=answer.facts.to_plain(), blocked=summary["blocked"], residue_scope=scope)
-    judged = scan.info(cast(node.Options, options))
+    options.update(blocked=summary["blocked"], residue_scope=scope)
+
+    def judge(use: Optional[RemoteUse]) -> node.ScanReply:
+        return scan.info(cast(node.Options, {**options, "facts": answer.facts._replace(remote_use=use).to_plain()}))
+
+    judged = judge(None if answer.places else RemoteUse())
+    if answer.places and "links" in judged:
+        judged = judge(alone.remote_use(judged["links"], answer.facts, answer.places))
     processes = [each for each in judged["processes"] if may_see(each["uid"]) and each["pid"] != os.getpid()]
     survivors = {
         each["id"]: f"state {each['state']}, waiting in {proc.wait_channel(each['pid']) or '?'}"
@@ -96,7 +104,7 @@ def _ask(summary: Summary, options: scheduler.SchedulerOptions, policy: Policy) 
         {"": Scanned(summary, names, facts, policy.clock_margin, policy.kill_by_allocation)}, job_list
     )[""]
     notes = [f"strays cannot be told from other processes: {doubt}"] if doubt else []
-    return _Answer(facts, "", notes, "; ".join(each["reason"] for each in own if each["drained"]))
+    return _Answer(facts, "", notes, "; ".join(each["reason"] for each in own if each["drained"]), tracer.places)
 
 
 def _nodes(

@@ -8,7 +8,7 @@ from .._history import node_log
 from .._history.kill_result import KillResult
 from .._history.recorder import Recorder
 from .._judge.case import SILENT
-from .._judge.facts import Facts
+from .._judge.facts import Facts, RemoteUse
 from .._judge.record import bare_record
 from .._kill.killer import Kill
 from .._kill.targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder
@@ -31,6 +31,7 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         parse_id(process_id)
     if options.get("facts"):
         facts = facts_for(options, None)
+        facts = facts._replace(remote_use=facts.remote_use or RemoteUse())
     else:
         facts = facts_for(options, scanner.scan(brief=True))
         job_ids = () if options.get("processes") else list(facts.jobs)

@@ -12,8 +12,10 @@ from .._typing import TypedDict
 
 if TYPE_CHECKING:
     from .._assess.assessor import Assessor
+    from .._assess.links import Links
     from .._judge.record import KillRecord, Record
     from .._residue.records import ResidueRecord
+    from .._scan.peers import PeerReply
 
 # A node cannot see every job that starts after the scheduler answered, so an answer does not hold for ever.
 MAX_ANSWER_AGE = 1800
@@ -34,6 +36,7 @@ class Options(TypedDict, total=False):
     judged_at: float
     user_names: List[str]
     library: str
+    clients: str
     log_after: str
     residue_scope: Dict[str, Any]
     grace: float
@@ -44,6 +47,8 @@ class Options(TypedDict, total=False):
 
 class ScanReply(summaries.Summary, total=False):
     processes: "List[Record]"
+    links: "Links"
+    peer: "PeerReply"
     log: node_log.Collected
     residue: "List[ResidueRecord]"
     residue_unread: Dict[str, str]

@@ -17,6 +17,8 @@ from .node import Options, ScanReply, assessor_for, facts_for
 @_collector.paused()
 def info(options: Options, _check_mode: bool = False) -> ScanReply:
     policy = policy_from(options)
+    if options.get("clients"):
+        return _clients(options, policy)
     summary_only = bool(options.get("summary_only"))
     snapshot, listed = _look(options, policy, summary_only)
     in_reach = snapshot.processes
@@ -67,10 +69,28 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         assessor, facts = assessor_for(options, policy), facts_for(options, snapshot)
         only, alone = bool(options.get("findings_only")), not options.get("facts")
         result["processes"] = findings.judged(assessor, snapshot, facts, saved_verdicts, gpu_holders, only, alone)
+        links = assessor.links() if facts.remote_use is None else None
+        if links:
+            result["links"] = links
         result["blocked"] += sorted(assessor.reader.managers.hung)
         found = of_scan(options, policy, facts, snapshot, listed, result["processes"])
         result["residue"], result["residue_unread"] = found["residue"], found["residue_unread"]
     return result
+
+
+def _clients(options: Options, policy: Policy) -> ScanReply:
+    from .._judge.traces import Site
+    from .._scan import connections, peers
+
+    snapshot = Scanner(policy).scan()
+    found = connections.read(snapshot, policy.read_timeout, set())
+    site = Site(policy, registry.traces_of(policy))
+    reply: peers.PeerReply = {
+        "clients": peers.clients(snapshot, found, options["clients"].split(), site),
+        "uptime": snapshot.uptime,
+        "has_other_networks": connections.has_other_networks(snapshot, policy.is_system),
+    }
+    return cast(ScanReply, {"peer": reply})
 
 
 def _look(options: Options, policy: Policy, summary_only: bool) -> Tuple[Snapshot, listing.Listing]:

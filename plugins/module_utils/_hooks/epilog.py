@@ -43,7 +43,11 @@ def run(hook: Hook) -> int:
     if residue and not hook.config["report_only"]:
         residue.look(facts)
     order = KillOrder(jobs=[job_ids[0], *(each.job for each in facts.allocations)], judged_at=snapshot.uptime)
-    results = hook.kill(facts, order) if has_traces or facts.allocations else []
+    results = []
+    if has_traces or facts.allocations:
+        from .own_services import with_remote_use
+
+        results = hook.kill(with_remote_use(hook, facts, job_ids[0]), order)
     hook.drain(results, hook.config["max_drains"])
     if residue and hook.config["report_only"]:
         residue.preview(facts, results, hook.record())

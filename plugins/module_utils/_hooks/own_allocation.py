@@ -4,7 +4,6 @@ import os
 import time
 from typing import List, Optional, Sequence, cast
 
-from .. import _hostlist
 from .._assess.job_index import JobIndex
 from .._assess.places import NodeNames
 from .._assess.tracer import Scanned, Tracer
@@ -16,23 +15,22 @@ from .._scan.summaries import OriginRow, Summary
 from .._schedulers.base import Job, JobList, short_name
 from .steps import Hook, log_error
 
-MAX_NODES = 64  # all nodes of a job ask at the same moment
 _HANG_UP = 3.0  # seconds for which the job's ssh clients, which are being killed on their nodes, get to disconnect
 
 
 def with_allocation(hook: Hook, snapshot: Snapshot, facts: Facts, job_id: str, noted_at: Optional[float]) -> Facts:
     """Return the facts unchanged if there is nothing to settle, or if it must be left to a sweep."""
     owner, start = int(os.environ[hook.traces.owner_variable]), os.environ.get(hook.traces.start_variable, "")
-    nodes = next(filter(None, map(os.environ.get, hook.traces.nodes_variables)), "")
+    nodes = hook.job_nodes()
     lasted = time.time() - int(start) + hook.policy.clock_margin if start.isdigit() else FOREVER
     rows = summaries.origins(snapshot, hook.policy)
     own = [row for row in rows if row["uid"] == owner and not row["has_a_terminal"] and row["newest"] <= lasted]
     if not any(row["peers"] or row["is_from_the_daemon"] for row in own):
         return facts
     try:
-        if not 0 < len(_hostlist.expand(nodes)) <= MAX_NODES:
-            raise ReaperError(f"the job has more than {MAX_NODES} nodes, or they are not known")
-        scheduler = hook.connect()
+        if not nodes:
+            raise ReaperError("the epilog was not told the job's nodes")
+        scheduler = hook.connect_for_a_small_job()
         listing = scheduler.jobs_of(owner)
         run = _this_run(listing, Job(job_id, "", True, uid=owner, nodes=nodes), float(start or 0), noted_at)
         listing = listing._replace(jobs=[run, *(job for job in listing.jobs if job.id != job_id)])

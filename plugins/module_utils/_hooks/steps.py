@@ -10,6 +10,7 @@ from .._scan.scanner import Scanner
 from .._schedulers import registry
 
 if TYPE_CHECKING:
+    from .._assess.assessor import Assessor
     from .._history.kill_result import KillResult
     from .._history.recorder import Recorder
     from .._judge.facts import Facts
@@ -20,6 +21,7 @@ Config = Mapping[str, Any]
 
 _RESERVE = 20  # seconds of the budget, for a drain
 _DRAIN_COMMANDS = 5
+_MAX_NODES = 64
 
 
 class Hook:
@@ -38,6 +40,7 @@ class Hook:
         )
         self.traces = self.scheduler.traces
         self.scanner = Scanner(self.policy)
+        self._assessor: Optional[Assessor] = None
         self._recorder: Optional[Recorder] = None
 
     def job_ids(self) -> List[str]:
@@ -46,6 +49,28 @@ class Hook:
     def connect(self) -> "Scheduler":
         timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
         return registry.connect(self.policy.scheduler, self.config["scheduler_path"], timeout)
+
+    def job_nodes(self) -> str:
+        """Return the job's hostlist, or "" if the scheduler does not tell its hooks."""
+        return next(filter(None, map(os.environ.get, self.traces.nodes_variables)), "")
+
+    def connect_for_a_small_job(self, peers: int = 0) -> "Scheduler":
+        """All nodes of a job ask at the same moment, so those of a large one must not."""
+        from .._errors import ReaperError
+        from .._hostlist import expand
+
+        if max(peers, len(expand(self.job_nodes()))) > _MAX_NODES:
+            raise ReaperError(
+                f"the job has more than {_MAX_NODES} nodes or peers, so its epilog asks the scheduler nothing"
+            )
+        return self.connect()
+
+    def assessor(self) -> "Assessor":
+        from .._assess.assessor import Assessor
+        from .._assess.reader import Reader
+
+        self._assessor = self._assessor or Assessor(Reader(self.policy))
+        return self._assessor
 
     def record(self) -> "Recorder":
         from .._history.recorder import Recorder
@@ -61,12 +86,10 @@ class Hook:
 
     def kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
         from .. import _syslog
-        from .._assess.assessor import Assessor
-        from .._assess.reader import Reader
         from .._kill.killer import Kill, log_line
         from .._kill.targets import WOULD_KILL
 
-        kill = Kill(Assessor(Reader(self.policy)), facts, order, self.scanner, self.record())
+        kill = Kill(self.assessor(), facts, order, self.scanner, self.record())
         if self.config["report_only"]:
             results = kill.preview()
             condemned = [result for result in results if result.outcome == WOULD_KILL]

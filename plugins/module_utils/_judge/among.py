@@ -5,7 +5,7 @@ from typing import Callable, Dict, Iterable, List
 from .case import Processes, above_live_jobs, live_work
 from .claims import IN_DOUBT, LATER
 from .decide import LIVE, once
-from .facts import ENDED
+from .facts import ENDED, RemoteUse
 from .sessions import ended_jobs_session
 from .snapshot import Process
 
@@ -128,6 +128,18 @@ def matched(case: Processes) -> Iterable[int]:
 def with_unseen_clients(case: Processes) -> Iterable[int]:
     connections = case.view.snapshot.connections
     return filter(case.proofs.__contains__, connections.unread if connections else ())
+
+
+def with_remote_links(case: Processes) -> Iterable[int]:
+    """The accused that are connected to another host, unless the verdicts are only for finding those."""
+    connections = case.view.snapshot.connections
+    return connections.remote.keys() & case.proofs.keys() if connections and case.view.facts.remote_use else ()
+
+
+def kept(case: Processes) -> Iterable[int]:
+    """The accused that another node has been found to use."""
+    ids = (case.view.facts.remote_use or RemoteUse()).kept
+    return [pid for pid in case.proofs if case.subjects[pid].id in ids] if ids else ()
 
 
 def staying(case: Processes) -> Iterable[int]:

@@ -52,6 +52,20 @@ class Processes(Case[Process]):
         basis = self.basis(process)
         return basis is not None and basis.rank == BY_CGROUP
 
+    def job_of_service(self, process: Process) -> Optional[str]:
+        """Return the ended job that it is, or may be, a leftover of, and None if there is none.
+
+        Return "" if that is known only from the time: two of a user's jobs may have overlapped.
+        """
+        view, proof, basis = self.view, self.proof(process), self.basis(process)
+        if proof and basis:
+            return proof.job if basis.rank < BY_ALLOCATION else ""
+        for claim in self.claims.get(process.pid, ()):
+            if claim.status != LIVE or view.job(claim.job).restarts:
+                return claim.job
+        may_be_theirs = view.facts.allocations and process.pid not in self.claims and view.is_where_jobs_run(process)
+        return "" if may_be_theirs and view.allocation_of(process) else None
+
     def objection(self, pid: int, *vetoes: str) -> Optional[Reason]:
         for reason in self.objections.get(pid, ()):
             if reason.rule in vetoes:
@@ -86,7 +100,7 @@ def live_work(case: Processes) -> Dict[int, Reason]:
 def may_have_users(case: Processes) -> bool:
     """Whether a live job, a person or a site's program could be using a leftover. If not, no connection counts."""
     view = case.view
-    if view.has_a_job() or view.snapshot.site_rules or live_work(case):
+    if view.has_a_job() or view.snapshot.may_have_remote_links or view.snapshot.site_rules or live_work(case):
         return True
     own = {each.pid for each in view.this_run}
     sshds = [each for pid, each in view.ssh_above.items() if pid == each.pid and pid not in own]

@@ -43,7 +43,7 @@ class Reason(NamedTuple):
     job: str = ""
     verdict: str = ""  # the row's, unless the test passes on that of another reason
     rank: int = 0  # of two reasons with one verdict, the lower is the stronger
-    channel: str = ""  # the pipe or socket through which it has spread
+    channel: str = ""  # the pipe or socket through which it has come
     rule: str = ""  # this and the next are filled in by ``decide``
     source: int = 0  # the subject that passed the test
 
@@ -57,7 +57,7 @@ class Step(NamedTuple):
     key: int
     reason: Reason
     channel: str
-    is_use: bool  # it came through a relation that ``is_use``
+    is_use: bool  # it came through a relation that ``is_use``, or began with a channel
 
 
 class Link(NamedTuple):
@@ -147,9 +147,8 @@ def spread(case: Case[Any], sources: Mapping[int, Reason], relations: Sequence[R
 
     ordered = sorted(sources.items(), key=lambda each: (_weight(each[1]), each[0]))
     for _, alike in groupby(ordered, lambda each: _weight(each[1])):
-        steps = [
-            Step(key, reason, reason.channel, False) for key, reason in alike if is_new(key, reason.channel, False)
-        ]
+        steps = [Step(key, its, its.channel, bool(its.channel)) for key, its in alike]
+        steps = [step for step in steps if is_new(step.key, step.channel, step.is_use)]
         reached.update({step.key: step.reason for step in steps if step.key not in reached})
         for step in steps:  # grows while it is walked
             for relation in relations:

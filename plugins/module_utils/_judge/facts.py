@@ -39,6 +39,14 @@ class Allocation(NamedTuple):
         return uid == self.uid and self.ended < age <= self.began and all(peer in self.peers for peer in peers)
 
 
+class RemoteUse(NamedTuple):
+    """What is known about the clients on other hosts. Of any other client, nothing is."""
+
+    kept: Mapping[str, str] = {}  # by process id, who uses it
+    cleared: str = ""  # the marks of the connections that have been looked into, end to end
+    idle_peers: str = ""  # addresses of hosts that have no live job, with spaces between them
+
+
 class Facts(NamedTuple):
     """A job that is missing from ``jobs`` was not asked about, so it is live."""
 
@@ -59,6 +67,7 @@ class Facts(NamedTuple):
     peers: Mapping[str, str] = {}  # the short name of the node at each ssh peer's address, if it is a node's
     attended: Sequence[str] = ()  # UID@PEER, where that user may be logged in at that peer
     allocations: Sequence[Allocation] = ()
+    remote_use: Optional[RemoteUse] = RemoteUse()  # None only for verdicts that no signal follows
     accounting_fault: str = ""  # why older allocations are not known
 
     def to_plain(self) -> Dict[str, Any]:
@@ -67,6 +76,7 @@ class Facts(NamedTuple):
         plain["oldest_job"] = {str(uid): age for uid, age in self.oldest_job.items()}
         plain["running"] = {str(uid): list(each) for uid, each in self.running.items()}
         plain["allocations"] = list(map(list, self.allocations))
+        plain["remote_use"] = self.remote_use and list(self.remote_use)
         return plain
 
 
@@ -76,6 +86,7 @@ def facts_from(plain: Mapping[str, Any]) -> Facts:
         oldest_job={int(uid): age for uid, age in plain["oldest_job"].items()},
         running={int(uid): Running(*each) for uid, each in plain.get("running", {}).items()},
         allocations=[Allocation(*each) for each in plain.get("allocations", ())],
+        remote_use=None if plain.get("remote_use", ()) is None else RemoteUse(*plain.get("remote_use", ())),
     )
 
 

@@ -1,11 +1,11 @@
 """The ways in which a proof or an objection spreads from one process to others. Each is defined here, once."""
 
-from typing import Iterable, Iterator, List
+from typing import Dict, Iterable, Iterator, List, Tuple
 
 from .among import accused_units
 from .case import Processes, above_live_jobs, live_work, may_have_users, sessions
 from .decide import STRAY, Link, Relation, Step, once
-from .snapshot import SSHD, TCP, Description, Process
+from .snapshot import SOCKET, SSHD, TCP, Connections, Description, Process
 from .unit_clients import driven_by
 from .units import PODMAN, unit_of
 
@@ -67,10 +67,22 @@ def _servers(case: Processes, step: Step) -> Iterator[Link]:
     if connections and may_have_users(case) and _speaks_for_itself(case, process):
         for end in connections.uses.get(process.pid, ()):
             # sshd's pipes lead to the sessions of any job. Only a port that it forwards is in use.
-            if end[0] != step.channel and (process.name not in SSHD or end[0].startswith(TCP)):
+            if end[0] != step.channel and (
+                process.name not in SSHD or (end[0].startswith(TCP) and _is_a_jobs_tunnel(case, process))
+            ):
                 holders = connections.holders.get(end, ())
                 if any(pid != step.key for pid in holders):  # a program may talk to itself through a pipe
                     yield Link(filter(case.subjects.__contains__, holders), end[0], end)
+
+
+def _same_service(case: Processes, step: Step) -> Iterator[Link]:
+    """The leftovers of its job at the other end of its sockets: a used server's other clients are its workers."""
+    process = case.at(step)
+    if step.is_use and process.pid in _sockets(case):
+        job = case.job_of_service(process)
+        for channel, pids in _sockets(case)[process.pid]:
+            others = [each for each in map(case.subjects.__getitem__, pids) if each.uid == process.uid]
+            yield Link([each.pid for each in others if not job or case.job_of_service(each) in ("", job)], channel)
 
 
 def _parts(case: Processes, step: Step) -> Iterable[Link]:
@@ -79,7 +91,7 @@ def _parts(case: Processes, step: Step) -> Iterable[Link]:
     if process.pid not in case.proofs or process.name in SSHD or not _speaks_for_itself(case, process):
         return ()
     # A pane needs its tmux, which holds its terminal, but not the other panes.
-    if process.pid in (case.view.snapshot.servers or ()) and not step.channel.startswith(("socket", TCP)):
+    if process.pid in (case.view.snapshot.servers or ()) and not step.channel.startswith((SOCKET, TCP)):
         return ()
     children = [each.pid for each in case.view.tree.children(process)]
     if step.is_use:  # they hold its pipes too, so they count as reached through the same one
@@ -122,6 +134,32 @@ def _to(processes: Iterable[Process]) -> List[Link]:
     return [Link(pids)] if pids else []
 
 
+def _is_a_jobs_tunnel(case: Processes, sshd: Process) -> bool:
+    """A person's tunnel to a notebook must not keep a node for ever, but their live job may be using it too."""
+    return not case.view.may_be_a_persons_connection(sshd) or case.view.owner_may_be_busy(sshd)
+
+
+def _may_be_in_a_service(case: Processes, process: Process) -> bool:
+    """Neither a live job's server nor a shared one makes a service of its clients."""
+    is_shared = process.name in SSHD or process.pid in (case.view.snapshot.servers or ())
+    return not is_shared and case.job_of_service(process) is not None
+
+
+@once
+def _sockets(case: Processes) -> Dict[int, List[Tuple[str, List[int]]]]:
+    """Return, by pid, each socket between processes that may be in a service, with those at its other end."""
+    connections = case.view.snapshot.connections or Connections()
+    found: Dict[int, List[Tuple[str, List[int]]]] = {}
+    members = {pid for pid in case.subjects if _may_be_in_a_service(case, case.subjects[pid])}
+    for pid in members:
+        for end in (each for each in connections.uses.get(pid, ()) if each[0].startswith((SOCKET, TCP))):
+            others = [each for each in connections.holders.get(end, ()) if each in members]
+            found.setdefault(pid, []).append((end[0], others))
+            for other in others:
+                found.setdefault(other, []).append((end[0], [pid]))
+    return found
+
+
 def _speaks_for_itself(case: Processes, process: Process) -> bool:
     """System daemons serve everybody, so what they are connected to says nothing about one job."""
     return bool(process.unit) or not (case.view.is_system(process) or process.service) or process.pid in live_work(case)
@@ -155,7 +193,11 @@ HELPERS = Relation(_helpers)
 FORKS = Relation(_forks)
 SAME_UNIT = Relation(_same_unit)
 SERVERS = Relation(_servers, is_use=True)
+SAME_SERVICE = Relation(_same_service, is_use=True)
 PARTS = Relation(_parts, is_use=True)
 WORKERS = Relation(_workers, is_use=True)
 DRIVEN_UNITS = Relation(_driven_units)
 NEEDED_UNITS = Relation(_needed_units)
+
+USED = (SERVERS, SAME_SERVICE, PARTS, DRIVEN_UNITS)  # all that a process uses, and what that needs in order to work
+BOUND = (ABOVE, SAME_UNIT, NEEDED_UNITS)  # all whose end would end it too

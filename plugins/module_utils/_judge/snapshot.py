@@ -5,7 +5,7 @@ from typing import Collection, Dict, List, Mapping, NamedTuple, Optional, Sequen
 TICKS = 100  # /proc counts time in hundredths of a second, whatever the kernel's own rate
 # The far end of an ssh connection. A control master may carry the sessions of several jobs through one of them.
 SSHD = ("sshd", "sshd-session")
-TCP = "tcp:"  # how the name of a TCP connection begins
+TCP, SOCKET = "tcp:", "socket"  # how the name of a TCP connection begins, and that of any other
 
 Tags = Tuple[Tuple[str, str], ...]  # (variable, job)
 End = Tuple[str, str]  # a pipe, a connection or a container, and one of its sides
@@ -57,12 +57,27 @@ class Login(NamedTuple):
     start: int  # clock ticks after boot
 
 
+class RemoteLink(NamedTuple):
+    """A TCP connection with another host."""
+
+    digest: int  # of its two ends, so that both hosts work out the same one
+    peer: str  # the address
+    is_incoming: bool
+    is_to_a_daemon: bool = False  # it leads to a port that only root can listen on, such as sshd's
+
+
+def mark_of(link: RemoteLink) -> str:
+    """Return 8 characters, which are enough to tell a node's new connections from those that it had."""
+    return f"{link.digest >> 32:08x}"
+
+
 class Connections(NamedTuple):
     """Who depends on whom. A client uses its server, but not the reverse. The ends of a pipe use each other."""
 
     uses: Mapping[int, Sequence[End]] = {}  # by pid
     holders: Mapping[End, Sequence[int]] = {}
     unread: Collection[int] = ()  # pids that may have a client which could not be seen
+    remote: Mapping[int, Sequence[RemoteLink]] = {}  # by pid
 
 
 class Description(NamedTuple):
@@ -97,6 +112,7 @@ class Snapshot(NamedTuple):
     has_pam_loginuid: bool = False  # sshd is set up to give each login an audit session
     # The rest costs more, so it is read only when a verdict depends on it. None means that it has not been read.
     peer_names: Optional[Mapping[str, Sequence[str]]] = None  # by ssh peer
+    may_have_remote_links: bool = True  # False once a quick look has found none
     connections: Optional[Connections] = None
     servers: Optional[Collection[int]] = None  # pids on the list of shared servers, or that could not be tried on it
     site_rules: Optional[Mapping[int, str]] = None  # by pid, the rule that protects it

@@ -3,7 +3,7 @@
 from typing import Dict, FrozenSet, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .. import _hostlist
-from .facts import FOREVER, LIVE, UNLISTED, Facts, JobFact, number_of
+from .facts import FOREVER, LIVE, UNLISTED, Allocation, Facts, JobFact, number_of
 from .origins import Origin, Origins
 from .snapshot import SSHD, TICKS, Process, Snapshot
 from .traces import Site
@@ -102,6 +102,17 @@ class NodeView:
         age = self.oldest_job_that_reaches(process)
         return age is not None and lead <= age
 
+    def allocation_of(self, process: Process) -> Optional[Allocation]:
+        """Return the one that it began in, if it came from that job's side, and so did its login and its parents."""
+        origin, allocations = self.origin(process), self.facts.allocations
+        if not (origin.is_from_the_daemon or origin.peers):
+            return None
+        own, first = (
+            next((each for each in allocations if each.holds(process.uid, age, origin.peers)), None)
+            for age in (self.age(process), self.facts.as_of - origin.began / TICKS)
+        )
+        return first and own
+
     def oldest_job_that_reaches(self, process: Process) -> Optional[float]:
         """Return the age of its owner's oldest job on any node, if one may be at the other end of its ssh session."""
         origin = self.origin(process)
@@ -122,7 +133,10 @@ class NodeView:
     def came_from_a_node(self, process: Process) -> bool:
         """Whether its ssh session is known to have come from a compute node."""
         peers = self.origin(process).peers
-        return bool(peers) and all(self._is_among(peer, self.facts.nodes) for peer in peers)
+        return bool(peers) and all(map(self.is_a_node, peers))
+
+    def is_a_node(self, address: str) -> bool:
+        return self._is_among(address, self.facts.nodes)
 
     def may_be_a_persons_connection(self, process: Process) -> bool:
         """Whether its ssh connection is up, and comes from outside the compute nodes or from where its owner is.

@@ -2,9 +2,9 @@
 
 import os
 import stat
-from typing import Dict, List, Mapping, Optional, Set, Tuple
+from typing import Callable, Dict, List, Mapping, Optional, Set, Tuple
 
-from .._judge.snapshot import TCP, Connections, End, Snapshot
+from .._judge.snapshot import SOCKET, TCP, Connections, End, RemoteLink, Snapshot
 from . import guard, proc, sockets
 
 _FUSE = "/dev/fuse"
@@ -17,6 +17,7 @@ class _Graph:
     def __init__(self) -> None:
         self.uses: Dict[int, List[End]] = {}
         self.holders: Dict[End, List[int]] = {}
+        self.remote: Dict[int, List[RemoteLink]] = {}
 
     def use(self, pid: int, end: End) -> None:
         self.uses.setdefault(pid, []).append(end)
@@ -49,7 +50,23 @@ def read(snapshot: Snapshot, timeout: float, hung_paths: Set[str]) -> Connection
     _add_fuse(graph, found, snapshot)
     sees_all = snapshot.own_uid == 0 and len(found) == len(pids)
     unread = _add_sockets(graph, found, own.net_space, sees_all, timeout)
-    return Connections(graph.uses, graph.holders, unread.union(pid for pid in pids if pid not in rows))
+    return Connections(graph.uses, graph.holders, unread.union(pid for pid in pids if pid not in rows), graph.remote)
+
+
+def may_have_remote_links(snapshot: Snapshot, is_system: Callable[[int], bool]) -> bool:
+    """Far quicker than ``read``. A container's connections are in its own network namespace, and may be root's."""
+    has_units = any(each.unit for each in snapshot.processes.values())
+    return (
+        has_units
+        or not all(map(is_system, sockets.owners_of_remote_links()))
+        or has_other_networks(snapshot, is_system)
+    )
+
+
+def has_other_networks(snapshot: Snapshot, is_system: Callable[[int], bool]) -> bool:
+    """Whether a user's process or a container has a network namespace of its own."""
+    users = (pid for pid, each in snapshot.processes.items() if each.unit or not is_system(each.uid))
+    return bool(set(map(proc.network, users)) - {"", proc.network(os.getpid())})
 
 
 def only_pipes(pid: int) -> Optional[List[str]]:
@@ -71,10 +88,13 @@ def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: b
     members = {each.net_space: pid for pid, each in found.items() if each.sockets and each.net_space}
     table = sockets.read({**members, own_space: os.getpid()}, own_space, timeout)
     unread = {pid for pid, each in found.items() if each.sockets and each.net_space in table.unread}
+    for inode, link in table.remote:
+        for pid in holders.get(inode, ()):
+            graph.remote.setdefault(pid, []).append(link)
     for client, servers in table.servers.items():
         for server in servers:
             # The two ends of a socket pair make one channel.
-            kind = TCP if client in table.over_tcp else "socket:"
+            kind = TCP if client in table.over_tcp else SOCKET
             end = (f"{kind}{min(client, server)}-{max(client, server)}", str(server))
             graph.holders[end] = holders.get(server, [])
             for pid in holders.get(client, ()):

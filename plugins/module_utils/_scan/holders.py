@@ -35,11 +35,16 @@ class ContainerRow(TypedDict):
     memory: int
 
 
+def jobs_by_pid(tree: Tree) -> Dict[int, str]:
+    """Return the job that each process's own evidence names, or an ancestor's."""
+    seen = ((each.pid, (*each.cgroup_jobs, each.daemon_job, *(job for _, job in each.tags))) for each in tree.top_down)
+    return tree.downwards({pid: job for pid, traces in seen for job in filter(None, reversed(traces))})
+
+
 def holders(snapshot: Snapshot, policy: Policy) -> List[HolderRow]:
     """Return the processes that hold a GPU, and then those with the most memory."""
     tree = Tree({pid: each for pid, each in snapshot.processes.items() if each.state != "Z"})
-    seen = ((each.pid, (*each.cgroup_jobs, each.daemon_job, *(job for _, job in each.tags))) for each in tree.top_down)
-    jobs = tree.downwards({pid: job for pid, traces in seen for job in filter(None, reversed(traces))})
+    jobs = jobs_by_pid(tree)
     own = tree.downwards({snapshot.own_pid: True})
     processes = [each for each in tree.top_down if each.pid not in own and snapshot.is_in_reach(each)]
     gpus = resources.gpus(processes, policy)

@@ -257,6 +257,14 @@ def descriptors(pid: int) -> Optional[Row]:
         return None
 
 
+def network(pid: int) -> str:
+    """Return the name of its network namespace, or "" if that cannot be read."""
+    try:
+        return _namespace(pid, "net")
+    except (*_GONE, PermissionError):
+        return ""
+
+
 def access(pid: int, descriptor: int) -> int:
     """Return whether a descriptor is open to read or to write, as in a file's mode."""
     try:

@@ -1,15 +1,19 @@
 """Finds which socket is a client of which, for Unix, TCP and UDP sockets, by their inode numbers."""
 
+import functools
+import hashlib
 import os
 import socket
 import struct
-from typing import Collection, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Collection, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
 
+from .._judge.snapshot import RemoteLink
 from . import guard
 
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _ERROR, _DONE = 4, 20, 0x301, 2, 3
 _NAME, _FILE, _PEER, _WAITING = range(4)  # the attributes of a Unix socket; asking for each is a bit in that place
 _LISTENING = 10
+_FIRST_USERS_PORT = 1024
 _CLONE_NEWNET = 0x40000000
 _IPV4_IN_IPV6 = ("0000000000000000FFFF0000", "00000000000000000000FFFF")  # in either byte order
 _LOOPBACK = ("7F", "00000000000000000000000001000000")
@@ -28,12 +32,15 @@ class _Inet(NamedTuple):
     listens: bool  # a UDP socket listens if it is not connected
     local: str
     remote: str
+    is_established: bool
+    uid: int
 
 
 class Sockets(NamedTuple):
     servers: Dict[int, List[int]]  # by client: the socket at the other end, and the listener that accepted it
     over_tcp: Collection[int]  # those of the clients that use TCP
     unread: List[str]  # network namespaces
+    remote: List[Tuple[int, RemoteLink]]  # each with its socket, or its listener's until it is accepted
 
 
 def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
@@ -53,10 +60,10 @@ def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
     found, _ = guard.read_all(range(len(spaces)), tables, timeout)
     read = {spaces[index]: each for index, each in found.items() if each}
     servers = _unix_servers([_Unix(*row) for unix, _, _ in read.values() for row in unix])
-    over_tcp = _tcp_servers({space: [_Inet(*row) for row in tcp] for space, (_, tcp, _) in read.items()})
+    over_tcp, remote = _tcp_servers({space: [_Inet(*row) for row in tcp] for space, (_, tcp, _) in read.items()})
     for _, _, udp in read.values():
         servers.update(_udp_servers([_Inet(*row) for row in udp]))
-    return Sockets({**servers, **over_tcp}, over_tcp, [space for space in spaces if space not in read])
+    return Sockets({**servers, **over_tcp}, over_tcp, [space for space in spaces if space not in read], remote)
 
 
 def _unix_servers(sockets: Sequence[_Unix]) -> Dict[int, List[int]]:
@@ -70,8 +77,12 @@ def _unix_servers(sockets: Sequence[_Unix]) -> Dict[int, List[int]]:
     return servers
 
 
-def _tcp_servers(by_space: Mapping[str, Sequence[_Inet]]) -> Dict[int, List[int]]:
-    """If the listener has been closed, nothing says which end is the server, so each counts as the other's."""
+def _tcp_servers(by_space: Mapping[str, Sequence[_Inet]]) -> Tuple[Dict[int, List[int]], List[Tuple[int, RemoteLink]]]:
+    """Return the servers on this node by their clients, and the connections with other hosts.
+
+    If the listener has been closed, nothing says which end is the server, so each counts as the other's.
+    Between hosts, a port that the kernel would not have chosen is the server's.
+    """
     listeners: Dict[Tuple[str, str], List[int]] = {}
     ends: Dict[Tuple[str, str, str], Tuple[str, int]] = {}
     for space, sockets in by_space.items():
@@ -89,7 +100,46 @@ def _tcp_servers(by_space: Mapping[str, Sequence[_Inet]]) -> Dict[int, List[int]
         other = ends.get((scope, remote, local))
         if other and inode and not listening(space, local):
             servers[inode] = [each for each in (other[1], *listening(other[0], remote)) if each]
-    return servers
+    links, chosen = [], _ephemeral_ports()
+    for space, sockets in by_space.items():
+        for each in (each for each in sockets if _is_remote(each) and ("", each.remote, each.local) not in ends):
+            own = listening(space, each.local)
+            port = int(each.local.partition(":")[2], 16)
+            link = _remote_link(each, bool(own) or (port >= _FIRST_USERS_PORT and port not in chosen))
+            links += [(inode, link) for inode in ([each.inode] if each.inode else []) + own]
+    return servers, links
+
+
+def owners_of_remote_links() -> Set[int]:
+    """Return the uids that have a TCP connection with another address, in the caller's network namespace."""
+    return {each.uid for each in _inet_sockets("tcp") if _is_remote(each)}
+
+
+def _is_remote(connection: _Inet) -> bool:
+    here, there = (each.partition(":")[0] for each in (connection.local, connection.remote))
+    return connection.is_established and here != there and not _scope("any", connection.remote)
+
+
+def _remote_link(connection: _Inet, is_incoming: bool) -> RemoteLink:
+    local, remote = (
+        (_address(address), port)
+        for address, _, port in (each.partition(":") for each in (connection.local, connection.remote))
+    )
+    digest = hashlib.blake2b(repr(sorted((local, remote))).encode(), digest_size=8).digest()
+    return RemoteLink(int.from_bytes(digest, "big"), remote[0], is_incoming, int(remote[1], 16) < _FIRST_USERS_PORT)
+
+
+@functools.lru_cache(maxsize=None)
+def _address(text: str) -> str:
+    """The kernel prints an address as numbers of 32 bits, each in the machine's own byte order."""
+    packed = b"".join(struct.pack("=I", int(text[at : at + 8], 16)) for at in range(0, len(text), 8))
+    return socket.inet_ntop(socket.AF_INET if len(packed) == 4 else socket.AF_INET6, packed)
+
+
+def _ephemeral_ports() -> range:
+    with open("/proc/sys/net/ipv4/ip_local_port_range", encoding="ascii") as file:
+        first, last = map(int, file.read().split())
+    return range(first, last + 1)
 
 
 def _udp_servers(sockets: Sequence[_Inet]) -> Dict[int, List[int]]:
@@ -113,7 +163,8 @@ def _as_bound(endpoint: str) -> str:
 
 def _scope(space: str, endpoint: str) -> str:
     """Each network namespace has loopback addresses of its own."""
-    return space if endpoint.partition(":")[0].endswith(_LOOPBACK) else ""
+    address = endpoint.partition(":")[0]
+    return space if address == _LOOPBACK[1] or (len(address) == 8 and address.endswith(_LOOPBACK[0])) else ""
 
 
 def _enter(pid: int) -> None:
@@ -157,4 +208,4 @@ def _inet_sockets(protocol: str) -> Iterator[_Inet]:
         with open(table, encoding="ascii") as lines:
             for fields in (line.split() for line in list(lines)[1:]):
                 local, remote = (each[24:] if each.startswith(_IPV4_IN_IPV6) else each for each in fields[1:3])
-                yield _Inet(int(fields[9]), remote.endswith(":0000"), local, remote)
+                yield _Inet(int(fields[9]), remote.endswith(":0000"), local, remote, fields[3] == "01", int(fields[7]))

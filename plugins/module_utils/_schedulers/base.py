@@ -3,6 +3,7 @@
 import abc
 import os
 import pwd
+import re
 from typing import Callable, List, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
@@ -172,6 +173,11 @@ class Scheduler(abc.ABC):
 
 def short_name(host: str) -> str:
     return host.partition(".")[0].lower()
+
+
+def labels_of(*names: str) -> List[str]:
+    """Return these short names, and then those of the hosts whose interconnect they name: n1-ib0 is a name of n1."""
+    return [*names, *(re.sub(r"[-_](ib|ipoib|opa|hsn|hs|roce|eth|data|mgmt)[0-9]*$", "", each) for each in names)]
 
 
 def caller_name() -> str:

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from ...module_utils._assess.clients import Surroundings
+from ...module_utils._assess.links import Links
 from ...module_utils._entry.check import CheckReply
 from ...module_utils._entry.hooks import SetupOptions, SetupReply
 from ...module_utils._entry.node import KillReply, Options
@@ -16,6 +18,7 @@ from ...module_utils._history.node_log import Collected
 from ...module_utils._judge.facts import Facts
 from ...module_utils._judge.selection import Choice
 from ...module_utils._residue.records import ResidueRecord
+from ...module_utils._scan.peers import PeerReply
 from ...module_utils._scan.summaries import Summary
 from .._clustershell.logins import Login
 from .._clustershell.topology import Chain
@@ -61,6 +64,8 @@ class Judged(NamedTuple):
     doubt: str = ""  # why the choice may lack a process that was meant
     residue: Sequence[ResidueRecord] = ()
     residue_unread: Mapping[str, str] = {}
+    has_links: bool = False  # some of the accused are connected to other hosts
+    is_unsettled: bool = False  # and it is not yet settled who is at the other end
 
 
 class Suspect(NamedTuple):
@@ -72,6 +77,13 @@ class Suspect(NamedTuple):
     judged: Judged | Fault | None = None
     killed: KillReply | Fault | None = None
     pending_kill: Options | None = None  # the call of a kill that goes on by itself
+
+
+class Peer(NamedTuple):
+    """A host with a live job, from which somebody is connected to a leftover."""
+
+    question: str
+    answer: PeerReply | None = None
 
 
 class Service(NamedTuple):
@@ -139,6 +151,10 @@ class Run:
         self.logs: Table[Log] = Table(directory / "logs")
         self.summaries: Table[Summary | Fault] = Table(directory / "summaries")
         self.triage: Table[Suspect | None] = Table(directory / "triage")  # None for a clean host
+        # Only leftovers that are connected to other hosts need these.
+        self.links: Table[Links] = Table(directory / "links")
+        self.peers: Table[Peer] = Table(directory / "peers")
+        self.surroundings: Table[Surroundings] = Table(directory / "surroundings")  # one, by ""
         self.service: Table[Service] = Table(directory / "service")
         # Only setup has these.
         self.packed: Table[SetupOptions] = Table(directory / "packed")  # by the settings that they are made from

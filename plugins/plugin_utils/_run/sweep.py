@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
+from ...module_utils._assess.clients import Surroundings
 from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._assess.tracer import Scanned, Tracer, unexplained_here
 from ...module_utils._entry.node import KillReply, Options, ScanReply
@@ -84,7 +85,7 @@ def scan(run: Run, names: Sequence[str], fanout: Fanout) -> Mapping[str, ScanRep
     @functools.cache
     def options_for(own: Settings) -> Options:
         return {
-            **_policy_options(own._replace(spare=(), keep_residue=(), remove_residue=()), scheduler),
+            **policy_options(own._replace(spare=(), keep_residue=(), remove_residue=()), scheduler),
             "summary_only": True,
             "holders": lists_holders,
             "user_names": [user for user in own.users if not user.isdigit()],
@@ -132,6 +133,10 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
         if controller and summary["boot_id"] == proc.boot_id():
             facts = facts._replace(controller=controller)
         found[name] = Suspect(facts, jobs, summary)
+    if scanned:
+        run.surroundings.put(
+            {"": tracer(index).places.surroundings() if index else _without_scheduler(summaries, scanned)}
+        )
     run.triage.put(found)
     return sorted(scanned)
 
@@ -140,6 +145,16 @@ def _tracer(run: Run, index: JobIndex, summaries: Mapping[str, Summary]) -> Trac
     hosts = run.hosts.some(summaries).items()
     by_node = {short_name(host.node["name"]): summaries[name] for name, host in hosts if host.node}
     return Tracer(index, run.cluster.nodes, by_node, time.time() - run.plan.started)
+
+
+def _without_scheduler(summaries: Mapping[str, Summary], suspects: Mapping[str, Scanned]) -> Surroundings:
+    """The hosts stand for the nodes. Every job on one is live, but for those that were named as ended."""
+    busy = {}
+    for name, summary in summaries.items():
+        ended = suspects[name].facts.jobs if name in suspects else {}
+        busy[name] = " ".join(f"{row['job']}/{row['uid']}" for row in summary["jobs"] if row["job"] not in ended)
+    addresses = {address: name for name, summary in summaries.items() for address in summary["addresses"]}
+    return Surroundings(addresses, {name: jobs for name, jobs in busy.items() if jobs}, set(summaries))
 
 
 def _accounting(run: Run, ask: Ask, question: EndedRuns) -> JobList:
@@ -158,8 +173,8 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
     hosts = run.hosts.some(suspects)
     options: dict[str, Options] = {
         name: {
-            **_policy_options(hosts[name].settings, scheduler),
-            "facts": suspect.facts.to_plain(),
+            **policy_options(hosts[name].settings, scheduler),
+            "facts": suspect.facts._replace(remote_use=None).to_plain(),
             "blocked": suspect.summary["blocked"],
             "findings_only": not hosts[name].settings.users,
             "residue_scope": residue.scope(suspect, hosts[name].settings),
@@ -168,7 +183,11 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
     }
     looking = max((residue.look_time(each, hosts[name].settings) for name, each in suspects.items()), default=0)
     judged: dict[str, Judged | Fault] = {}
-    for name, reply in fanout(SCAN, options, run.settings.node_timeout + looking).items():
+    replies = fanout(SCAN, options, run.settings.node_timeout + looking)
+    run.links.put(
+        {name: each["links"] for name, each in replies.items() if not isinstance(each, Fault) and "links" in each}
+    )
+    for name, reply in replies.items():
         if isinstance(reply, Fault) and reply.kind == SiteRuleError.kind:
             run.update_status(stopped=reply.message)  # every node is judged before any is signalled
         judged[name] = reply if isinstance(reply, Fault) else _judged(reply, suspects[name], hosts[name].settings)
@@ -182,7 +201,8 @@ def _judged(reply: ScanReply, suspect: Suspect, settings: Settings) -> Judged:
     faults = ("blocked", "denied") if settings.become else ("blocked",)
     unread = [each["pid"] for each in records if each["verdict"] == "unknown" and each["unreadable"] in faults]
     choice, doubt = narrowing.choose_among(records, suspect, settings)
-    return Judged(choice, reply["uptime"], reply["blocked"], unread, doubt, reply["residue"], reply["residue_unread"])
+    judged = Judged(choice, reply["uptime"], reply["blocked"], unread, doubt, reply["residue"], reply["residue_unread"])
+    return judged._replace(has_links="links" in reply, is_unsettled="links" in reply)
 
 
 def choose_again(run: Run, names: list[str]) -> None:
@@ -206,7 +226,7 @@ def kill_orders(run: Run, names: list[str]) -> dict[str, Options]:
     hosts = run.hosts.some(suspects)
     return {
         name: {
-            **_policy_options(hosts[name].settings, scheduler),
+            **policy_options(hosts[name].settings, scheduler),
             "facts": suspects[name].facts.to_plain(),
             "blocked": judged.blocked,
             "processes": judged.choice.processes,
@@ -267,7 +287,7 @@ def _longest_kill(run: Run, orders: Mapping[str, Options]) -> float:
     return max(waits, default=0) + run.settings.node_timeout
 
 
-def _policy_options(settings: Settings, scheduler: str | None) -> Options:
+def policy_options(settings: Settings, scheduler: str | None) -> Options:
     """Defaults are left out: every node would log them."""
     given, defaults = settings._asdict(), Settings._field_defaults
     names = [name for name in Policy._fields if name not in ("grace", "settle") and given[name] != defaults[name]]

@@ -11,7 +11,7 @@ from ...module_utils._hostlist import fold
 from ...module_utils._text import counted, shorten
 from .._ansible import process
 from .._history import collector, recording
-from .._run import reboots, service, stages, sweep
+from .._run import reboots, service, services, stages, sweep
 from .._run.calls import Fanout
 from .._settings import hosts as host_settings
 from .step import Result, Step
@@ -95,6 +95,30 @@ def judge(step: Step) -> Result:
     return step.brief(sweep.judge(step.run, _hosts_for(step, "judge"), _after_scan(step)))
 
 
+def match(step: Step) -> Result:
+    """Say which host of the play asks which peers. A peer need not be in the play: it may be no suspect."""
+    if not step.run.has_begun:
+        return {}
+    peers = services.match(step.run, step.run.batch.hosts)
+    if not peers or step.run.settings.fanout == "clustershell":
+        return {"once": True, "peers": {step.action.host: [step.action.host]} if peers else {}}
+    askers = step.action.batch
+    return {"once": False, "peers": {name: peers[at :: len(askers)] for at, name in enumerate(askers[: len(peers)])}}
+
+
+def ask_peers(step: Step) -> Result:
+    for_all = step.run.settings.fanout == "clustershell"
+    services.ask_peers(
+        step.run, step.run.batch.hosts if for_all else [str(step.action.arguments["peer"])], step.fanout()
+    )
+    return {}
+
+
+def settle(step: Step) -> Result:
+    services.settle(step.run, step.run.batch.hosts)
+    return {}
+
+
 def kill(step: Step) -> Result:
     orders = sweep.kill_orders(step.run, _hosts_for(step, "kill"))
     if any(order["processes"] for order in orders.values()) and not step.action.check_mode:
@@ -141,6 +165,7 @@ def _at_stake(step: Step, stage: str) -> list[str]:
 def _begin(step: Step, stage: str, names: list[str], keep: bool = True) -> None:
     stages.begin_stage(step.run, step.action, stage, names, keep)
     if stage == "kill" and keep:
+        services.settle(step.run, names)  # a `when` may have skipped that step
         sweep.choose_again(step.run, names)
 
 

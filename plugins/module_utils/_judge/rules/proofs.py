@@ -16,7 +16,7 @@ from ..claims import CGROUP, VARIABLES
 from ..decide import LEFTOVER, Reason, Result
 from ..facts import ENDED
 from ..sessions import ended_jobs_session
-from ..snapshot import TICKS, Process
+from ..snapshot import Process
 from ..units import founders, unit_of
 
 
@@ -47,24 +47,14 @@ def is_in_an_ended_jobs_session(case: Processes, process: Process) -> Result:
 
 
 def began_in_an_allocation(case: Processes, process: Process) -> Result:
-    """So did its login and its parents, and it came through the scheduler's daemon or from one of the job's nodes."""
     view = case.view
     if not (view.facts.allocations and view.policy.kill_by_allocation and view.is_where_jobs_run(process)):
         return None
-    origin = view.origin(process)
-    if not (origin.is_from_the_daemon or origin.peers) or view.live_job_could_have_started(process):
+    allocation = view.allocation_of(process)
+    if not allocation or view.live_job_could_have_started(process):
         return None
-    own, first = (
-        next((each for each in view.facts.allocations if each.holds(process.uid, age, origin.peers)), None)
-        for age in (view.age(process), view.facts.as_of - origin.began / TICKS)
-    )
-    if not (own and first):
-        return None
-    return Reason(
-        f"came {_route(case, process)} while job {own.job} had this node; that run has ended",
-        own.job,
-        rank=BY_ALLOCATION,
-    )
+    why = f"came {_route(case, process)} while job {allocation.job} had this node; that run has ended"
+    return Reason(why, allocation.job, rank=BY_ALLOCATION)
 
 
 def is_nobodys(case: Processes, process: Process) -> Result:

@@ -1,28 +1,17 @@
 """Every rule on processes. A process gets a signal only if a proof holds for it, and no veto does.
 
 A row gives the rule's public name, its verdict, the processes on which its test is tried, the test, the relations
-along which the result spreads, and the evidence that it needs. Without that evidence, every accused process is unknown.
+along which the result spreads, and the evidence that it needs. Without that evidence, nothing is condemned.
 A row that does not reach ITSELF holds only for the others that it reaches.
 """
 
 from .. import among
 from ..decide import ITSELF, LEFTOVER, LIVE, SPARED, STRAY, UNKNOWN, Rule, Table
-from ..relations import (
-    ABOVE,
-    BELOW,
-    CHILDREN,
-    DRIVEN_UNITS,
-    HEIRS,
-    HELPERS,
-    NEEDED_UNITS,
-    PARTS,
-    SAME_UNIT,
-    SERVERS,
-)
+from ..relations import BELOW, BOUND, CHILDREN, DRIVEN_UNITS, HEIRS, HELPERS, NEEDED_UNITS, SAME_UNIT, USED
 from . import jobs, logins, proofs, servers, services, units, use
 
 _DOWN, _TREE, _UNIT = (ITSELF, BELOW), (ITSELF, CHILDREN), (ITSELF, SAME_UNIT)
-_USED, _BOUND = (SERVERS, PARTS, DRIVEN_UNITS), (ABOVE, SAME_UNIT, NEEDED_UNITS)
+_LINKS = ("connections", "units")
 
 TABLE: Table = (
     (  # The proofs that a process has itself, and then those that it gets from others.
@@ -73,9 +62,11 @@ TABLE: Table = (
         Rule("unseen", UNKNOWN, among.with_unseen_clients, use.may_have_an_unseen_client, _DOWN, ["connections"]),
     ),
     (  # What live work uses or needs, and then what anything else that stays does.
-        Rule("in use", SPARED, among.users, use.is_a_user, _USED, ["connections", "units"]),
-        Rule("collateral", SPARED, among.live_work, use.is_live_work, _BOUND, ["units"]),
+        Rule("in use", SPARED, among.users, use.is_a_user, USED, _LINKS),
+        Rule("in use", SPARED, among.kept, use.is_used_from_another_node, [ITSELF, *USED], _LINKS),
+        Rule("in use", SPARED, among.with_remote_links, use.has_an_unknown_remote_client, [ITSELF, *USED], _LINKS),
+        Rule("collateral", SPARED, among.live_work, use.is_live_work, BOUND, ["units"]),
         Rule("collateral", SPARED, among.beside_units, use.is_a_user, [DRIVEN_UNITS, NEEDED_UNITS], ["units"]),
     ),
-    (Rule("collateral", SPARED, among.staying, use.stays, [*_USED, *_BOUND], ["connections", "units"]),),
+    (Rule("collateral", SPARED, among.staying, use.stays, [*USED, *BOUND], _LINKS),),
 )

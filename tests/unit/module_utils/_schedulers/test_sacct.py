@@ -7,7 +7,8 @@ from plugins.module_utils._schedulers import sacct
 
 LISTING = (
     "7|7|2001|REQUEUED|100|200|n[1-2]\n7|7|2001|RUNNING|300|Unknown|n3\n"
-    "9|8_1|-2|CANCELLED by 2001|100|200|n1\n11|10+1|2001|COMPLETED|100|200|n2\n12|12|2001|CANCELLED|None|200|None assigned\n"
+    "9|8_1|-2|CANCELLED by 2001|100|200|n1\n11|10+1|2001|COMPLETED|100|200|n2\n"
+    "12|12|2001|CANCELLED|None|200|None assigned\n"
 )
 
 

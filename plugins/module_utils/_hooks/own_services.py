@@ -1,0 +1,36 @@
+"""The epilog's look at the clients on other nodes. It asks the scheduler only if its job's leftovers have some."""
+
+from typing import List
+
+from .._assess import alone
+from .._assess.places import NodeNames
+from .._errors import ReaperError
+from .._judge.facts import Facts, RemoteUse, same_job
+from .._scan import memory, names
+from .steps import Hook, log_error
+
+_ENDING = ("COMPLETING", "E")
+
+
+def with_remote_use(hook: Hook, facts: Facts, job_id: str) -> Facts:
+    """Where the answer is missing, every leftover that is connected to another host is left to a sweep."""
+    assessor = hook.assessor()
+    assessor.judge(hook.scanner.scan(), facts._replace(remote_use=None), memory.recall())
+    links = assessor.links()
+    if not links:
+        return facts
+    try:
+        scheduler = hook.connect_for_a_small_job(len(links["peers"].split()))
+        listing = scheduler.jobs()
+        nodes: List[NodeNames] = [
+            {"name": each.name, "hostname": each.hostname, "address": each.address, "responding": each.responding}
+            for each in scheduler.nodes()
+        ]
+    except ReaperError as error:
+        log_error(f"the leftovers of job {job_id} that are connected to other hosts are left to a sweep: {error}")
+        why = "connected to another host, and the scheduler was not asked"
+        return facts._replace(remote_use=RemoteUse({key: why for row in links["services"] for key in row["keeps"]}))
+    # The job is still listed while its epilog runs. So is a job that has only given this node up.
+    others = [job for job in listing.jobs if not (same_job(job.id, job_id) and job.state in _ENDING)]
+    users = names.of_users((row["uid"] for row in links["services"]), hook.policy.read_timeout)
+    return facts._replace(remote_use=alone.by_job_list(links, facts, listing._replace(jobs=others), nodes, users))

@@ -1,0 +1,78 @@
+"""An ended job has left a service, and a live job on another node is its client."""
+
+import pytest
+
+from tests.lab.hosts import wait_for
+from tests.lab.slurm import HOOKED
+
+QUIETLY = ">/dev/null 2>&1 </dev/null"
+UNTIL_TOLD = "until [ -e ~/finish-$SLURM_JOB_ID ]; do sleep 0.1; done"
+
+
+def leave(node, sockets, command):
+    """Return a line of a job's script."""
+    return f"""srun -N1 -n1 -w {node} sh -c "setsid -f wire {sockets} -- {command} {QUIETLY}; sleep 0.2"\n"""
+
+
+def finish(lab, job, user="alice"):
+    lab.head.run(f"touch finish-{job}", user)
+    lab.wait_until(job, "COMPLETED")
+
+
+def gone(*processes):
+    return [each for each in processes if each.alive] == []
+
+
+@pytest.mark.parametrize("cleaner", ["ansible", "clustershell", "epilog"])
+def test_service_stays_whole_until_its_client_has_ended_and_the_jobs_ring_goes_at_once(build, cleaner):
+    lab = build()
+    if cleaner == "epilog":
+        assert lab.play("setup", reaper_hooks="present").status == 0
+        lab.configure(**HOOKED)
+    lab.variables["reaper_fanout"] = cleaner.replace("epilog", "ansible")
+    for number, host in enumerate(lab.nodes, 1):
+        host.run(f"ip addr add fd71::{number}/64 dev eth0 nodad")
+    lab.bystander(lab.n1, "bob")
+    script = leave("n1", "7000*1", "misfit witness server") + leave("n3", "n1:7000", "misfit witness worker")
+    script += leave("n1", "7001*1 fd71::3:7001", "sleep 7001") + leave("n3", "7001*1 n1:7001", "sleep 7001")
+    ended = lab.running(script + UNTIL_TOLD, "-N2", "-w", "n1,n3")
+    service = [lab.n1.find("misfit witness server"), lab.n3.find("misfit witness worker")]
+    ring = [lab.n1.find("sleep 7001"), lab.n3.find("sleep 7001")]
+    address = "n1" if cleaner == "epilog" else "fd71::1"  # only a sweep learns the nodes' other addresses
+    live = lab.running(f"wire {address}:7000 -- sleep 7002 & {UNTIL_TOLD}; kill $!", "-w", "n2", user="bob")
+    client = lab.n2.find("sleep 7002")
+
+    finish(lab, ended)
+    lab.assert_untouched(*service, client)
+    result = lab.play("cleanup")
+
+    lab.assert_untouched(*service, client)
+    assert gone(*ring)
+    why = f"in use by process {client.pid} (sleep) of job {live} on n2"
+    assert [result.finding(each)["rule"] for each in service] == [why, why]
+    finish(lab, live, "bob")
+    assert lab.play("cleanup").status == 0
+    wait_for(lab.signals, "the service's SIGTERM")
+    assert gone(*service)
+
+
+def test_peers_outside_the_run_a_persons_tunnel_and_a_client_that_comes_during_the_grace(slurm):
+    lab, deaf = slurm, "env --ignore-signal=TERM sleep"
+    script = leave("n1", "7000*0", "misfit witness used") + leave("n1", "7001*0", "sleep 7001")
+    lab.finished(script + leave("n1", "7002*0", f"{deaf} 7002"), "-w", "n1")
+    used, notebook, late = map(lab.n1.find, ("misfit witness used", "sleep 7001", "sleep 7002"))
+    lab.head.start("ssh -N -L 7001:localhost:7001 n1")
+    lab.head.start("exec wire localhost:7001 n1:7001 -- sleep 7003")
+    lab.head.find("sleep 7003")
+    waits = "until [ -e ~/go ]; do sleep 0.05; done; wire n1:7002 -- sleep 7005"
+    job = lab.running(f"wire n1:7000 -- sleep 7004 & {waits}", "-w", "n2", user="bob")
+    lab.n2.find("sleep 7004")
+
+    run, _ = lab.play_in_background("cleanup", "--limit=n1", reaper_grace=6)
+    wait_for(lambda: f"SIGTERM pid={late.pid}" in lab.n1.syslog, "the grace", timeout=90)
+    lab.head.run("touch go", "bob")
+    output = run.communicate(timeout=120)[0]
+
+    assert (run.returncode, late.alive, notebook.alive) == (0, True, False), output
+    lab.assert_untouched(used)
+    assert lab.job_state(job) == "RUNNING"
