@@ -107,8 +107,9 @@ class Settings(NamedTuple):
     users: Annotated[
         Words,
         About(
-            v.words(v.shaped(r"[\w.@$\\-]+", "a user's name or uid")),
-            "Only these owners, by name or uid. All their processes are listed, live ones too.",
+            v.names(v.shaped(r"[\w.@$\\ -]+", "a user's name or uid")),
+            "Only these owners, by name or uid. All their processes are listed, live ones too. "
+            "Write a name with a space as an item of a list, or in quotes.",
             "all",
             per_host=True,
             until="kill",

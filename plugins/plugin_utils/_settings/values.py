@@ -182,6 +182,24 @@ def words(item: Text) -> Words:
     return parse
 
 
+def names(item: Text) -> Words:
+    """As ``words``, but a name keeps its spaces if it is an item of a list, or is in quotes."""
+
+    def parse(value: object) -> tuple[str, ...]:
+        if isinstance(value, str):
+            listed = re.sub(r"^\[(.*)\]$", r"\1", text(value), flags=re.DOTALL)
+            parts = map("".join, re.findall(r"""'([^']*)'|"([^"]*)"|([^,;\s]+)""", listed))
+            found, is_blank = list(parts), not listed.strip()
+        else:
+            found = [part.strip() for each in _items(value) for part in re.split(r"[,;\n]", text(each))]
+            is_blank = not value
+        if not (any(found) or is_blank):
+            raise _wrong(value, "a list")
+        return tuple(dict.fromkeys(item(each) for each in _items(found) if each))
+
+    return parse
+
+
 def lines(item: Text) -> Words:
     """A list, or a string with an item on each line: these items may hold commas and spaces."""
 

@@ -14,7 +14,8 @@ argument_specs:
       reaper_users:
         type: raw
         description:
-          - Only these owners, by name or uid. All their processes are listed, live ones too.
+          - Only these owners, by name or uid. All their processes are listed, live ones too. Write a name with
+            a space as an item of a list, or in quotes.
           - 'Default: all.'
       reaper_match:
         type: raw

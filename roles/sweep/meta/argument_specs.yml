@@ -53,7 +53,8 @@ argument_specs:
         type: list
         elements: str
         description:
-          - Only these owners, by name or uid. All their processes are listed, live ones too.
+          - Only these owners, by name or uid. All their processes are listed, live ones too. Write a name with
+            a space as an item of a list, or in quotes.
           - 'Default: all.'
       reaper_match:
         type: str
