@@ -52,6 +52,8 @@ def connection(endpoint: Endpoint, user: str) -> Iterator[Apprise]:
         import apprise  # optional, and slow to import
     except ImportError:
         raise ReaperError("notices need the Python package apprise on the controller; install it") from None
+    if int(apprise.__version__.partition(".")[0]) < 2:  # it would let a command line write links into a chat
+        raise ReaperError(f"notices need apprise 2 or later, which escapes Markdown; upgrade {apprise.__version__}")
     logging.disable()
     try:
         client = apprise.Apprise(asset=apprise.AppriseAsset(app_id="hpcops.reaper", interpret_emojis=False))

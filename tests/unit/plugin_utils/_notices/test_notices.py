@@ -165,6 +165,12 @@ def test_bad_url_is_refused_and_never_shown(name, value, cause, caplog):
     assert "s3cr3t" not in str(refusal.value) + caplog.text
 
 
+def test_apprise_that_does_not_escape_markdown_is_refused(monkeypatch):
+    monkeypatch.setattr("apprise.__version__", "1.13.1")
+    with pytest.raises(ReaperError, match="apprise 2 or later"):
+        endpoints.check(table.parse({"reaper_notify": "json://127.0.0.1"}))
+
+
 def test_urls_are_split_and_stay_hidden_when_hosts_disagree():
     urls = ("mailto://a:s3cr3t@b?to=c@d,e@f", "json://g", "json://h")
     settings = table.parse({"reaper_notify": f"{urls[0]},{urls[1]},\r\n {urls[2]}"})
