@@ -70,11 +70,13 @@ def check_grant(for_image: bool, ask_server: Callable[[], Tuple[str, Mapping[str
 def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age: Optional[float]) -> Job:
     """``runs`` is how often the job has been started."""
     state = attributes.get("job_state", "?")
-    waiting = state in _WAITING_STATES
+    is_array = "[]" in job_id  # it never runs anywhere itself, and its members are listed
+    waiting = state in _WAITING_STATES or is_array
     hosts = {part.split("/")[0].split(":")[0] for part in attributes.get("exec_host", "").split("+")}
     known_hosts = all(re.fullmatch(r"[A-Za-z0-9_.-]+", host) for host in hosts)
     # OpenPBS forgets the runs of an array member that waits again. If it has processes, it has run before.
     is_waiting_member = waiting and re.search(r"\[[0-9]+\]", job_id) is not None
+    restarts = max(int(runs) - (0 if waiting else 1), 0) if runs.isdigit() else int(is_waiting_member)
     return Job(
         id=job_id,
         state=printable(state),
@@ -83,7 +85,7 @@ def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age:
         user=printable(attributes.get("euser") or ("" if "User_List" in attributes else _owner(attributes))),
         nodes="" if waiting else ",".join(sorted(hosts)) if known_hosts else None,
         waiting=waiting,
-        restarts=max(int(runs) - (0 if waiting else 1), 0) if runs.isdigit() else int(is_waiting_member),
+        restarts=0 if is_array else restarts,
         age=None if waiting or age is None or age < 0 else age,
     )
 

@@ -171,6 +171,16 @@ def test_array_member_that_waits_again_has_run_before():
     assert {job.restarts for job in jobs if job.waiting} == {1}
 
 
+@pytest.mark.parametrize("case", [LISTINGS["openpbs"], LISTINGS["release"]])
+def test_running_array_is_only_on_its_members_nodes(case):
+    jobs = parse(case)
+    (array,) = [job for job in jobs if "[]" in job.id]
+    index, users = JobIndex(pbs.job_list(jobs, SERVER, {})), {2001: array.user}
+    assert (array.state, index.fact(array.id).status) == ("B", "live")
+    assert [list(index.oldest_jobs({node}, users)) for node in ("pb-n2", "pb-n3")] == [[2001], []]
+    assert "pb-n2" in index.running(2001, array.user)[1]
+
+
 def test_torque_with_a_suffix_alias_knows_its_purged_jobs():
     index = JobIndex(pbs.job_list([], SERVER, {"job_suffix_alias": "hpc"}))
     statuses = [index.fact(seen).status for seen in ("7.hpc", f"7.{SERVER}.HPC", "7.other.hpc", "7.other")]
