@@ -1,5 +1,6 @@
 """Installs and removes files of ours among a site's own, which it never changes."""
 
+import contextlib
 import os
 from typing import Dict, List, Optional
 
@@ -11,6 +12,10 @@ IDLE = f"#!/bin/sh\n# {MARK}. It does nothing, and is here only for whatever sti
 _MADE_BY_US = ".hpcops-reaper"  # marks a directory that may be removed again; globs pass over it
 _CODE = "\nSOURCES = {}\n"  # in a hook, the settings end here
 _MAX_LINKS = 40
+
+
+class ReadOnly(ReaperError):
+    """A file would have to change in a directory that this host cannot write to."""
 
 
 class SiteFiles:
@@ -54,9 +59,11 @@ class SiteFiles:
         path = self.at(path)
         if os.path.islink(path) or not os.path.isfile(path):
             return None
-        with open(path, encoding="utf-8", errors="replace") as file:
+        # A node that shares the directory may be removing it at this moment.
+        with contextlib.suppress(FileNotFoundError), open(path, encoding="utf-8", errors="replace") as file:
             lines = [file.readline(1000), file.readline(1000)]
             return "".join(lines) + file.read() if any(line.startswith(f"# {MARK}") for line in lines) else None
+        return None
 
     def install(self, path: str, content: str, mode: int) -> bool:
         place, before = self.at(path), self.ours(path)
@@ -87,7 +94,9 @@ class SiteFiles:
         if before is None:
             return False
         self._note(place, before, "")
-        if not self.check_mode:
+        if self.check_mode:
+            return True
+        with contextlib.suppress(FileNotFoundError):
             os.unlink(place)
             directory = os.path.dirname(place)
             if os.listdir(directory) == [_MADE_BY_US]:
@@ -97,6 +106,11 @@ class SiteFiles:
 
     def _note(self, place: str, before: str, after: str) -> None:
         """A hook's thousands of lines of code would hide its settings, so the difference leaves them out."""
+        directory = os.path.dirname(place)
+        while not os.path.exists(directory):
+            directory = os.path.dirname(directory)
+        if not os.access(directory, os.W_OK):
+            raise ReadOnly(f"{directory} is read-only here, so {os.path.relpath(place, directory)} cannot be changed")
         self.changed.append(place)
         before, after = (text.partition(_CODE)[0] + "\n# (the code)\n" * (_CODE in text) for text in (before, after))
         self.diffs.append({"before_header": place, "after_header": place, "before": before, "after": after})

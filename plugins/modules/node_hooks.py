@@ -38,9 +38,10 @@ options:
     description:
       - With V(ssh_tagging), O(ssh_variables) apply only to a node that has the drop-ins already.
       - With V(report), O(state=present) leaves hooks that only report in that state.
+      - With V(launchers), a launcher that this node no longer needs stays, for other nodes that may share it.
     type: list
     elements: str
-    choices: [ssh_tagging, report]
+    choices: [ssh_tagging, report, launchers]
     default: []
   root:
     description: The top directory of an image to write into, instead of this host's own files.
@@ -101,7 +102,7 @@ def main() -> None:
         "program": {"type": "str", "no_log": True},  # no secret, but too long for syslog
         "command": {"type": "str", "no_log": True},
         "settings": {"type": "dict", "default": {}},
-        "keep": {"type": "list", "elements": "str", "choices": ["ssh_tagging", "report"], "default": []},
+        "keep": {"type": "list", "elements": "str", "choices": ["ssh_tagging", "report", "launchers"], "default": []},
         "root": {"type": "path"},
         "epilog_dir": {"type": "path"},
         "prolog_dir": {"type": "path"},

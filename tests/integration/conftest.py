@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from tests.lab.roots import MACHINES_VERSION, VERSIONS, Unavailable
 from tests.lab.slurm import SlurmCluster
 
 FANOUTS = ("ansible", "clustershell")
+RELEASED = "d5b2f32"
+STORED = kits.CHECKOUT / f"tests/released/{RELEASED}.tar.gz"  # the same, less its tests, for a clone with no history
 
 
 def pytest_generate_tests(metafunc):
@@ -89,3 +92,13 @@ def tarpit():
         return server
 
     return mount
+
+
+@pytest.fixture(scope="session")
+def released(kit):
+    """The released collection, installed where the lab's hosts can see it."""
+    source = kit.directory / "released/source"
+    source.mkdir(parents=True, exist_ok=True)
+    history = subprocess.run(["git", "archive", "--format=tar.gz", RELEASED], cwd=kits.CHECKOUT, capture_output=True)
+    subprocess.run(["tar", "xz"], input=history.stdout or STORED.read_bytes(), cwd=source, check=True)
+    return kits.Kit(source.parent, source)

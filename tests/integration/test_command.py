@@ -18,7 +18,9 @@ ODD = "sleep 7002 \x1b[31m\nx\u00e9"
 
 
 def run(host, arguments, user="root", python="", **env):
-    return host.run(f"{python} {COMMAND} {arguments}", user, env, check=False)
+    own = "/etc/hpcops-reaper/hpcops-reaper"  # what the launcher runs, where setup has installed it
+    program = own if python and host.path(own).exists() else COMMAND
+    return host.run(f"{python} {program} {arguments}", user, env, check=False)
 
 
 def status(host, *processes, options="", **how):

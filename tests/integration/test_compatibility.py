@@ -6,26 +6,12 @@ import re
 import subprocess
 
 import jsonschema
-import pytest
 import yaml
 
 from plugins.plugin_utils._settings import table
 from tests.lab.hosts import wait_for
-from tests.lab.kit import CHECKOUT, NEWEST, Kit
+from tests.lab.kit import NEWEST
 from tests.lab.slurm import HOOKED
-
-RELEASED = "d5b2f32"
-STORED = CHECKOUT / f"tests/released/{RELEASED}.tar.gz"  # the same commit, less its tests, for a clone with no history
-
-
-@pytest.fixture(scope="module")
-def released(kit):
-    """The released collection, installed where the lab's hosts can see it."""
-    source = kit.directory / "released/source"
-    source.mkdir(parents=True, exist_ok=True)
-    history = subprocess.run(["git", "archive", "--format=tar.gz", RELEASED], cwd=CHECKOUT, capture_output=True)
-    subprocess.run(["tar", "xz"], input=history.stdout or STORED.read_bytes(), cwd=source, check=True)
-    return Kit(source.parent, source)
 
 
 def installed(kit, path):

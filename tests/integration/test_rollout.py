@@ -81,8 +81,9 @@ def test_node_that_boots_from_an_image_has_working_hooks(slurm):
     assert f"hooks are present in the image {image} of 3 nodes" in result.output
     assert {host: files_of(host) for host in slurm.hosts.values()} == before
     assert slurm.head.path(f"{image}/etc/ssh/sshd_config.d/50-hpcops-reaper.conf").exists()
-    assert slurm.head.run(f"{image}{COMMAND} log").stdout == "The log has no such event.\n"
     slurm.head.run(f"cd {image}/etc; scp -rp site/* n1:/etc/slurm; scp -rp hpcops-reaper n1:/etc")
+    slurm.head.run(f"scp -p {image}{COMMAND} n1:{COMMAND}")
+    assert slurm.n1.run(f"{COMMAND} log").stdout == "The log has no such event.\n"
     slurm.reboot(slurm.n1)
     slurm.update("n1", "down", "booted")
     slurm.update("n1", "resume")

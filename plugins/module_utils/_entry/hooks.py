@@ -6,12 +6,13 @@ import sys
 import zlib
 from typing import Any, Dict, List, Optional
 
+from .. import _launchers
 from .._errors import ReaperError
 from .._hooks import ssh_tagging
 from .._scan import installation
 from .._scan.installation import Installation
 from .._schedulers.base import HookOptions, Scheduler
-from .._site_files import IDLE, MARK, SiteFiles
+from .._site_files import IDLE, MARK, ReadOnly, SiteFiles
 from .._text import shorten
 from .._typing import TypedDict
 from .scheduler import SchedulerOptions, connect
@@ -52,7 +53,7 @@ def node_hooks(options: SetupOptions, check_mode: bool) -> SetupReply:
             if state == "present" and "report" in options["keep"] and before and before.state == "report":
                 state = "report"
             advice = _manage_hooks(scheduler, files, options, state, before)
-            advice += _manage_command(files, options["command"], state)
+            advice += _manage_command(files, options, state)
             unwanted = state == "absent" or ("ssh_tagging" in options["keep"] and not ssh_tagging.is_installed(files))
             advice += ssh_tagging.apply(files, [] if unwanted else options["ssh_variables"])
     except OSError as error:
@@ -84,14 +85,20 @@ def _manage_hooks(
     wanted, settings = _hook_options(files, options, state, before), options["settings"]
     advice = scheduler.manage_hooks(files, wanted)
     for path in before.sizes if before else ():
-        if path not in files.installed and files.at(path) not in files.changed and files.disable(path):
+        if path in files.installed or files.at(path) in files.changed:
+            continue
+        if scheduler.has_launchers and not wanted.for_all:
+            advice += _launchers.leave_to_others(files, path, turn_off=not wanted.present)
+        elif _disable(files, path, wanted.present):
             advice.append(f"{path} is in the hooks' old place, and now does nothing; delete it once nothing calls it")
-    if not wanted.present:
+    sizes = {path: len(content.encode()) for path, content in files.installed.items() if content != IDLE}
+    if not (wanted.present or sizes):  # otherwise a later removal must still find the launchers that stay
         files.remove(installation.PATH)
         return advice
-    sizes = {path: len(content.encode()) for path, content in files.installed.items() if content != IDLE}
     installation.write(files, Installation(state, settings, wanted.epilog_dir, wanted.prolog_dir, sizes))
-    for name, old in before.settings.items() if before else ():
+    if not wanted.present:
+        return advice
+    for name, old in before.settings.items() if before and before.state != "absent" else ():
         if name != "build" and settings.get(name, old) != old:
             advice.append(f"reaper_{name} changes from {shorten(repr(old), 80)} to {shorten(repr(settings[name]), 80)}")
     if "survivors" in settings.get("drain_on", ()):
@@ -99,18 +106,30 @@ def _manage_hooks(
     return advice
 
 
-def _manage_command(files: SiteFiles, program: Optional[str], state: str) -> List[str]:
+def _disable(files: SiteFiles, path: str, has_hooks: bool) -> bool:
+    try:
+        return files.disable(path)
+    except ReadOnly:
+        if _launchers.runs_something(files, path) and not (has_hooks and _launchers.is_launcher(files, path)):
+            raise
+        return False  # it runs this node's own program, or none
+
+
+def _manage_command(files: SiteFiles, options: SetupOptions, state: str) -> List[str]:
     """The hooks work without the command, so a place that cannot take it fails nothing."""
-    directory = os.path.dirname(files.at(COMMAND))
-    if os.path.isdir(directory) and not os.access(directory, os.W_OK):
-        is_due = bool(files.ours(COMMAND) if state == "absent" else program)
-        return [f"{directory} is read-only, so the command hpcops-reaper was not changed"] if is_due else []
-    if state == "absent":
-        files.remove(COMMAND)
-    elif program and files.is_the_sites(COMMAND):
-        return [f"{COMMAND} is the site's own file, so the command was not installed"]
-    elif program:  # with the site's packages, as in a sweep: psutil gives the details that a rule may read
-        files.install(COMMAND, _head(files, "-I") + _unpacked(program), 0o755)
+    program = options["command"]
+    try:
+        if state == "absent" and "launchers" in options["keep"]:
+            return _launchers.leave_to_others(files, COMMAND, turn_off=True)
+        if state == "absent":
+            _launchers.remove_programs(files, COMMAND)
+            files.remove(COMMAND)
+        elif program and files.is_the_sites(COMMAND):
+            return [f"{COMMAND} is the site's own file, so the command was not installed"]
+        elif program:  # with the site's packages, as in a sweep: psutil gives the details that a rule may read
+            return _launchers.install(files, COMMAND, _head(files, "-I") + _unpacked(program), 0o755)
+    except ReadOnly:
+        return [f"{os.path.dirname(files.at(COMMAND))} is read-only, so the command hpcops-reaper was not changed"]
     return []
 
 
@@ -130,6 +149,7 @@ def _hook_options(files: SiteFiles, options: SetupOptions, state: str, before: O
         # A hook gets no PATH, and should not pay for the site's Python packages.
         return _head(files, "-IS") + f"HOOK = {own!r}\n" + _unpacked(options["program"])
 
+    for_all = "launchers" not in options["keep"]
     epilog_dir = options["epilog_dir"] or (before.epilog_dir if before else "")
     prolog_dir = options["prolog_dir"] or (before.prolog_dir if before else "")
-    return HookOptions(state != "absent", program, epilog_dir, prolog_dir, options["budget"])
+    return HookOptions(state != "absent", program, epilog_dir, prolog_dir, options["budget"], for_all)

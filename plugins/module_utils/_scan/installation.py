@@ -3,11 +3,12 @@
 import os
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
+from .. import _launchers
 from .._errors import ReaperError
-from .._site_files import IDLE, MARK, SiteFiles
+from .._site_files import MARK, SiteFiles
 from .._typing import TypedDict
 
-PATH = "/etc/hpcops-reaper/hooks"
+PATH = f"{_launchers.OWN}/hooks"
 VERSION = 1
 
 
@@ -24,16 +25,23 @@ class HookStatus(TypedDict):
     build: str  # empty if the files are not as setup left them, or if it left no record
     spare: List[str]
     keep_residue: List[str]
+    cannot_run: List[str]  # files of ours that the scheduler calls, and that have lost their run bit
 
 
 def status(usual_epilogs: Sequence[str]) -> Optional[HookStatus]:
     """Return None for a node without hooks. No fault here may fail a scan."""
     files = SiteFiles(check_mode=True)
-    doubtful: HookStatus = {"state": "present", "build": "", "spare": [], "keep_residue": []}
+    doubtful: HookStatus = {"state": "present", "build": "", "spare": [], "keep_residue": [], "cannot_run": []}
     try:
         found = read(files)
+        called = [path for path in (found.sizes if found else usual_epilogs) if not path.startswith(_launchers.OWN)]
+        cannot_run = [path for path in called if not os.access(path, os.X_OK) and files.ours(path)]
+        if cannot_run:
+            return {**doubtful, "cannot_run": cannot_run}
         if found is None:  # release 0.1.0 writes no record
-            return doubtful if any(files.ours(path) not in (None, IDLE) for path in usual_epilogs) else None
+            return doubtful if any(_launchers.runs_something(files, path) for path in called) else None
+        if found.state == "absent":
+            return None
         if not all(os.access(path, os.X_OK) and os.path.getsize(path) == size for path, size in found.sizes.items()):
             return doubtful if any(map(os.path.exists, found.sizes)) else None
         return {
@@ -41,6 +49,7 @@ def status(usual_epilogs: Sequence[str]) -> Optional[HookStatus]:
             "build": found.settings["build"],
             "spare": found.settings["spare"],
             "keep_residue": found.settings.get("keep_residue", []),
+            "cannot_run": [],
         }
     except (ReaperError, OSError, LookupError, TypeError, AttributeError):
         return doubtful

@@ -68,6 +68,7 @@ class HookOptions(NamedTuple):
     epilog_dir: str
     prolog_dir: str
     budget: float  # seconds
+    for_all: bool = True  # the run makes this change on every node, so none still needs a file that they may share
 
 
 class Scheduler(abc.ABC):
@@ -75,6 +76,7 @@ class Scheduler(abc.ABC):
     traces: Traces
     has_server_hooks = False
     hooks_may_wait = False  # otherwise the epilog returns at once, and finishes in the background
+    has_launchers = False  # nodes may share the directories of its hooks
     refusal_drains = False  # the scheduler itself drains a node whose prolog refuses a job
     usual_epilogs: Sequence[str] = ()  # where ``manage_hooks`` puts an epilog by default
     notes_outlive_drains = False  # a node in service may hold an admin's note, which a drain would overwrite
@@ -135,6 +137,10 @@ class Scheduler(abc.ABC):
     def reboot(self, name: str, command: Sequence[str]) -> None:
         """Begin the reboot of a drained, idle node. It stays drained."""
         self._commands.run(*(word.replace("{node}", name) for word in command))
+
+    def power_up(self, nodes: Sequence[Node]) -> None:
+        """Start drained nodes that power saving has turned off. They keep their drains and reasons."""
+        raise ReaperError(f"it is powered down, and on {self.name} a person must power it up")
 
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         """Install or remove a node's hooks, and return what the admin must still do."""

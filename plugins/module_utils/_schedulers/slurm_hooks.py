@@ -6,16 +6,19 @@ import os
 import re
 from typing import List, Mapping
 
-from .._site_files import SiteFiles
+from .. import _launchers
+from .._site_files import ReadOnly, SiteFiles
 from .base import HookOptions
 
 EPILOG_DIR = "/etc/slurm/epilog.d"
 _NO_TIMEOUT = 65534
+_IF_READ_ONLY = "run setup first on a node that can write there, or set reaper_epilog_dir to a local directory"
 _SHARE_OF_TIMEOUT = 0.75  # the rest is for Python's start, and for a script of the site's that calls ours
 _FLAGS = (
     ("PrologFlags", "Alloc", "the prolog runs on all of a job's nodes when it starts"),
     ("SchedulerParameters", "nohold_on_prolog_fail", "a refused job is not held"),
 )
+_STAY_ON = ("SuspendExcStates", "DRAIN", "a drained node stays on until a sweep has checked it")
 
 Config = Mapping[str, str]
 
@@ -26,8 +29,15 @@ def manage(config: Config, files: SiteFiles, options: HookOptions) -> List[str]:
     advice = []
     for key, directory in (("Epilog", epilog_dir), ("Prolog", prolog_dir)):
         path = os.path.join(directory, f"50-reaper-{key.lower()}")
-        advice += _install(config, files, options, key, path) if options.present else _remove(config, files, key, path)
-    for key, flag, purpose in _FLAGS if options.present else ():
+        if options.present:
+            advice += _install(config, files, options, key, path)
+        elif options.for_all:
+            advice += _remove(config, files, key, path)
+        else:
+            advice += _launchers.leave_to_others(files, path, turn_off=True)
+    saves_power = _values(config, "SuspendProgram") and "SuspendExcStates" in config  # that key is from 23.02
+    flags = [*_FLAGS, _STAY_ON] if saves_power else _FLAGS
+    for key, flag, purpose in flags if options.present else ():
         # A repeated key replaces the earlier one, so the line must hold the site's own values too.
         values = [each for value in _values(config, key) for each in value.split(",")]
         if flag.lower() not in map(str.lower, values):
@@ -45,7 +55,10 @@ def _install(config: Config, files: SiteFiles, options: HookOptions, key: str, p
         if 0 < limit < _NO_TIMEOUT and limit * _SHARE_OF_TIMEOUT < budget:
             budget = limit * _SHARE_OF_TIMEOUT
             advice.append(f"slurm.conf has {name}={limit}, so the {key.lower()} gets {budget:g} s of its budget")
-    files.install(path, options.program(key.lower(), budget), 0o700)
+    try:
+        advice += _launchers.install(files, path, options.program(key.lower(), budget), 0o700)
+    except ReadOnly as error:
+        raise ReadOnly(f"{error}; {_IF_READ_ONLY}") from error
     if not patterns:
         advice.append(f"add to slurm.conf, and run scontrol reconfigure: {key}={os.path.dirname(path)}/*")
     elif not any(_matches(path, each) or files.mentions(each, path) for each in patterns):
@@ -56,10 +69,16 @@ def _install(config: Config, files: SiteFiles, options: HookOptions, key: str, p
 def _remove(config: Config, files: SiteFiles, key: str, path: str) -> List[str]:
     """Any script of the site's may call ours, and Slurm may have listed it already. A failed call drains the node."""
     patterns = _values(config, key) or _in_own_file(config, files, key)
-    if not patterns:
-        files.remove(path)
-    if not patterns or not files.disable(path):
-        return []
+    _launchers.remove_programs(files, path)
+    try:
+        if not patterns:
+            files.remove(path)
+        if not patterns or not files.disable(path):
+            return []
+    except ReadOnly as error:
+        if not _launchers.is_launcher(files, path):
+            raise
+        return [f"{error}. It now does nothing; delete it once nothing calls it"]
     if all(set(glob.glob(files.at(each))) == {files.at(path)} for each in patterns):
         return [f"remove {key}={patterns[0]} from slurm.conf, run scontrol reconfigure, and run this again"]
     return [f"{path} now does nothing. {key}={patterns[0]} may run it; delete it once nothing calls it"]

@@ -113,15 +113,27 @@ def image_options(run: Run, is_limited: bool = False) -> list[tuple[list[str], S
 
 def _file_options(run: Run, settings: Settings) -> SetupOptions:
     scheduler = _scheduler(run)
+    keep = {
+        "ssh_tagging": settings.ssh_tagging is None,
+        "report": settings.hooks is None,
+        "launchers": not (settings.image_root or _treats_all_nodes_alike(run)),
+    }
     return {
         **_options(run, settings),
         "program": _packed(program(settings, scheduler.name)),
         "command": _packed(command(settings, scheduler.name)),
         "settings": _config(settings, scheduler.name),
         "ssh_variables": [] if settings.ssh_tagging is False else list(scheduler.traces.ssh_variables),
-        "keep": ["ssh_tagging"] * (settings.ssh_tagging is None) + ["report"] * (settings.hooks is None),
+        "keep": [name for name, is_kept in keep.items() if is_kept],
         "root": settings.image_root or None,
     }
+
+
+def _treats_all_nodes_alike(run: Run) -> bool:
+    """Whether the run leaves no node that could need a shared file which another node gives up."""
+    settings = {host.node["name"]: host.settings for host in run.hosts.all().values() if host.node}
+    places = {(each.hooks == "absent", each.epilog_dir, each.prolog_dir) for each in settings.values()}
+    return len(places) == 1 and all(node["name"] in settings for node in run.cluster.nodes)
 
 
 def check_settings(run: Run) -> None:
