@@ -8,6 +8,7 @@ version_added: 0.2.0
 description:
   - The role C(hpcops.reaper.drain) calls this on the scheduler's host for C(reaper_reboot). Use the role.
   - A node that has a job, or another reason, is not rebooted. A node is rebooted at most once a day.
+  - A Slurm node that a sweep drained, and that power saving has turned off, is powered up instead.
 author: The hpcops.reaper maintainers (!UNKNOWN)
 extends_documentation_fragment: [hpcops.reaper.reaper, hpcops.reaper.reaper.scheduler]
 options:

@@ -22,7 +22,7 @@ options:
     required: true
     aliases: [nodes]
   state:
-    description: V(undrained) lifts the drain alone, so DOWN and a pending reboot stay.
+    description: V(undrained) lifts the drain alone, so a person's DOWN and a pending reboot stay.
     type: str
     choices: [drained, undrained]
     required: true

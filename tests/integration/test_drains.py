@@ -136,7 +136,11 @@ def test_return_leaves_down_alone_and_slurms_own_drain_is_lifted_only_on_request
     assert 'clean now     n1  drained with "Kill task failed"' in check.output
     assert len(lab.drained()) == 3
 
-    lab.play("cleanup", reaper_return_kill_task_failed=True)
+    result = lab.play("cleanup", reaper_return_kill_task_failed=True)
+    assert (result.report["totals"]["returned"], "n2  its drain is lifted, but it is still down" in result.output) == (
+        1,
+        True,
+    )
     assert lab.drained() == {"cn3": reason()}
     assert lab.states()["n2"][0].startswith("down")
 

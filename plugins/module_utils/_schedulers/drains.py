@@ -13,6 +13,7 @@ from . import reasons as _reasons
 from .base import Node, Scheduler
 
 DRAINED, RETURNED, UNCHANGED, HELD, OVER_CAP, FAILED = "drained", "returned", "unchanged", "held", "over_cap", "failed"
+_STAYS_DOWN = "its drain is lifted, but it is still down; resume it, or give it a reason of your own"
 
 _BATCH = 200
 # What was escaped for display, or spoilt on its way here, cannot be written back as it was.
@@ -81,7 +82,8 @@ class Drains:
             if cause == earlier or cause not in ("", _reasons.SURVIVORS):
                 return Change(UNCHANGED, node.reason)
         elif node.drained or node.down:
-            return Change(HELD, node.reason, "somebody else took it out of service")
+            who = "the scheduler" if _reasons.is_automatic(node.reason) else "somebody else"
+            return Change(HELD, node.reason, f"{who} took it out of service")
         if _SPOILT.search(self._note(node)):
             return Change(FAILED, node.reason, "its note could not be kept as it is")
         return None
@@ -102,7 +104,9 @@ class Drains:
                     changes[name] = Change(HELD, node.reason, "it was drained again meanwhile")
                 else:
                     notes[name] = _reasons.kept_note(node.reason)
-            changes.update(self._apply(self._scheduler.undrain, notes, RETURNED))
+            for name, change in self._apply(self._scheduler.undrain, notes, RETURNED).items():
+                stays_down = not self._check_mode and nodes[name].down and "down" in self._nodes[name].states
+                changes[name] = change._replace(detail=change.detail or _STAYS_DOWN) if stays_down else change
             return changes
 
     def _note(self, node: Node) -> str:

@@ -33,16 +33,36 @@ _APPENDED = (
     r"(?: : (?:reboot (?:issued|complete|timed out)|Not responding|ResumeTimeout reached)"
     rf"| - {TORQUE_REFUSAL})+$"
 )
-# How the reasons begin that Slurm gives by itself, with no person behind them.
+# How the reasons begin that a scheduler gives by itself, with no person behind them: Slurm 20.11 to 26.05, and OpenPBS.
 _AUTOMATIC = (
+    # At a job's start or end.
     KILL_TASK_FAILED,
-    "Epilog error",
-    "Prolog error",
-    "Job env setup error",
+    "(?:Epilog|Prolog|Job env setup) error",
+    "Prolog/Epilog failure",
     "batch job complete failure",
+    "Duplicate jobid",
+    "SlurmdSpoolDir is full",
+    "switch_g_job_postfini failed",
+    "Cannot collect energy data",
+    "Bad core count",
+    "offlined by hook '",
+    # For silence, and around a boot.
     "Not responding",
-    "Low ",
+    "NO NETWORK ADDRESS FOUND",
     "Node unexpectedly rebooted",
+    "Node not found by capmc",
+    "ResumeTimeout reached",
+    "reboot timed out",
+    "Failed to set node feature",
+    "Invalid KNL modes",
+    # For a registration that does not match slurm.conf.
+    r"Low (?:CPUs|RealMemory|TmpDisk|socket\*core\*thread count)",
+    "CoreSpec differ",
+    "Could not unpack gres data",
+    r"gres/\S+ (?:count |type |GRES )",
+    "RestrictedCoresPerGPU",
+    "Reported active features ",
+    "Failed to (?:parse dynamic_conf|set topology)",
 )
 
 
@@ -85,9 +105,13 @@ def cause_of(reason: str) -> str:
     return next((cause for cause, form in _CAUSES.items() if re.fullmatch(form, text)), "")
 
 
+def is_automatic(reason: str) -> bool:
+    return bool(re.match("|".join(_AUTOMATIC), reason))
+
+
 def is_a_persons(reason: str) -> bool:
     """For a node that is out of service. A reason that was given to node_state is a person's too."""
-    return not (cause_of(reason) or reason.startswith(_AUTOMATIC))
+    return not (cause_of(reason) or is_automatic(reason))
 
 
 def has_released_text(reason: str) -> bool:

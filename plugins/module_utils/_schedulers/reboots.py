@@ -1,4 +1,4 @@
-"""Reboots idle nodes that we drained for survivors, each at most once a day."""
+"""Reboots idle nodes that we drained for survivors, and powers up ours that are off; each at most once a day."""
 
 import json
 import os
@@ -15,9 +15,11 @@ from .base import Node, Scheduler, short_name
 REQUESTED, WAITING, REFUSED, FAILED = "requested", "waiting", "refused", "failed"
 PAST_THE_CAP = "reaper_max_drains is passed, which points to a common cause"
 HAS_JOBS = "its jobs have not ended"
+POWERED_DOWN = "powered_down"
 
 _VERSION = 1
 _IN_MAINTENANCE = frozenset(("maint", "maintenance"))
+_POWER_UP = " (power-up)"  # after a node's name, in the record
 _DAY = 86400
 _TIME_TO_BOOT = 3600
 
@@ -41,20 +43,23 @@ class Reboots:
             nodes = {node.name: node for node in self._scheduler.nodes()}
             busy = self._busy_hosts()
             past_the_cap = drains.count_with_cause(nodes) > drains.cap_of(max_drains, len(nodes))
-            results = {}
+            results, off = {}, []
             for name, boot_id in boot_ids.items():
                 if name not in nodes:
                     raise ReaperError(f"the scheduler has no node named {name[:60]!r}")
-                results[name] = _obstacle(nodes[name], busy, past_the_cap) or self._reboot(nodes[name], boot_id)
-            return results
+                node = nodes[name]
+                if POWERED_DOWN in node.states and node.drained and reasons.cause_of(node.reason):
+                    off.append(node)
+                else:
+                    results[name] = _obstacle(node, busy, past_the_cap) or self._reboot(node, boot_id)
+            return {**results, **self._power_up(off)}
 
     def _busy_hosts(self) -> Optional[Set[str]]:
         """None means that a job may be running anywhere."""
         listing = self._scheduler.jobs()
         if not listing.sees_all:
             raise ReaperError(f"the scheduler may be hiding jobs from {listing.caller}: {listing.hidden_because}")
-        # On PBS, 8[] stands for a whole array. It runs nowhere, and its members are listed.
-        places = [job.nodes for job in listing.jobs if not (job.ended or job.waiting or "[]" in job.id)]
+        places = [job.nodes for job in listing.jobs if not (job.ended or job.waiting)]
         if None in places:
             return None
         return {short_name(name) for hosts in set(filter(None, places)) for name in _hostlist.expand(hosts)}
@@ -76,6 +81,21 @@ class Reboots:
             _write_down(node.name, failure=str(error))
             return Reboot(FAILED, str(error))
         return Reboot(REQUESTED)
+
+    def _power_up(self, nodes: Sequence[Node]) -> Dict[str, Reboot]:
+        """No sweep can check and return a node that is off. This ends no job, so the cap does not apply."""
+        obstacles = {node.name: _obstacle_to_power_up(node) for node in nodes}
+        due = [node for node in nodes if not obstacles[node.name]]
+        keys = [node.name + _POWER_UP for node in due]
+        result = Reboot(REQUESTED, "a power-up, so that the next sweep can check it")
+        try:
+            if due and not self._check_mode:
+                _write_down(*keys)
+                self._scheduler.power_up(due)
+        except ReaperError as error:
+            _write_down(*keys, failure=str(error))
+            result = Reboot(FAILED, str(error))
+        return {name: obstacle or result for name, obstacle in obstacles.items()}
 
     def _has(self, name: str, reason: str) -> bool:
         return any(each.name == name and each.drained and each.reason == reason for each in self._scheduler.nodes())
@@ -106,6 +126,17 @@ def _obstacle(node: Node, busy: Optional[Set[str]], past_the_cap: bool) -> Optio
     return None
 
 
+def _obstacle_to_power_up(node: Node) -> Optional[Reboot]:
+    last = _read().get(node.name + _POWER_UP)
+    if "power_up" in node.states:
+        return Reboot(WAITING, "its power-up has been requested")
+    if last is None or time.time() - last.time >= _DAY:
+        return None
+    if last.failure:
+        return Reboot(FAILED, last.failure)
+    return Reboot(REFUSED, "it is off again after today's power-up; add DRAIN to SuspendExcStates, or sweep more often")
+
+
 class _Attempt(NamedTuple):
     time: float
     failure: str
@@ -130,11 +161,11 @@ def _read() -> Dict[str, _Attempt]:
         raise ReaperError(f"{_path()} cannot be read ({error!r}); repair or remove it") from error
 
 
-def _write_down(name: str, failure: str = "") -> None:
-    attempts = {**_read(), name: _Attempt(time.time(), failure)}
+def _write_down(*names: str, failure: str = "") -> None:
+    attempts = {**_read(), **dict.fromkeys(names, _Attempt(time.time(), failure))}
     content = {"version": _VERSION, "nodes": {node: each._asdict() for node, each in attempts.items()}}
     try:
         os.makedirs(os.path.dirname(_path()), 0o700, exist_ok=True)
         _files.replace(_path(), json.dumps(content), 0o600)
     except OSError as error:
-        raise ReaperError(f"{name} was not rebooted, because {_path()} cannot be written: {error}") from error
+        raise ReaperError(f"{names[0]} was not rebooted, because {_path()} cannot be written: {error}") from error

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from typing import Dict, List, Optional, Sequence, Tuple
+from typing import Dict, List, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
 from .._judge.traces import Traces
@@ -18,6 +18,10 @@ FINAL_STATES = frozenset(
     ("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY")
 )
 _WAITING_STATES = frozenset(("PENDING", "REQUEUE_HOLD", "SPECIAL_EXIT"))
+# squeue prints a flag in place of the state. These may cover a job that waits, or one that still has its nodes.
+_WAITING_WITHOUT_NODES = frozenset(("RESV_DEL_HOLD", "REQUEUED", "REQUEUE_FED", "EXPEDITING"))
+# Such a job has left all its nodes, or runs on a sibling cluster. Any other job without nodes may be anywhere.
+_NOWHERE_WITHOUT_NODES = frozenset(("COMPLETING", "STAGE_OUT", "REVOKED"))
 # No field here holds text that a user chose.
 _JOB_FIELDS = (
     "JobID",
@@ -35,6 +39,7 @@ _NODE_FIELDS = ("NodeList", "NodeHost", "NodeAddr", "StateComplete", "PartitionN
 _FIELD, _RECORD = "\x1f", "\x1e"  # a reason may hold "|" and newlines
 _SLUID = r"s[0-9A-Z]{13}"
 _CLOCK_SLACK = 5
+_TIME_TO_POWER_UP = 20  # seconds; slurmctld sees to power saving every 10
 _NO_SUCH_NODE = "reaper-checks-its-right-to-drain"
 _ONLY_ADMINS = "only root and SlurmUser are known to see past it"
 _CLOCK = "Configuration data as of"
@@ -60,12 +65,12 @@ _SILENT = frozenset(("not_responding", "powered_down", "powering_down", "powerin
 class Slurm(Scheduler):
     name = "slurm"
     usual_epilogs = (f"{slurm_hooks.EPILOG_DIR}/50-reaper-epilog",)
-    _slow_to_boot: Sequence[str] = ()  # as ``nodes`` last read them
+    _downed: Sequence[str] = ()  # as ``nodes`` last read them
     traces = Traces(
         variables=("SLURM_JOB_ID", "SLURM_JOBID"),
         id_form=r"[1-9][0-9]{0,9}",
         daemon="slurmstepd",
-        daemon_title=r"slurmstepd: \[([0-9A-Za-z]+)\.",
+        daemon_title=r"slurmstepd: \[([0-9A-Za-z]+)[.:]",
         cgroups=(
             r"/slurm(?:_[^/]+)?/uid_[0-9]+/job_([0-9]+)(?:/|$)",
             r"slurmstepd\.scope/job_([0-9]+)(?:/|$)",
@@ -88,6 +93,7 @@ class Slurm(Scheduler):
     )
 
     hooks_may_wait = True
+    has_launchers = True
     refusal_drains = True
 
     @classmethod
@@ -156,11 +162,14 @@ class Slurm(Scheduler):
     def nodes(self) -> List[Node]:
         nodes = self._nodes_in_partitions()
         listed = {node.name for node in nodes}
-        others = parse_nodes_in_no_partition(self._commands.run("scontrol", "--all", "--local", "show", "nodes"))
-        nodes += [node for node in others if node.name not in listed]
-        self._slow_to_boot = [node.name for node in nodes if _is_down_for_a_slow_boot(node)]
-        # Slurm 22.05 drops the drain of such a node. It is still we who keep it out.
-        return [node._replace(drained=True) if node.name in self._slow_to_boot else node for node in nodes]
+        records = self._commands.run("scontrol", "--all", "--local", "show", "nodes")
+        nodes += [node for node in parse_nodes_in_no_partition(records) if node.name not in listed]
+        restarted = _restarted_since_their_reason(records)
+        downed = [node for node in nodes if _is_down_by_itself(node, node.name in restarted)]
+        self._downed = [node.name for node in downed]
+        # Slurm drops the drain of a node that outlasts ResumeTimeout. It is still we who keep it out.
+        ours = {node.name for node in downed if reasons.cause_of(node.reason)}
+        return [node._replace(drained=True) if node.name in ours else node for node in nodes]
 
     def _nodes_in_partitions(self) -> List[Node]:
         try:
@@ -178,9 +187,9 @@ class Slurm(Scheduler):
         self._commands.run("scontrol", "update", "NodeName=" + ",".join(names), "State=DRAIN", f"Reason={reason}")
 
     def undrain(self, names: Sequence[str], note: str) -> None:
-        # RESUME also clears DOWN and cancels a pending reboot. It is only for a node that was slow to boot.
-        for state, slow in (("UNDRAIN", False), ("RESUME", True)):
-            chosen = [name for name in names if (name in self._slow_to_boot) == slow]
+        # RESUME also clears DOWN and cancels a pending reboot. It is only for a DOWN that no person has set.
+        for state, is_downed in (("UNDRAIN", False), ("RESUME", True)):
+            chosen = [name for name in names if (name in self._downed) == is_downed]
             if chosen:
                 self._commands.run("scontrol", "update", "NodeName=" + ",".join(chosen), f"State={state}")
 
@@ -197,6 +206,18 @@ class Slurm(Scheduler):
     def reboot(self, name: str, command: Sequence[str]) -> None:
         # With ASAP or a nextstate, Slurm would lift the drain before anything has checked the node.
         self._commands.run("scontrol", "reboot", name)
+
+    def power_up(self, nodes: Sequence[Node]) -> None:
+        """Slurm 22.05 erases a node's reason when the power-up begins, so this waits, and writes it again."""
+        waiting, deadline = {node.name: node.reason for node in nodes}, time.monotonic() + _TIME_TO_POWER_UP
+        self._commands.run("scontrol", "update", "NodeName=" + ",".join(waiting), "State=POWER_UP")
+        while waiting and time.monotonic() < deadline:
+            time.sleep(1)
+            for node in self.nodes():
+                if node.name in waiting and "powered_down" not in node.states:
+                    reason = waiting.pop(node.name)
+                    if node.drained and not node.reason:
+                        self.drain([node.name], reason)
 
     def why_cannot_drain(self) -> str:
         if caller_is_root():
@@ -240,17 +261,18 @@ def parse_jobs(listing: str, now: Optional[float]) -> List[Job]:
         names.setdefault((job_id, *rest), []).append(alias)
     for fields, aliases in names.items():
         job_id, group, state, user, uid, restarts, start, end, nodes = fields
-        if not (job_id.isdigit() and uid.isdigit() and restarts.isdigit() and state):
+        if not (job_id.isdigit() and re.fullmatch("-?[0-9]+", uid) and restarts.isdigit() and state):
             raise _unexpected("|".join(fields))
-        ended, waiting = state in FINAL_STATES, state in _WAITING_STATES
+        ended = state in FINAL_STATES
+        waiting = state in _WAITING_STATES or (state in _WAITING_WITHOUT_NODES and not nodes)
         jobs.append(
             Job(
                 id=job_id,
                 state=printable(state),
                 ended=ended,
                 user=printable(user),
-                uid=int(uid),
-                nodes="" if waiting else nodes or None,
+                uid=int(uid) % 2**32,  # some versions print it as a signed number
+                nodes="" if waiting else nodes or ("" if state in _NOWHERE_WITHOUT_NODES else None),
                 waiting=waiting,
                 restarts=int(restarts),
                 age=None if waiting else _since(start, now),
@@ -268,7 +290,7 @@ def add_sluids(jobs: List[Job], listing: str) -> List[Job]:
         if re.fullmatch(_SLUID, sluid):
             sluids.setdefault(job_id, []).append(sluid)
     # Without its SLUID, a running job's cgroup would look like that of a purged job.
-    if any(not (job.ended or job.waiting or job.id in sluids) for job in jobs):
+    if any(not (job.ended or job.nodes == "" or job.id in sluids) for job in jobs):
         raise ReaperError("squeue gave no SLUID for a running job")
     return [job._replace(aliases=[*job.aliases, *dict.fromkeys(sluids.get(job.id, ()))]) for job in jobs]
 
@@ -322,11 +344,25 @@ def _node(name: str, hostname: str, address: str, state: str, features: str, rea
     )
 
 
-def _is_down_for_a_slow_boot(node: Node) -> bool:
-    """A reboot that outlasts ResumeTimeout leaves its node DOWN. A person's DOWN would have replaced the reason."""
+def _restarted_since_their_reason(listing: str) -> Set[str]:
+    names = set()
+    for record in ("\n" + listing).split("\nNodeName=")[1:]:
+        times = re.search(r" SlurmdStartTime=([0-9]+)\b.*?\n   Reason=[^\n]*@([0-9]+)\]\n", record, re.DOTALL)
+        if times and int(times.group(1)) > int(times.group(2)):
+            names.add(record.partition(" ")[0])
+    return names
+
+
+def _is_down_by_itself(node: Node, has_restarted: bool) -> bool:
+    """Slurm downs a node that is silent, slow to boot or unexpectedly rebooted, and does not always append why.
+
+    A person's DOWN replaces the reason, except that ``scontrol reboot nextstate=DOWN`` appends "reboot complete".
+    """
     if "down" not in node.states or {"reboot_requested", "reboot_issued"}.intersection(node.states):
         return False
-    return bool(reasons.cause_of(node.reason) and re.search(" : reboot timed out( : Not responding)?$", node.reason))
+    says_why = bool(re.search(" : (Not responding|reboot timed out|ResumeTimeout reached)$", node.reason))
+    is_a_persons = reasons.is_a_persons(node.reason) or " : reboot complete" in node.reason
+    return not is_a_persons and (says_why or has_restarted)
 
 
 def _states(text: str) -> List[str]:

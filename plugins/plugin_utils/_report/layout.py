@@ -9,6 +9,7 @@ from ...module_utils._entry.scheduler import ChangeRecord, RebootRecord
 from ...module_utils._holdings import Resources
 from ...module_utils._judge.record import Details
 from ...module_utils._residue.records import ResidueRecord
+from .._run.outages import Outage
 from .._run.state import StuckJob
 
 VERSION = 1
@@ -107,6 +108,7 @@ class NodeEntry(TypedDict):
     service: ChangeRecord | None
     kill_task_failed_but_clean: bool
     held: bool
+    outage: Outage | None
     hooks: str
     return_check: CheckReply | None
     reboot: RebootRecord | None

@@ -17,6 +17,7 @@ _PROBLEMS = {
     "check_failed": "reaper_return_check failed on",
     "no_reboot": "a reboot cannot mend",
     "over_cap": "reaper_max_drains is reached, which points to a common cause; not drained:",
+    "stranded": "no sweep can return",
     "not_changed": "the scheduler did not change the state of",
 }
 
@@ -33,6 +34,8 @@ def needs_of(node: NodeEntry) -> dict[str, str]:
             needs["gpu_held"] = node["detail"]
         if reboot:
             needs["no_reboot"] = f"a reboot cannot mend it: {reboot['detail']}"
+    if node["outage"] and node["outage"]["needs_a_person"]:
+        needs["stranded"] = node["outage"]["detail"]
     if check and not check["passed"]:
         needs["check_failed"] = f"reaper_return_check failed: {check['detail']}"
     if service and service["outcome"] in ("over_cap", "failed"):

@@ -10,6 +10,7 @@ from ...module_utils._text import printable, shorten
 from .._run.calls import Fault
 from .._run.hook_status import hook_status
 from .._run.narrowing import lists_holders
+from .._run.outages import outages
 from .._run.outcomes import PROCESS_OUTCOMES, outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
@@ -25,6 +26,7 @@ def build(run: Run) -> Report:
     # Each of these reads whole tables. They come first, so that a large cluster's are in memory only once.
     hooks, warnings, nodes_were_listed, found = hook_status(run), _warnings(run), bool(run.cluster.nodes), outcomes(run)
     plan, hosts, service = run.plan, run.hosts.all(), run.service_of(found)
+    out_of_service = outages(run)
     summaries = run.summaries.all() if lists_holders(run) else {}
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
@@ -44,6 +46,7 @@ def build(run: Run) -> Report:
                 node and has_kill_task_failed(node) and is_proved_clean(hosts[name].settings, outcome)
             ),
             "held": bool(node and is_held(node, service[name].change)),
+            "outage": out_of_service.get(name),
             "hooks": hooks.get(name, ""),
             "return_check": service[name].check,
             "reboot": service[name].reboot,

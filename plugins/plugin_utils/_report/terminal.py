@@ -216,13 +216,16 @@ def _node_notes(report: Report) -> list[str]:
         changed = (
             (node["host"], node["service"])
             for node in nodes
-            if node["service"] and node["service"]["outcome"] == change
+            if node["service"] and node["service"]["outcome"] == change and not (change == "held" and node["outage"])
         )
         texts = (
             (host, each["detail"] if change in ("failed", "over_cap") else each["reason"]) for host, each in changed
         )
         lines += _notes(labels[report["mode"] == "check"], texts)
     lines += _cycle_notes(report)
+    for by, label in (("reaper", "still out"), ("scheduler", "by scheduler")):
+        outages = ((node["host"], node["outage"]) for node in nodes)
+        lines += _notes(label, ((host, each["detail"]) for host, each in outages if each and each["by"] == by))
     returned = set(hosts_with(nodes, service="returned"))
     ready = (node["host"] for node in nodes if node["kill_task_failed_but_clean"] and node["host"] not in returned)
     lines += _notes(

@@ -10,7 +10,15 @@ from ...module_utils._judge.facts import LIVE
 from ...module_utils._scan.summaries import Summary
 from ...module_utils._schedulers import reasons
 from ...module_utils._schedulers.drains import DRAINED, OVER_CAP, UNCHANGED
-from ...module_utils._schedulers.reboots import FAILED, HAS_JOBS, PAST_THE_CAP, REFUSED, REQUESTED, WAITING
+from ...module_utils._schedulers.reboots import (
+    FAILED,
+    HAS_JOBS,
+    PAST_THE_CAP,
+    POWERED_DOWN,
+    REFUSED,
+    REQUESTED,
+    WAITING,
+)
 from ...module_utils._schedulers.registry import SCHEDULERS
 from ...module_utils._text import duration
 from .calls import REBOOT, Ask, Fault
@@ -44,7 +52,11 @@ def request(run: Run, names: Sequence[str], ask: Ask) -> bool:
         if host.node is None:
             continue
         old_boot = reasons.boot_to_end(host.node["reason"]) if host.node["drained"] else ""
-        if old_boot and (summary is None or summary["boot_id"].startswith(old_boot)):
+        if POWERED_DOWN in host.node["states"] and host.node["drained"] and reasons.cause_of(host.node["reason"]):
+            due[name] = ""  # to be powered up
+        elif "powering_up" in host.node["states"]:
+            continue  # the scheduler gives that a deadline
+        elif old_boot and (summary is None or summary["boot_id"].startswith(old_boot)):
             due[name] = old_boot  # to learn if it is overdue
         elif (
             summary and found[name].cause == reasons.SURVIVORS and change and change["outcome"] in (DRAINED, UNCHANGED)

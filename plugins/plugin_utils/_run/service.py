@@ -130,11 +130,19 @@ def is_proved_clean(settings: Settings, outcome: Outcome) -> bool:
 
 def is_held(node: NodeRecord, change: ChangeRecord | None) -> bool:
     """Whether a person has taken the node out of service, before the run or during it."""
+    if has_lost_its_reason(node):
+        return False
     if change and change["outcome"] == HELD:
-        return reasons.is_a_persons(change["reason"]) or (node["down"] and node["responding"])
+        is_down = node["down"] and node["responding"] and not reasons.is_automatic(change["reason"])
+        return reasons.is_a_persons(change["reason"]) or is_down
     if change and change["outcome"] == DRAINED:
         return False
     return (node["drained"] or (node["down"] and node["responding"])) and reasons.is_a_persons(node["reason"])
+
+
+def has_lost_its_reason(node: NodeRecord) -> bool:
+    """Slurm makes a person give a reason for a drain, and may erase it when the node is powered up."""
+    return "drain" in node["states"] and not node["reason"]
 
 
 def has_kill_task_failed(node: NodeRecord) -> bool:
@@ -147,7 +155,11 @@ def _change(ask: Ask, options: StateOptions) -> dict[str, ChangeRecord]:
     answer = ask(NODE_STATE, options)
     if isinstance(answer, Fault):
         return {name: {"outcome": FAILED, "reason": "", "detail": answer.message} for name in options["name"]}
-    return answer["nodes"]
+    # A return has a detail only if something else keeps the node out of service.
+    return {
+        name: {**change, "outcome": FAILED} if change["outcome"] == RETURNED and change["detail"] else change
+        for name, change in answer["nodes"].items()
+    }
 
 
 def _reason(outcome: Outcome) -> str:

@@ -57,6 +57,10 @@ const MATTERS = [
     why: (node) => node.service.detail, next: "Mend the scheduler's complaint, and run:", command: playbook("cleanup"),
   },
   {
+    id: "stranded", urgent: true, title: "that no sweep can return", has: needs("stranded"),
+    why: (node) => node.outage.detail, next: "Do as it says beside each, and run:", command: playbook("cleanup"),
+  },
+  {
     id: "drained", title: "drained", preview: "drained, or that would be", has: isDrained,
     next: "They finish their jobs, and get no new ones. The next full cleanup that finds one clean returns it.",
   },
@@ -71,6 +75,11 @@ const MATTERS = [
   {
     id: "held", title: "held by a person", has: (node) => node.held, why: reasonOf,
     next: "No run changes their state or their reason.",
+  },
+  {
+    id: "by_scheduler", title: "that the scheduler took out of service by itself",
+    has: (node) => node.outage?.by === "scheduler" && !node.outage.needs_a_person, why: (node) => node.outage.detail,
+    next: "No person holds them. Mend the cause, and resume them.",
   },
   {
     id: "clean_now", title: 'drained with "Kill task failed", and clean now',

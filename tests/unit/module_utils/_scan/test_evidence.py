@@ -99,3 +99,8 @@ def test_any_bytes_become_printable_text(raw):
 )
 def test_job_ids_match_across_their_forms(other, same):
     assert same_job("113708.a", other) is same_job(other, "113708.a") is same
+
+
+@pytest.mark.parametrize(("title", "job"), [("[15.batch]", "15"), ("[15:namespace]", "15"), ("", "")])
+def test_step_daemons_title_names_its_job(title, job):
+    assert evidence("slurm").daemon_job(f"slurmstepd: {title}") == job

@@ -86,6 +86,26 @@ def test_only_a_sweeps_own_words_have_a_cause(reason, cause):
     assert reasons.cause_of(reason) == cause
 
 
+@pytest.mark.parametrize(
+    ("reason", "is_a_persons"),
+    [
+        ("Kill task failed (JobId=7 StepId=batch)", False),
+        ("Low RealMemory (reported:900 < 100.00% of configured:1000), Low TmpDisk", False),
+        ("gres/gpu count reported lower than configured (3 < 4)", False),
+        ("gres/gpu:a100 count too low (1 < 2)", False),
+        ("ResumeTimeout reached : Not responding", False),
+        ("offlined by hook 'health' due to hook error", False),
+        ("Low fan speed", True),
+        ("gres/gpu 2 is being replaced", True),
+        ("bad DIMM : Not responding", True),
+        ("Reboot ASAP", True),
+        ("reboot requested : reboot issued : reboot timed out", True),
+    ],
+)
+def test_tells_a_persons_reason_from_the_schedulers_own(reason, is_a_persons):
+    assert reasons.is_a_persons(reason) is is_a_persons
+
+
 def test_sinfos_twenty_characters_tell_the_causes_apart():
     texts = [reasons.about(cause, ["1" * 80, "2" * 80, "3" * 80], 2) for cause in table.DRAIN_CAUSES]
     assert [reasons.cause_of(reasons.compose(text)) for text in texts] == list(table.DRAIN_CAUSES)

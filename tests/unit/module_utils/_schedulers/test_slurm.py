@@ -40,6 +40,41 @@ def test_only_a_final_state_ends_a_job(state):
     assert [job.ended for job in slurm.parse_jobs(listing, now=1100)] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("states", "with_nodes", "without"),
+    [
+        ("PENDING REQUEUE_HOLD SPECIAL_EXIT", (True, ""), (True, "")),
+        ("RESV_DEL_HOLD REQUEUED REQUEUE_FED EXPEDITING", (False, "n[1-2]"), (True, "")),
+        ("COMPLETING STAGE_OUT REVOKED", (False, "n[1-2]"), (False, "")),
+        ("RUNNING SUSPENDED CONFIGURING RESIZING STOPPED SIGNALING ? NEXT_YEARS", (False, "n[1-2]"), (False, None)),
+    ],
+)
+def test_where_a_live_job_is_in_each_state_and_under_each_flag(states, with_nodes, without):
+    for line in (LINE.replace("RUNNING", state) for state in states.split()):
+        jobs = slurm.parse_jobs(line + line.replace("n[1-2]", ""), now=1100)
+        assert [(job.waiting, job.nodes) for job in jobs if not job.ended] == [with_nodes, without]
+
+
+@pytest.mark.parametrize(
+    ("reason", "slurmd_began", "order"),
+    [
+        ("reaper: unreachable [v1]", 2000, "RESUME"),
+        ("reaper: unreachable [v1] : Not responding", 500, "RESUME"),
+        ("reaper: unreachable [v1] : ResumeTimeout reached", 500, "RESUME"),
+        ("Kill task failed", 2000, "RESUME"),
+        ("reaper: unreachable [v1]", 500, "UNDRAIN"),
+        ("reaper: unreachable [v1] : reboot issued : reboot complete", 2000, "UNDRAIN"),
+        ("reaper: kernel patching [v1] : Not responding", 2000, "UNDRAIN"),
+    ],
+)
+def test_only_a_down_that_slurm_has_set_is_cleared(reason, slurmd_began, order):
+    record = f"NodeName=n1 \n   Partitions=main \n   SlurmdStartTime={slurmd_began}\n   Reason={reason} [root@1000]\n\n"
+    answers = Answers(f"n1\x1fh\x1fa\x1fdown+drain\x1fmain\x1fib\x1f{reason}\x1f\x1e\n", record, "")
+    scheduler = slurm.Slurm(answers)
+    scheduler.undrain([node.name for node in scheduler.nodes()], "")
+    assert answers.asked[-1][-1] == f"State={order}"
+
+
 def test_start_in_the_future_gives_no_age():
     assert slurm.parse_jobs(LINE, now=900)[0].age is None
 
