@@ -25,7 +25,7 @@ def gone(*processes):
 
 @pytest.mark.parametrize("cleaner", ["ansible", "clustershell", "epilog"])
 def test_service_stays_whole_until_its_client_has_ended_and_the_jobs_ring_goes_at_once(build, cleaner):
-    lab = build()
+    lab = build(nodes={name: name for name in ("n1", "n2", "n3")})
     if cleaner == "epilog":
         assert lab.play("setup", reaper_hooks="present").status == 0
         lab.configure(**HOOKED)

@@ -45,8 +45,8 @@ class Assessor:
         )
         seeks_links = facts.remote_use is None and self.evidence.may_have_remote_links
         has_old_runs = any(job.status != LIVE or job.restarts for job in facts.jobs.values())
+        judgement = Judgement(self.evidence, facts, self.site, saved, self._table)
         while True:
-            judgement = Judgement(self.evidence, facts, self.site, saved, self._table)
             at_stake = [pid for pid in judgement.case.at_stake if not judgement.is_dying(pid)]
             # What is spared here may keep leftovers on other nodes, so its connections count too.
             wants_links = (
@@ -56,6 +56,7 @@ class Assessor:
                 self._case = judgement.case
                 return judgement.verdicts()
             self.evidence = self._with_what_is_unread(judgement, at_stake)
+            judgement.add(self.evidence)
 
     def links(self) -> Optional[Links]:
         """Describe the last judged snapshot's services that are connected to other hosts, if it has any."""
@@ -89,7 +90,7 @@ class Assessor:
                 if each.pid in verdicts
             }
             matched = {pid: rule for pid, rule in {**last.site_rules, **rules}.items() if rule}
-            judgement = Judgement(glimpse._replace(site_rules=matched), facts, self.site, saved, self._table)
+            judgement.add(glimpse._replace(site_rules=matched))
         return judgement.verdicts().get(newborn.pid)
 
     def _with_what_is_unread(self, judgement: Judgement, at_stake: Collection[int]) -> Snapshot:

@@ -80,6 +80,9 @@ class Places:
             busy.update((node, f"?/{user[0]}") for node in (reach and reach[1]) or () if node not in busy)
         return Surroundings({label: node for label, node in self._nodes.items() if node}, busy, self._responding)
 
+    def is_up(self, node: str) -> bool:
+        return node in self._responding
+
     def all_nodes(self) -> str:
         return self._hostlist("all", self._labels)
 

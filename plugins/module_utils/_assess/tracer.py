@@ -81,6 +81,7 @@ class Tracer:
                     if source and row["is_connected"] and places.may_have_a_person(source, row["uid"])
                 }
             ),
+            dead_peers=sorted({peer for _, peer, source in sources if source and not places.is_up(source)}),
             allocations=self._allocations_on(node) if node.kill_by_allocation else [],
         )
 

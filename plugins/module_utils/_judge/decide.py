@@ -91,6 +91,7 @@ class Rule(NamedTuple):
 
 
 Table = Sequence[Sequence[Rule]]
+_Found = Dict[int, List[Reason]]  # by subject, the strongest first
 
 
 class Case(Generic[Subject]):
@@ -98,9 +99,14 @@ class Case(Generic[Subject]):
 
     def __init__(self, subjects: Mapping[int, Subject]) -> None:
         self.subjects = subjects
-        self.proofs: Dict[int, List[Reason]] = {}  # a subject that has one is "accused"; the strongest is first
-        self.objections: Dict[int, List[Reason]] = {}  # the same
-        self.unread: Set[str] = set()  # the parts of the evidence that a veto needed
+        self.proofs: _Found = {}  # a subject that has one is "accused"
+        self.objections: _Found = {}
+        self.certain: Tuple[int, _Found, _Found] = (
+            0,
+            {},
+            {},
+        )  # the first stage that lacked evidence, and both before it
+        self.unread: Set[str] = set()  # the parts of the evidence that a row needed
         self.at_stake: List[int] = []  # those that only the unread evidence spares
         self.known: Dict[object, object] = {}  # see ``once``
 
@@ -113,22 +119,22 @@ class Case(Generic[Subject]):
 
 
 def decide(case: Case[Any], table: Table) -> None:
-    """Fill in the case's proofs and objections."""
-    for stage in table:
-        found: List[Tuple[Rule, Dict[int, Reason]]] = []
-        for rule in stage:
-            unread = [part for part in rule.needs if not case.has_read(part)]
-            if not unread:
-                found.append((rule, _apply(case, rule)))
-            elif not rule.is_proof:
-                case.unread.update(unread)
-        for rule, reasons in found:
-            _add(case.proofs if rule.is_proof else case.objections, reasons)
+    """Fill in the case's proofs and objections. Once more has been read, a second call does again what hung on that."""
+    first, case.proofs, case.objections = case.certain
+    case.unread, case.at_stake = set(), []
+    for at, stage in enumerate(table[first:], first):
+        unread = {part for rule in stage for part in rule.needs if not case.has_read(part)}
+        if unread and not case.unread:
+            case.certain = at, case.proofs, case.objections
+        case.unread.update(unread)
+        found = [(rule, _apply(case, rule)) for rule in stage if unread.isdisjoint(rule.needs)]
+        case.proofs = _with(case.proofs, [reasons for rule, reasons in found if reasons and rule.is_proof])
+        case.objections = _with(case.objections, [reasons for rule, reasons in found if reasons and not rule.is_proof])
         case.known.clear()
-    if case.unread:  # a veto that could not be tried might have held
+    if case.unread:  # a row that could not be tried might have spared any of them
         case.at_stake = list(filter(case.is_condemned, case.proofs))
         doubt = Reason(f"not read: {', '.join(sorted(case.unread))}", verdict=UNKNOWN, rule=UNSEEN)
-        _add(case.objections, dict.fromkeys(case.at_stake, doubt))
+        case.objections = _with(case.objections, [dict.fromkeys(case.at_stake, doubt)])
 
 
 def spread(case: Case[Any], sources: Mapping[int, Reason], relations: Sequence[Relation]) -> Dict[int, Reason]:
@@ -199,14 +205,16 @@ def _apply(case: Case[Any], rule: Rule) -> Dict[int, Reason]:
     return {key: reason for key, reason in reached.items() if key not in sources and key in case.proofs}
 
 
-def _add(found: Dict[int, List[Reason]], reasons: Mapping[int, Reason]) -> None:
-    for key, reason in reasons.items():
-        own = found.get(key)
-        if own is None:
-            found[key] = [reason]
-        else:  # only between reasons that differ in nothing but their words does the rows' order choose
-            own.append(reason)
-            own.sort(key=lambda each: (_weight(each), not each.job, bool(each.job) and each.source != key, each.job))
+def _with(found: _Found, additions: Sequence[Mapping[int, Reason]]) -> _Found:
+    """Only between reasons that differ in nothing but their words does the order of the rows choose."""
+    found = dict(found) if additions else found
+    for key, reason in (each for reasons in additions for each in reasons.items()):
+        found[key] = [reason] if key not in found else sorted([*found[key], reason], key=functools.partial(_order, key))
+    return found
+
+
+def _order(key: int, reason: Reason) -> Tuple[Tuple[int, int], bool, bool, str]:
+    return _weight(reason), not reason.job, bool(reason.job) and reason.source != key, reason.job
 
 
 def _weight(reason: Reason) -> Tuple[int, int]:

@@ -66,6 +66,7 @@ class Facts(NamedTuple):
     controller: str = ""  # the process id of ansible-playbook, if it may be running on this node
     peers: Mapping[str, str] = {}  # the short name of the node at each ssh peer's address, if it is a node's
     attended: Sequence[str] = ()  # UID@PEER, where that user may be logged in at that peer
+    dead_peers: Sequence[str] = ()  # those whose node is down
     allocations: Sequence[Allocation] = ()
     remote_use: Optional[RemoteUse] = RemoteUse()  # None only for verdicts that no signal follows
     accounting_fault: str = ""  # why older allocations are not known

@@ -1,6 +1,7 @@
 """The ways in which a proof or an objection spreads from one process to others. Each is defined here, once."""
 
-from typing import Dict, Iterable, Iterator, List, Tuple
+import re
+from typing import Dict, Iterable, Iterator, List, Set, Tuple
 
 from .among import accused_units
 from .case import Processes, above_live_jobs, live_work, may_have_users, sessions
@@ -9,6 +10,7 @@ from .snapshot import SOCKET, SSHD, TCP, Connections, Description, Process
 from .unit_clients import driven_by
 from .units import PODMAN, unit_of
 
+_NEW_SESSION = r"(\S*/)?tmux( -[2uv]+| -[LSf] \S+)*($| new(-session)?\b(?!.* (-\w*[At]|;)))"  # with no old one to join
 # They serve all of a user's rootless containers, from outside them.
 _ROOTLESS_HELPERS = ("pasta", "passt", "slirp4netns", "rootlessport", "aardvark-dns", "fuse-overlayfs", "catatonit")
 
@@ -91,7 +93,7 @@ def _parts(case: Processes, step: Step) -> Iterable[Link]:
     if process.pid not in case.proofs or process.name in SSHD or not _speaks_for_itself(case, process):
         return ()
     # A pane needs its tmux, which holds its terminal, but not the other panes.
-    if process.pid in (case.view.snapshot.servers or ()) and not step.channel.startswith((SOCKET, TCP)):
+    if process.pid in (case.view.snapshot.servers or ()) and process.pid not in _servers_with_a_client(case):
         return ()
     children = [each.pid for each in case.view.tree.children(process)]
     if step.is_use:  # they hold its pipes too, so they count as reached through the same one
@@ -158,6 +160,20 @@ def _sockets(case: Processes) -> Dict[int, List[Tuple[str, List[int]]]]:
             for other in others:
                 found.setdefault(other, []).append((end[0], [pid]))
     return found
+
+
+@once
+def _servers_with_a_client(case: Processes) -> Set[int]:
+    """Return the shared servers that have a client which may be looking at what an ended job has left in them."""
+    connections, servers = case.view.snapshot.connections or Connections(), set(case.view.snapshot.servers or ())
+    clients = [each for pid, each in case.subjects.items() if pid in connections.uses]
+    ends = [(each, end) for each in clients for end in connections.uses[each.pid] if end[0].startswith((SOCKET, TCP))]
+    return {
+        pid
+        for client, end in ends
+        for pid in servers.intersection(connections.holders.get(end, ()))
+        if pid != client.pid and not re.match(_NEW_SESSION, client.command)
+    }
 
 
 def _speaks_for_itself(case: Processes, process: Process) -> bool:

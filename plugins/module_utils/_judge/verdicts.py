@@ -45,7 +45,13 @@ class Judgement:
         self, snapshot: Snapshot, facts: Facts, site: Site, saved: Mapping[str, SavedVerdict], table: Table = TABLE
     ) -> None:
         self.case = Processes(NodeView(snapshot, facts, site, saved))
+        self._table = table
         decide(self.case, table)
+
+    def add(self, snapshot: Snapshot) -> None:
+        """``snapshot`` is the same, but for parts that had not been read."""
+        self.case.view.snapshot = snapshot
+        decide(self.case, self._table)
 
     def is_dying(self, pid: int) -> bool:
         return _has_been_killed(self.case.view, self.case.subjects[pid])

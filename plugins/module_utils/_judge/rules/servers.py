@@ -31,11 +31,12 @@ def has_left_a_pane(case: Processes, process: Process) -> Result:
 
 
 def is_an_ssh_connection_that_may_be_shared(case: Processes, process: Process) -> Result:
-    """Its other end may be a control master."""
+    """Its other end may be a control master, unless that node has crashed."""
     view = case.view
-    if process.name in SSHD and (view.owner_has_job(process) or view.oldest_job_that_reaches(process) is not None):
-        return "ssh connection that may be shared"
-    return None
+    if process.name not in SSHD or not set(view.facts.dead_peers).isdisjoint(view.origin(process).peers):
+        return None
+    may_be_reused = view.owner_has_job(process) or view.oldest_job_that_reaches(process) is not None
+    return "ssh connection that may be shared" if may_be_reused else None
 
 
 def _may_be_new(case: Processes, process: Process) -> bool:

@@ -151,3 +151,19 @@ def test_another_users_job_does_not_condemn_what_its_own_users_job_could_have_ca
     bobs = [job("4", "COMPLETED", uid=BOB)] * (sign == "list")
     assert word(daemon, server, jobs=[job("6", age=100), *bobs]) == "live"
     assert word(daemon, server, jobs=bobs) == "leftover"
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        ("tmux", "leftover"),
+        ("/usr/bin/tmux -L x new -s mine", "leftover"),
+        ("tmux new -As old", "spared"),
+        ("tmux new ; switch-client", "spared"),
+        ("tmux attach", "spared"),
+    ],
+)
+def test_live_jobs_client_keeps_the_old_panes_unless_it_has_asked_for_a_new_session(command, verdict):
+    tmux = [process(9, job="5", command="tmux new -d"), process(10, 9, job="5", terminal=True)]
+    socket = {"connections": Connections({20: [("socket1", "far")]}, {("socket1", "far"): [9]})}
+    assert word(*tmux, process(20, job="6", age=50, command=command), jobs=[job("6", age=100)], seen=socket) == verdict
