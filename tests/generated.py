@@ -12,7 +12,7 @@ from plugins.module_utils._policy import Policy
 from plugins.module_utils._scan import summaries
 from plugins.module_utils._schedulers.base import Job, JobList, Node
 from plugins.plugin_utils._report import report
-from plugins.plugin_utils._run import service
+from plugins.plugin_utils._run import service, services
 from plugins.plugin_utils._run import sweep as _sweep
 from plugins.plugin_utils._run.calls import Fault
 from plugins.plugin_utils._run.state import Host, Plan, Run
@@ -31,7 +31,11 @@ def _jobs_of(number):
     return [(str(number * JOBS_A_NODE + slot + 1), 3000 + (number + slot) % len(USERS)) for slot in range(JOBS_A_NODE)]
 
 
-def _snapshot(name):
+def address_of(number):
+    return f"10.1.{number // 250}.{number % 250 + 1}"
+
+
+def _snapshot(name, more):
     """One node in ten has leftovers, and one in fifty a stray."""
     number = int(name[1:])
     chance = random.Random(number)
@@ -43,18 +47,19 @@ def _snapshot(name):
         processes += [each._replace(name=command.split()[0][-15:], command=command) for each in tree]
     if number % 50 == 1:
         processes.append(process(200, uid=3001, age=90_000, name="jupyter-lab"))
-    return Snapshot({each.pid: each for each in processes}, NOW)
+    return Snapshot({each.pid: each for each in (*processes, *more)}, NOW)
 
 
-def _node(module, name, options):
-    snapshot, number = _snapshot(name), int(name[1:])
-    if number % 333 == 332:
+def reply_of(module, name, options, more=(), always_answers=False):
+    """``more`` are further processes on the node."""
+    snapshot, number = _snapshot(name, more), int(name[1:])
+    if number % 333 == 332 and not always_answers:
         return Fault("ssh: No route to host", "unreachable")
     users = {str(each.uid): USERS[each.uid] for each in snapshot.processes.values()}
     reply = {
         "uptime": NOW,
         "time": time.time(),
-        "addresses": [],
+        "addresses": [address_of(number)],
         "allocations": [],
         "boot_id": "",
         "uid": 0,
@@ -86,7 +91,7 @@ def _node(module, name, options):
     return {"processes": [{**each, **result} for each in records if each["id"] in options["processes"]]}
 
 
-def sweep(directory, size):
+def sweep(directory, size, reply=reply_of):
     """Return the report of a cleanup of so many nodes, with ten jobs each."""
     names = [f"n{number:05}" for number in range(size)]
 
@@ -113,7 +118,7 @@ def sweep(directory, size):
         return jobs_reply("slurm", JobList(jobs, "root", True, id_form="[0-9]+"))
 
     def fanout(module, options, timeout):
-        return {name: _node(module, name, each) for name, each in options.items()}
+        return {name: reply(module, name, each) for name, each in options.items()}
 
     run, settings = Run(directory), table.parse({})
     run.begin(Plan(settings, settings, time.time()))
@@ -123,6 +128,7 @@ def sweep(directory, size):
     _sweep.scan(run, names, fanout)
     suspects = _sweep.ask_scheduler(run, ask)
     _sweep.judge(run, suspects, fanout)
+    assert services.match(run, names) == [], "no generated leftover has a live client"
     _sweep.kill(run, _sweep.kill_orders(run, suspects), fanout)
     service.drain_and_return(run, names, ask)
     return report.build(run)

@@ -125,12 +125,13 @@ def judging(kit, table, rounds):
     table.row("Its memory, above the imports'", large[1], small[1], "a tenth of that", 12, "MB")
 
 
+def peak():
+    """Not getrusage's, which starts from the parent's."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 if __name__ == "__main__":
     from plugins.plugin_utils._report import files, terminal
-
-    def peak():
-        """Not getrusage's, which starts from the parent's."""
-        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
     with tempfile.TemporaryDirectory() as directory:
         before, began = peak(), time.process_time()

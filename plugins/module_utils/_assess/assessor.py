@@ -6,7 +6,7 @@ from .._judge.case import Processes
 from .._judge.decide import LIVE, Table
 from .._judge.facts import Facts
 from .._judge.rules.table import TABLE
-from .._judge.services import services_of
+from .._judge.services import peers_of_live_work, services_of
 from .._judge.snapshot import Connections, Process, Snapshot
 from .._judge.verdicts import ZOMBIE, Judgement, Verdict
 from .._judge.view import SavedVerdict, Site
@@ -65,7 +65,8 @@ class Assessor:
             return None
         peers = {link.peer for each in services for link in each.links}
         unknown = sorted(each for each in peers if not self._case.view.is_a_node(each))
-        return pack(services, self.evidence.processes, self.reader.peer_names(unknown[:_MAX_LOOKUPS]))
+        names = self.reader.peer_names(unknown[:_MAX_LOOKUPS])
+        return pack(services, self.evidence.processes, names, peers_of_live_work(self._case))
 
     def judge_newborn(
         self, newborn: Process, relatives: Dict[int, Process], facts: Facts, saved: Saved, condemned: Collection[int]

@@ -180,7 +180,9 @@ class Matching:
         """It may be a worker whose scheduler is on a node that was not judged, with a live client that nobody saw."""
         node, (own, row) = self._node_at(end), self._services[end.service]
         has_a_job = own.facts.busy is None or row["uid"] in own.facts.running
-        return node in self._around.unjudged and (has_a_job or node in self._around.busy)
+        if node not in self._around.unjudged:
+            return False
+        return has_a_job or node in self._around.busy or end.address in own.links["used_peers"].split()
 
     def _node_at(self, end: _End) -> Optional[str]:
         return self._place(end.address, self._services[end.service][0])

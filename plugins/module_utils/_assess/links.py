@@ -2,7 +2,7 @@
 
 import base64
 import struct
-from typing import Dict, Iterable, Iterator, List, Mapping, Sequence, Tuple
+from typing import Dict, Iterable, Iterator, List, Mapping, Sequence, Set, Tuple
 
 from .._judge.services import Service
 from .._judge.snapshot import Process, mark_of
@@ -27,11 +27,14 @@ class Links(TypedDict):
     services: List[ServiceRow]
     peers: str  # addresses, with spaces between them
     names: Dict[str, List[str]]  # the short names of those addresses that the node was not told of
+    used_peers: str  # those of them of which this node's live work is a client
     parts: List[str]
     incoming: str  # the marks of the connections that other hosts have opened, end to end
 
 
-def pack(services: Sequence[Service], processes: Mapping[int, Process], names: Mapping[str, Sequence[str]]) -> Links:
+def pack(
+    services: Sequence[Service], processes: Mapping[int, Process], names: Mapping[str, Sequence[str]], used: Set[str]
+) -> Links:
     """The second number of a link is ``(service * len(peers) + peer) * 4``, by their indexes, plus its flags."""
     peers = {peer: at for at, peer in enumerate(sorted({link.peer for each in services for link in each.links}))}
     service_of = {pid: at for at, each in enumerate(services) for pid in each.members}
@@ -59,6 +62,7 @@ def pack(services: Sequence[Service], processes: Mapping[int, Process], names: M
         ],
         "peers": " ".join(peers),
         "names": {peer: list(each) for peer, each in names.items()},
+        "used_peers": " ".join(sorted(used.intersection(peers))),
         "parts": [base64.b64encode(b"".join(part)).decode() for part in parts.values()],
         "incoming": "".join(mark_of(link) for each in services for link in each.links if link.is_incoming),
     }

@@ -3,7 +3,7 @@
 One node cannot tell who is at the other end. It describes its services, and _assess/clients.py joins the nodes'.
 """
 
-from typing import Dict, List, NamedTuple, Sequence
+from typing import Dict, List, NamedTuple, Sequence, Set
 
 from .case import IN_USE, Processes, live_work
 from .decide import SPARED, Reason, spread
@@ -53,3 +53,10 @@ def services_of(case: Processes) -> List[Service]:
             )
         )
     return services
+
+
+def peers_of_live_work(case: Processes) -> Set[str]:
+    """Return the addresses of the servers on other hosts that this node's live work is a client of."""
+    remote = case.view.snapshot.connections.remote if case.view.snapshot.connections else {}
+    links = (link for pid in remote.keys() & live_work(case).keys() for link in remote[pid])
+    return {link.peer for link in links if not (link.is_incoming or link.is_to_a_daemon)}
