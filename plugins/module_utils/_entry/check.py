@@ -46,5 +46,6 @@ def node_check(options: CheckOptions, check_mode: bool) -> CheckReply:
                 os.killpg(child.pid, signal.SIGKILL)
             passed, detail = False, f"it did not end within {options['timeout']:g} s"
         start = max(os.fstat(output.fileno()).st_size - _MAX_OUTPUT, 0)
-        lines = os.pread(output.fileno(), _MAX_OUTPUT, start).splitlines()
+        lines = [b"(%d earlier bytes are left out)" % start] if start else []
+        lines += os.pread(output.fileno(), _MAX_OUTPUT, start).splitlines()
     return {"passed": passed, "detail": detail, "output": "\n".join(map(decode, lines))}

@@ -34,7 +34,12 @@ class Position(NamedTuple):
         return f"{self.log}:{self.number}" if self.log else ""
 
 
-class Collected(TypedDict):
+class _Limits(TypedDict, total=False):
+    dropped: int  # events that the log's size pushed out before they were collected
+    waiting: int  # events that the next sweep gets
+
+
+class Collected(_Limits):
     position: str  # how far the events reach; empty on a node that has no log
     events: List[Dict[str, Any]]
     problem: str
@@ -85,7 +90,14 @@ def _collect(after: str, directory: str) -> Collected:
     if len(entries) > MAX_COLLECTED:
         end = end._replace(number=min(entries[MAX_COLLECTED - 1][0], end.number))
     events = {event.id: dict(event._asdict()) for number, event in entries if number <= end.number}
-    return {"position": str(end), "events": list(events.values()), "problem": ""}
+    numbers = {number for number, _ in entries if number <= end.number}
+    return {
+        "position": str(end),
+        "events": list(events.values()),
+        "problem": "",
+        "dropped": end.number - known - len(numbers),
+        "waiting": max(len(entries) - MAX_COLLECTED, 0),
+    }
 
 
 def parse_head(content: bytes) -> Position:

@@ -84,10 +84,12 @@ def too_late(timeout: float) -> str:
 
 
 def _unpack(answer: bytes) -> dict[str, object] | Fault:
-    unpacker = zlib.decompressobj()
+    unpacker, text = zlib.decompressobj(), b""
     try:
         text = unpacker.decompress(base64.b64decode(answer.strip(), validate=True), MAX_ANSWER)
         result = _DECODER.decode(text.decode())
     except (zlib.error, ValueError):
         result = None
+    if max(len(answer), len(text)) >= MAX_ANSWER:
+        return Fault(f"its answer is larger than {MAX_ANSWER >> 20} MiB")
     return result if isinstance(result, dict) and unpacker.eof else Fault("its answer was garbled")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._entry.history import Request
 from ...module_utils._hostlist import fold
-from ...module_utils._text import printable, shorten
+from ...module_utils._text import counted, printable, shorten
 from .._notices import delivery, endpoints, troubles
 from .._report.layout import Report
 from .._report.metrics import HistoryResult
@@ -44,6 +44,12 @@ def conclude(run: Run, report: Report, client: HistoryClient, limit: str, is_ove
         return HistoryResult(False, warnings=[_line(f"{lost}: {reply.message}")])
     unread = {name: log["problem"] for name, log in logs.items() if log["problem"]}
     warnings = [f"NOT COLLECTED: the log of {shorten(fold(unread), 60)}: {min(unread.values())}"] if unread else []
+    for counts, fate in (
+        ({name: log.get("dropped", 0) for name, log in logs.items()}, "had already left the node's log"),
+        ({name: log.get("waiting", 0) for name, log in logs.items()}, "must wait for the next sweep"),
+    ):
+        if hosts := fold(name for name, count in counts.items() if count):
+            warnings.append(f"NOT COLLECTED: {counted(sum(counts.values()), 'event')} of {shorten(hosts, 60)} {fate}")
     unsent = 0
     if reply["notices"]["troubles"] or reply["notices"]["digests"]:
         result = delivery.deliver(reply["notices"], settings)

@@ -10,8 +10,6 @@ from ...module_utils._scan.holders import HolderRow
 from ...module_utils._scan.summaries import Summary
 from .layout import Holder
 
-MAX_HOLDERS = 50  # of one node
-
 
 def holders(summary: Summary, records: Sequence[KillRecord]) -> list[Holder]:
     """Return those with GPUs first, and then by memory. What has a job and is no finding is live."""
@@ -27,7 +25,7 @@ def holders(summary: Summary, records: Sequence[KillRecord]) -> list[Holder]:
             key = (row["job"], summary["users"].get(uid, uid), "live" if row["job"] else "", name)
         groups.setdefault(key, []).append(row)
     found = [_holder(*key, rows) for key, rows in groups.items()]
-    return sorted(found, key=lambda each: (not each["gpus"], -each["memory"]))[:MAX_HOLDERS]
+    return sorted(found, key=lambda each: (not each["gpus"], -each["memory"]))
 
 
 def _holder(job: str, user: str, verdict: str, unit_name: str, rows: list[HolderRow]) -> Holder:

@@ -43,6 +43,7 @@ def render(report: Report, every_process: bool = False) -> list[str]:
     ]
     lines = [shorten(printable(line), WIDTH) for block in blocks if block for line in (*block, "")]
     lines += map(printable, report["advice"][:_MAX_ROWS])  # commands are never cut short
+    lines += _more(len(report["advice"]) - _MAX_ROWS)
     if report["ok"]:
         return [*lines, "OK"]
     return [*lines, *(f"NEEDS A PERSON: {shorten(problem, 4 * WIDTH)}" for problem in report["problems"])]
@@ -88,7 +89,13 @@ def _job_table(report: Report) -> list[str]:
             alone = max(_MAX_ROWS // len(outcomes) - 1, 0)
             groups[alone:] = [[finding for group in groups[alone:] for finding in group]]
         rows += [_job_row(findings, outcome) for findings in groups if findings]
-    return _table(("NODE", "JOB", "USER", "PROCESSES", "OUTCOME"), (24, 28, 12, 36, 50), rows[:_MAX_ROWS])
+    return _table(("NODE", "JOB", "USER", "PROCESSES", "OUTCOME"), (24, 28, 12, 36, 50), rows[:_MAX_ROWS]) + _more(
+        len(rows) - _MAX_ROWS
+    )
+
+
+def _more(left_out: int) -> list[str]:
+    return [f"and {left_out} more; reaper_report_dir gets them all"] if left_out > 0 else []
 
 
 def _job_row(findings: list[Finding], outcome: str) -> tuple[str, ...]:
@@ -125,9 +132,10 @@ def _unit_table(report: Report) -> list[str]:
         for (job, user, what, outcome), findings in groups.items()
     ]
     limit = _MAX_UNITS_TO_STOP if report["mode"] == "check" else _MAX_UNITS
-    more = [f"and {len(rows) - limit} more; reaper_report_dir gets them all"] if len(rows) > limit else []
     header = ("NODE", "JOB", "USER", "CONTAINER OR UNIT", "MEMORY", "GPUS", "OUTCOME")
-    return _table(header, (16, 16, 12, 60, 10, 16, 50), rows[:limit], elastic="CONTAINER OR UNIT") + more
+    return _table(header, (16, 16, 12, 60, 10, 16, 50), rows[:limit], elastic="CONTAINER OR UNIT") + _more(
+        len(rows) - limit
+    )
 
 
 def _holder_table(report: Report) -> list[str]:
@@ -140,7 +148,9 @@ def _holder_table(report: Report) -> list[str]:
         if holder["gpus"] or rank < max(_MAX_HOLDERS // len(nodes), 2)
     ]
     header = ("HOLDERS ON", "JOB", "USER", "VERDICT", "MEMORY", "GPUS", "AGE", "LARGEST")
-    return _table(header, (20, 20, 12, 8, 10, 32, 8, 50), rows)
+    return _table(header, (20, 20, 12, 8, 10, 32, 8, 50), rows) + _more(
+        sum(len(node["holders"]) for node in nodes) - len(rows)
+    )
 
 
 def _holder_row(host: str, holder: Holder) -> tuple[str, ...]:
@@ -177,7 +187,7 @@ def _process_table(report: Report) -> list[str]:
         for finding in report["findings"]
         for process in finding["processes"]
     ]
-    more = [f"and {len(rows) - _MAX_LISTED} more; reaper_report_dir gets them all"] if len(rows) > _MAX_LISTED else []
+    more = _more(len(rows) - _MAX_LISTED)
     header = ("NODE", "JOB", "USER", "PID", "OUTCOME", "COMMAND", "MEMORY", "GPUS", "AGE")
     return _table(header, (20, 28, 12, 8, 32, 80, 10, 20, 8), rows[:_MAX_LISTED], elastic="COMMAND") + more
 

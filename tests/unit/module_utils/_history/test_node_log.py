@@ -61,6 +61,7 @@ def test_a_long_log_is_collected_in_parts(log, monkeypatch):
     log_writer.append([kill(number) for number in range(5)], log)
     pids, position = collected(log, "")
     assert (pids, collected(log, position)[0]) == ([0, 1, 2], [3, 4])
+    assert [node_log.collect("", 30, log)[each] for each in ("waiting", "dropped")] == [2, 0]
 
 
 def test_writers_at_once_lose_nothing(log):
@@ -83,6 +84,7 @@ def test_the_log_is_bounded_and_a_flood_pushes_out_only_its_owners_events(log, m
     pids = collected(log, "")[0]
     assert (pids[0], pids[-1]) == (0, 499)
     assert len(pids) < 50
+    assert node_log.collect("", 30, log)["dropped"] == 500 - len(pids)
     for uid in range(3000, 3030):
         log_writer.append([kill(number, uid) for number in range(12)], log)
     assert sum(entry.stat().st_size for entry in os.scandir(log)) < 30100
