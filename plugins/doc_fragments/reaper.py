@@ -128,7 +128,7 @@ options:
     RESIDUE = r"""
 options:
   scratch_dirs:
-    description: Templates of the paths that belong to a job, such as V(/scratch/{job}) or V(/local/{user}/{job}).
+    description: Templates of the paths that belong to a job, such as V(/scratch/{job}) or V(/a/{user}/{job}.{step}).
     type: list
     elements: str
     default: []
@@ -142,7 +142,7 @@ options:
     type: float
     default: 600
   residue_timeout:
-    description: Seconds for looking into the trees, and again for removing.
+    description: Seconds for looking into the trees, and again for removing. Beyond 20,000 jobs' paths it grows.
     type: float
     default: 20
 """

@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence
 from ._errors import ReaperError
 from ._text import shorten
 
-PLACEHOLDER = r"(\{job\}|\{user\})"
+PLACEHOLDER = r"(\{job\}|\{user\}|\{step\})"
 
 
 class Template(NamedTuple):
@@ -19,9 +19,9 @@ def parse(text: str) -> Template:
     fixed = re.sub(PLACEHOLDER, "", text)
     faults = {
         "is not an absolute path": not text.startswith("/") or len(text) > 1024 or not text.isprintable(),
-        "may hold only {job} and {user}, and no wildcard or $": re.search(r"[{}*?\[$]", fixed),
+        "may hold only {job}, {user} and {step}, and no wildcard or $": re.search(r"[{}*?\[$]", fixed),
         "must have {job} in it, once": text.count("{job}") != 1,
-        "may have {user} only once, and not next to {job}": text.count("{user}") > 1 or "}{" in text,
+        "may have {user} only once, and no placeholder next to another": text.count("{user}") > 1 or "}{" in text,
         "could name / or a directory right below it; start it with a fixed directory, and leave out . and ..": (
             {".", ".."}.intersection(parts) or "{" in "".join(parts[:1])
         ),

@@ -54,6 +54,7 @@ jobs:
     user: {description: The owner., type: str}
     uid: {description: The owner's uid where the scheduler gives it., type: int}
     nodes: {description: A hostlist; null where the scheduler does not say., type: str}
+    asks_for: {description: A hostlist of the nodes that a waiting job must have., type: str}
     restarts: {description: How often the job was requeued., type: int}
     age: {description: Seconds since its run began; null where that is not known., type: float}
     ended_ago: {description: Seconds since it ended or began completing; null where that is not known., type: float}

@@ -13,6 +13,7 @@ from .measure import Table
 BENCHMARKS = {
     **{each.__name__: each for each in (node.scan, node.records, node.kill, node.epilog, residue.residue)},
     **{each.__name__: each for each in (controller.inventory, controller.judging, services.services, history.history)},
+    "scratch": residue.scratch,
     **dict.fromkeys(("sweep", "clustershell", "grace"), controller.real_hosts),
     **dict.fromkeys(("large", "gateways", "dirty"), large.large),
 }

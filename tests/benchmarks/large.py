@@ -141,4 +141,4 @@ def _hostlist(size):
 
 def _job(number, node):
     now = int(time.time())
-    return f"{number}|{number}|N/A|RUNNING|alice|2001|0|{now - 600}|{now + 86400}|{node}|"
+    return f"{number}|{number}|N/A|RUNNING|alice|2001|0|{now - 600}|{now + 86400}|{node}||"

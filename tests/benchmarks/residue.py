@@ -1,8 +1,10 @@
 """What residue costs on one node."""
 
 import json
+import time
 
 from plugins.plugin_utils import _bundle
+from tests.lab.slurm import SlurmCluster
 
 from .measure import cost, medians
 from .node import PYTHON, Node
@@ -10,7 +12,7 @@ from .node import PYTHON, Node
 TIMED = """
 import json, resource, time
 from hpcops_reaper._entry import residue, scan
-from hpcops_reaper._residue import listing
+from hpcops_reaper._scan.residue import listing
 
 options = {"scheduler": "slurm", "scratch_dirs": ["/tmp/scratch/{job}"]}
 work = {
@@ -67,3 +69,32 @@ def residue(kit, table, rounds):
         took = medians(rounds * 21, scan=lambda: timed("scan")["wall"], without=lambda: timed("without")["wall"])
         work = "Scan of 1,000 processes and no residue, wall"
         table.row(work, took["scan"], took["without"], "without the search for it", 1.1)
+
+
+def scratch(kit, table, rounds):
+    """The whole playbook, with the default time limits. Each directory is a purged job's, and holds one file."""
+    settings = {"reaper_remove_residue": "scratch", "reaper_scratch_dirs": "/tmp/scratch/{job}"}
+    with SlurmCluster(kit, {"n1": "n1"}) as lab:
+        host, lab.patience = lab.n1, 900
+        host.run("install -d -m 1777 /tmp/scratch")
+        command, _ = lab.playbook_command("cleanup", reaper_residue_min_age=0, **settings)
+
+        def removal(count, remove):
+            host.run(f"cd /tmp/scratch; seq {count} | xargs mkdir; seq -f %.0f/file {count} | xargs touch", "alice")
+            began = time.monotonic()
+            remove()
+            took = time.monotonic() - began
+            assert not any(host.path("/tmp/scratch").iterdir()), "one run did not remove them all"
+            return took
+
+        def sweep():
+            lab.head.run(command, env=lab.ansible_env())
+
+        took = medians(
+            rounds,
+            whole=lambda: removal(100_000, sweep),
+            half=lambda: removal(50_000, sweep),
+            find=lambda: removal(100_000, lambda: host.run("find /tmp/scratch -mindepth 1 -delete")),
+        )
+    table.row("Cleanup of 100,000 scratch directories, wall", took["whole"], took["half"], "50,000", 2.2)
+    table.row("The same", took["whole"], took["find"], "`find -delete`")

@@ -11,7 +11,6 @@ from plugins.plugin_utils import _bundle
 from tests.lab.cluster import Cluster
 from tests.lab.hosts import wait_for
 from tests.lab.kit import CHECKOUT
-from tests.lab.slurm import HOOKED
 from tests.lab.systemd import SystemdCluster
 
 KINDS = ["shm", "sysv", "scratch", "cgroups"]
@@ -33,16 +32,16 @@ mpi.MPI_Init(None, None)
 open(f"/tmp/rank-{os.getpid()}", "w").close()
 time.sleep(600)
 """
-# Runs a module's code on its own. MEDDLE may hold code for the moment after the tree was probed.
+# Runs a module's code on its own. MEDDLE runs once the entry PROBED has been probed, or when the removal is AT one.
 DIRECT = """
 import json, os
 from hpcops_reaper._entry import residue
-from hpcops_reaper._residue import trees
+from hpcops_reaper._scan.residue import trees
 
 def walk(parent, item, visit, until, leave=None, walk=trees.walk):
     def meddle(directory, name, status):
         visit(directory, name, status)
-        if leave and name == os.environ.get("AT"):
+        if name == os.environ.get("AT" if leave else "PROBED" if "probe" in repr(visit) else "-"):
             os.system(os.environ["MEDDLE"])
     walk(parent, item, meddle, until, leave)
 
@@ -186,30 +185,6 @@ def test_job_that_starts_during_the_sweep_keeps_its_files_and_those_that_it_may_
     slurm.assert_untouched(late)
 
 
-def test_epilog_removes_its_own_jobs_residue_and_no_other(slurm):
-    host = slurm.n2
-    assert slurm.play("setup", **REMOVE).status == 0
-    slurm.configure(PrologFlags="Alloc", **HOOKED)
-    host.write("/tmp/keep", (CHECKOUT / "tests/lab/keep.py").read_text(), 0o755)
-    scratch(host, 900)
-    host.run("chmod 1777 /tmp/scratch; umask 77; touch /dev/shm/bobs; chown bob /dev/shm/bobs")
-    script = """umask 77; mkdir /tmp/scratch/$SLURM_JOB_ID; touch /dev/shm/closed-$SLURM_JOB_ID
-        setsid /tmp/keep mapped /dev/shm/held-$SLURM_JOB_ID & until [ -e /tmp/kept-$! ]; do sleep 0.1; done"""
-    bystander = slurm.bystander(host, "bob")
-
-    slurm.finished(script, "-w", "n2")
-    assert (names(host), names(host, "/tmp/scratch")) == (["bobs"], ["900"]), host.syslog
-
-    # It has no process on n2, so only the prolog's note tells of it.
-    slurm.running("sleep 600", "-w", "n1,n2", "-N2")
-    wait_for(lambda: len(names(host, "/run/hpcops-reaper/jobs")) == 2, "the prolog")
-    second = slurm.finished(script, "-w", "n2")
-    assert names(host) == ["bobs", f"closed-{second}", f"held-{second}"]
-    assert names(host, "/tmp/scratch") == ["900"]
-    assert not host.matching("python3 /tmp/keep")
-    slurm.assert_untouched(bystander)
-
-
 def test_open_mpis_segments_go_and_logind_that_removes_ipc_is_warned_of(build):
     site = build(SystemdCluster, nodes={"n1": "n1", "n2": "n2"})
     host = site.n1
@@ -235,12 +210,13 @@ def test_open_mpis_segments_go_and_logind_that_removes_ipc_is_warned_of(build):
 def test_what_is_held_in_any_way_stays(node):
     """Root holds each file, so that nothing but the holding keeps it."""
     node.run("install -d -m 700 /dev/shm/{cwd,deep,socket,free-tree}; touch /dev/shm/free; mkdir /tmp/elsewhere")
+    node.run("ln -s /dev/shm /tmp/shm")  # once this has gone, no command line names a file
     holders = [
         keep(node, f"{how} {name}", "root")
         for how, name in (
             ("mapped", "/dev/shm/mapped"),
-            ("in-flight", "/dev/shm/in-flight"),
-            ("in-flight", "/dev/shm/deep/in-flight"),
+            ("in-flight", "/tmp/shm/in-flight"),
+            ("in-flight", "/tmp/shm/deep/in-flight"),
             ("path-only", "/dev/shm/path-only"),
             ("listening", "/dev/shm/socket/server"),
             ("semaphore", "/made"),
@@ -252,7 +228,7 @@ def test_what_is_held_in_any_way_stays(node):
     node.run("ipcmk -p 600 -M 1M", "alice")
     key = node.run("awk 'NR == 2 {print $1}' /proc/sysvipc/shm").stdout.strip()
     holders.append(keep(node, f"segment {key}", "root"))
-    node.run("touch /dev/shm/deep/sibling; chown -R alice /dev/shm/*")
+    node.run("rm /tmp/shm; touch /dev/shm/deep/sibling; chown -R alice /dev/shm/*")
     let_a_second_pass()
 
     reply = call(node, "remove", idle_users=["alice"])

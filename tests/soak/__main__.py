@@ -1,4 +1,4 @@
-"""``make soak``: simulated histories, and then real jobs. It fails on any wrong signal."""
+"""``make soak``: simulated histories, and then real jobs. It fails on any wrong signal or removal."""
 
 import argparse
 import contextlib
@@ -10,6 +10,7 @@ from multiprocessing import Pool
 
 from tests.lab.kit import Kit, missing
 
+from . import residue_simulator
 from .churn import churn
 from .simulator import tally
 
@@ -22,15 +23,19 @@ arguments = parser.parse_args()
 if arguments.minutes and missing():
     sys.exit(missing())
 
-counts, seeds = Counter(histories=arguments.histories), []
+counts, seeds, losses = Counter(histories=arguments.histories), [], []
 with Pool() as pool:
     chunks = [range(at, min(at + CHUNK, arguments.histories)) for at in range(0, arguments.histories, CHUNK)]
     for some, wrong in pool.imap_unordered(tally, chunks):
         counts.update(some)
         seeds += wrong
+    for some, wrong in pool.imap_unordered(residue_simulator.tally, chunks):
+        counts.update(some)
+        losses += wrong
 for name, count in sorted(counts.items()):
     print(f"{count:>10,}  {name}", flush=True)
 faults = [f"wrong signals in the histories {sorted(seeds)[:20]}"] if seeds else []
+faults += [f"wrong removals in the residue histories {sorted(losses)[:20]}"] if losses else []
 
 if arguments.minutes:
     with (

@@ -13,7 +13,7 @@ from plugins.module_utils._schedulers.base import Job, JobList
 from plugins.plugin_utils._run import triage
 from plugins.plugin_utils._settings import table
 
-NO_RESIDUE = {"owners": {}, "jobs": [], "unread": {}, "remove_ipc": False}
+NO_RESIDUE = {"owners": {}, "jobs": [], "job_owners": [], "unread": {}, "remove_ipc": False}
 NOW = 1_000_000
 CLOCK = 1_800_000_000  # the same moment, in seconds since 1970
 ALICE, BOB = 2001, 2002

@@ -52,23 +52,32 @@ class JobIndex:
         self._busy = _Owners(live)
         self._running = _Owners(job for job in live if not job.waiting)
         self._placeless = _Owners(job for job in live if job.nodes is None)
+        asking: Dict[str, _Owners] = {}  # by hostlist
         for job in live:
             for node in self.nodes_of(job):
                 self._by_node.setdefault(node, _Owners()).add(job)
+            if job.asks_for:
+                asking.setdefault(job.asks_for, _Owners()).add(job)
+        self._asking: Dict[str, List[_Owners]] = {}
+        for hostlist, owners in asking.items():
+            for node in self._expand(hostlist):
+                self._asking.setdefault(node, []).append(owners)
+        self._unfinished = {whole for job in live for whole in _wholes(job)}
 
     def fact(self, seen: str, names: Optional[Collection[str]] = None, users: Optional[Users] = None) -> JobFact:
         """Describe the job with this id to the node with these short names, or None for a host that is no node."""
-        listed = self._find(seen)
+        listed, has_live_part = self._find(seen), _whole(seen) in self._unfinished
         if not listed:
             status = UNLISTED if number_of(seen) in self._unlisted else ENDED
-            return JobFact(self._full_id(seen), status if self._is_ours(seen) else FOREIGN)
+            return JobFact(self._full_id(seen), status if self._is_ours(seen) else FOREIGN, has_live_part=has_live_part)
         job = listed[0]
         # The components of a heterogeneous job carry the leader's id, so they live and die together.
         live = [each for each in (*listed, *self._by_group.get(job.group, ())) if not each.ended]
         if not live:
             strangers = [uid for uid, name in (users or {}).items() if _Owners(listed).oldest(uid, name) is None]
+            restarts = max(each.restarts for each in listed)
             return JobFact(
-                job.id, ENDED, job.state, restarts=max(each.restarts for each in listed), strangers=strangers
+                job.id, ENDED, job.state, restarts=restarts, strangers=strangers, has_live_part=has_live_part
             )
         return JobFact(
             id=job.id,
@@ -91,6 +100,11 @@ class JobIndex:
             if ages:
                 oldest[uid] = max(ages)
         return oldest
+
+    def awaited(self, names: Optional[Collection[str]], users: Users) -> List[int]:
+        """Return those who have a waiting job that asks for the node."""
+        asking = [owners for name in names or () for owners in self._asking.get(name, ())]
+        return [uid for uid, user in users.items() if any(each.oldest(uid, user) is not None for each in asking)]
 
     def busy(self, users: Users) -> List[int]:
         return [uid for uid, name in users.items() if self._busy.oldest(uid, name) is not None]
@@ -148,10 +162,22 @@ class JobIndex:
 
     def nodes_of(self, job: Job) -> FrozenSet[str]:
         """Two nodes that share a short name are each taken to have both's jobs, which can only spare more."""
-        hostlist = job.nodes or ""
+        return self._expand(job.nodes or "")
+
+    def _expand(self, hostlist: str) -> FrozenSet[str]:
         if hostlist not in self._nodes_of:
             self._nodes_of[hostlist] = frozenset(map(short_name, _hostlist.expand(hostlist)))
         return self._nodes_of[hostlist]
+
+
+def _wholes(job: Job) -> List[str]:
+    """Return the numbers of the array or the heterogeneous job that it is a part of: 18 for 18_1, 18+1 and 18[1]."""
+    matches = (re.match(r"([0-9]+)[_+\[]", name) for name in (job.id, *job.aliases[:1]))
+    return [match.group(1) for match in matches if match] + [job.group] * bool(job.group)
+
+
+def _whole(seen: str) -> str:
+    return number_of(seen).replace("[]", "")
 
 
 def _age(job: Job) -> float:

@@ -44,6 +44,8 @@ def from_answer(summary: Summary, index: JobIndex, names: Optional[Collection[st
         compute_node=names is not None,
         own_jobs_only=not index.listing.sees_all,
         families=summaries.families(summary["jobs"]),
+        names=sorted(names or ()),
+        awaited=index.awaited(names, users),
     )
 
 
@@ -85,7 +87,7 @@ def check_caller(summary: Summary, index: JobIndex) -> None:
 def users_of(summary: Summary) -> Dict[int, str]:
     """Return the uids on a node, with their names or ""."""
     uids = [row["uid"] for row in summary["jobs"]] + [row["uid"] for row in summary["origins"]]
-    uids += map(int, summary["residue_summary"]["owners"])
+    uids += [*map(int, summary["residue_summary"]["owners"]), *summary["residue_summary"]["job_owners"]]
     return {**dict.fromkeys(uids, ""), **{int(uid): name for uid, name in summary["users"].items()}}
 
 

@@ -30,7 +30,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     saved_verdicts = memory.recall()
     gpu_holders = resources.gpus((each for each in in_reach.values() if not (each.tags or each.cgroup_jobs)), policy)
     residue = listing.summarize(listed)
-    uids = [*{each.uid for each in in_reach.values()}, *map(int, residue["owners"])]
+    uids = [*{each.uid for each in in_reach.values()}, *map(int, residue["owners"]), *residue["job_owners"]]
     users = names.of_users(uids, policy.read_timeout)
     unclaimed = holders.unclaimed_units(snapshot)
     rootful = {key: members for key, members in unclaimed.items() if unit_of(key).uid == 0}

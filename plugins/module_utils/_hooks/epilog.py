@@ -17,13 +17,13 @@ def run(hook: Hook) -> int:
     if not job_ids:
         raise ValueError("it was not told which job has ended")
     noted_at = job_notes.written_at(job_ids[0])
-    had_a_note = job_notes.remove(job_ids[0])
+    job_notes.remove(job_ids[0])
     snapshot = hook.scanner.scan(brief=True)
     residue = None
     if hook.policy.remove_residue:
         from .own_residue import OwnResidue
 
-        residue = OwnResidue(hook.policy, hook.scheduler, job_ids, snapshot, had_a_note)
+        residue = OwnResidue(hook.policy, hook.scheduler, job_ids, snapshot, hook.config["scheduler_path"])
     has_traces = _has_traces(hook, snapshot, job_ids)
     has_untagged = hook.policy.kill_by_allocation and _owner_has_untagged_processes(hook, snapshot)
     if not (has_traces or has_untagged or (residue and residue.is_present)) or _is_borrowed(snapshot, job_ids):
@@ -50,7 +50,7 @@ def run(hook: Hook) -> int:
         results = hook.kill(with_remote_use(hook, facts, job_ids[0]), order)
     hook.drain(results, hook.config["max_drains"])
     if residue and hook.config["report_only"]:
-        residue.preview(facts, results, hook.record())
+        residue.preview(facts, results, hook.record(), hook.deadline)
     elif residue:
         residue.remove(hook.scanner, results, hook.record(), hook.deadline)
     return 0  # anything else would have Slurm drain the node with a reason that no sweep lifts

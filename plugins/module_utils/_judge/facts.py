@@ -1,6 +1,6 @@
 """What the scheduler said about the jobs and users seen on one node: all that judging knows of the outside world."""
 
-from typing import Any, Dict, Iterable, Mapping, NamedTuple, Optional, Sequence
+from typing import Any, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence
 
 LIVE, ENDED, FOREIGN = "live", "ended", "foreign"
 UNLISTED = "unlisted"  # the scheduler does not list it, but some node has its step daemon or its job file
@@ -16,6 +16,7 @@ class JobFact(NamedTuple):
     waiting: bool = False
     here: bool = True  # whether the current run has, or may have, this node
     strangers: Sequence[int] = ()  # uids on the node that are known not to own the job
+    has_live_part: bool = False  # it has ended, but its id is also that of an array or a group which has not
 
 
 class Running(NamedTuple):
@@ -70,10 +71,15 @@ class Facts(NamedTuple):
     allocations: Sequence[Allocation] = ()
     remote_use: Optional[RemoteUse] = RemoteUse()  # None only for verdicts that no signal follows
     accounting_fault: str = ""  # why older allocations are not known
+    names: Sequence[str] = ()  # the node's short names
+    awaited: Optional[Sequence[int]] = None  # uids with a waiting job that asks for this node
 
     def to_plain(self) -> Dict[str, Any]:
         plain = dict(self._asdict())
-        plain["jobs"] = {seen: dict(job._asdict()) for seen, job in self.jobs.items()}
+        # A node's scratch may name a great many purged jobs, and Ansible goes over each value many times.
+        purged = {seen for seen, job in self.jobs.items() if job == JobFact(seen, ENDED) and " " not in seen}
+        plain["purged"] = " ".join(sorted(purged))
+        plain["jobs"] = {seen: dict(job._asdict()) for seen, job in self.jobs.items() if seen not in purged}
         plain["oldest_job"] = {str(uid): age for uid, age in self.oldest_job.items()}
         plain["running"] = {str(uid): list(each) for uid, each in self.running.items()}
         plain["allocations"] = list(map(list, self.allocations))
@@ -82,8 +88,9 @@ class Facts(NamedTuple):
 
 
 def facts_from(plain: Mapping[str, Any]) -> Facts:
-    return Facts(**plain)._replace(
-        jobs={seen: JobFact(**job) for seen, job in plain["jobs"].items()},
+    purged = {seen: JobFact(seen, ENDED) for seen in plain.get("purged", "").split()}
+    return Facts(**{name: value for name, value in plain.items() if name != "purged"})._replace(
+        jobs={**purged, **{seen: JobFact(**job) for seen, job in plain["jobs"].items()}},
         oldest_job={int(uid): age for uid, age in plain["oldest_job"].items()},
         running={int(uid): Running(*each) for uid, each in plain.get("running", {}).items()},
         allocations=[Allocation(*each) for each in plain.get("allocations", ())],
@@ -107,9 +114,12 @@ def same_job(one: str, other: str) -> bool:
 
 def taken_as_ended(job_ids: Sequence[str], seen: Iterable[str], aliases: Mapping[str, str]) -> Dict[str, JobFact]:
     """Make facts without a scheduler: the named jobs have ended, in whichever form the node knows them."""
-    jobs = {}
-    for each in seen:
-        named: Optional[str] = next((job for job in job_ids if same_job(job, each) or aliases.get(each) == job), None)
-        if named:
-            jobs[each] = JobFact(each, ENDED)
-    return jobs
+    by_number: Dict[str, List[str]] = {}
+    for job in filter(None, job_ids):
+        by_number.setdefault(number_of(job).lower(), []).append(job)
+    named = set(job_ids) - {""}
+    return {
+        each: JobFact(each, ENDED)
+        for each in seen
+        if aliases.get(each) in named or any(same_job(job, each) for job in by_number.get(number_of(each).lower(), ()))
+    }

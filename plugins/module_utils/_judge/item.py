@@ -1,6 +1,6 @@
 """One piece of residue, as plain data."""
 
-from typing import Any, NamedTuple, Tuple
+from typing import Any, Mapping, NamedTuple, Optional, Tuple
 
 FILE, TREE, OTHER_FILE, CGROUP = "file", "tree", "special file", "cgroup"
 SEGMENT, PRIVATE_SEGMENT, SEMAPHORES, QUEUE = "segment", "private segment", "semaphore set", "queue"
@@ -27,9 +27,17 @@ class Item(NamedTuple):
     holders: Tuple[int, ...] = ()  # pids
     is_busy: bool = False  # the kernel counts a user, whether or not a holder was found
     released: bool = False  # it had holders, and this run has killed them all
-    touched: float = 0  # if it is released: its last change, which ``changed`` leaves out if the killed made it
+    attached: float = 0  # a segment's last change or use, if detaching is left out
+    is_open: bool = False  # a tree in which the group or others may write to something
     doubt: str = ""  # why it must stay, whatever else is true
 
     @property
     def is_shared(self) -> bool:
         return bool(self.mode & (0o011 if self.form == TREE else 0o066))
+
+
+class Uses(NamedTuple):
+    """What needs an item without holding it, by the item's path. None stands for what could not be read."""
+
+    named: Optional[Mapping[str, int]] = None  # a pid
+    mounted: Optional[Mapping[str, str]] = None  # how

@@ -7,7 +7,7 @@ import os
 import signal
 import stat
 import time
-from typing import Collection, Dict, Iterator, List, Sequence, Set, Tuple
+from typing import Callable, Collection, Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
 from .._judge.item import CGROUP, Item
@@ -16,107 +16,127 @@ from .._scan import guard
 from .._scan.residue import cgroups, directories, sysv, trees
 from .._scan.residue.trees import KeptError
 
-REMOVED, WOULD_REMOVE, KEPT, FAILED = "removed", "would_remove", "kept", "failed"
+REMOVED, WOULD_REMOVE, KEPT, FAILED, GONE = "removed", "would_remove", "kept", "failed", "gone"
 OUT_OF_TIME = "reaper_residue_timeout has passed; a later run goes on"
+SMALL = 1000  # entries, which take a few milliseconds to go through
 _NOBODY = 65534
-_SLICE = 1.0  # seconds, after which the caller looks for new jobs
+_SLICE = 2.0  # seconds of removing, after which the caller looks at the node again
 
 Result = Tuple[str, str]  # an outcome, and a detail
 
 
-def remove_some(items: Sequence[Item], until: float, preview: bool, held_inodes: Collection[int]) -> List[Result]:
-    """Return the results of the first few items, or nothing if a file system hangs.
+def probe_some(items: Sequence[Item], until: float, held_inodes: Optional[Collection[int]] = None) -> List[Result]:
+    """Return the results of the first few items: WOULD_REMOVE for one that nothing holds and that has not changed.
 
-    ``held_inodes`` are those that a preview need not probe, since it knows their holders.
+    A preview gives the ``held_inodes``, which need no probe. Its leftovers still run, so changes do not count in it.
     """
+    remover = _Remover(until)
+    return remover.each(items, lambda item: remover.probe(item, held_inodes), until)
 
-    def work(_key: int) -> List[Result]:
-        signal.signal(signal.SIGIO, signal.SIG_IGN)  # the holder of a lease gets it when another opens the file
-        remover, results, pause = _Remover(until, preview, held_inodes), [], time.monotonic() + _SLICE
-        with remover.parents:
-            for item in items:
-                results.append(remover.remove(item))
-                if time.monotonic() > pause:
-                    break
-        return results
 
-    return list(guard.read_all([0], work, max(until - time.monotonic(), 0) + 1)[0].get(0, ()))
+def remove_some(items: Sequence[Item], until: float) -> List[Result]:
+    """Return the results of the first few items, which must have been probed."""
+    remover = _Remover(until)
+    return remover.each(items, remover.remove, time.monotonic() + _SLICE)
 
 
 class _Remover:
-    def __init__(self, until: float, preview: bool, held_inodes: Collection[int]) -> None:
-        self._until, self._preview = until, preview
-        self._unprobed = held_inodes if preview else ()
+    def __init__(self, until: float) -> None:
+        self._until = until
         self._unlinked: Set[int] = set()  # removing one name of a file counts as a change to its others
         self._has_begun = False
-        self._parent = ("", 0)
         self._sysv: Dict[str, Item] = {}
-        self.parents = contextlib.ExitStack()
+        self._parents = directories.Parents()
 
-    def remove(self, item: Item) -> Result:
+    def each(self, items: Sequence[Item], act: Callable[[Item], str], pause: float) -> List[Result]:
+        """Return nothing if a file system hangs."""
+
+        def work(_key: int) -> List[Result]:
+            signal.signal(signal.SIGIO, signal.SIG_IGN)  # the holder of a lease gets it when another opens the file
+            results = []
+            for item in items:
+                result = self._attempt(item, act)
+                if result == (KEPT, trees.TOO_LARGE):  # it was measured in time, so others have used the time up
+                    break
+                results.append(result)
+                if time.monotonic() > pause:
+                    break
+            return results
+
+        return (
+            list(guard.read_all([0], work, max(self._until - time.monotonic(), 0) + 1)[0].get(0, ())) if items else []
+        )
+
+    def probe(self, item: Item, held_inodes: Optional[Collection[int]]) -> str:
+        def visit(directory: int, name: str, status: os.stat_result) -> None:
+            if held_inodes is None:
+                self._check(item, status)
+            if stat.S_ISREG(status.st_mode) and status.st_ino not in (held_inodes or ()):
+                _probe(directory, name)
+
+        if item.mount:
+            trees.walk(self._parents.of(item.path), item, visit, self._until)
+        return WOULD_REMOVE
+
+    def remove(self, item: Item) -> str:
+        if item.kind == SYSV:
+            return self._remove_sysv(item)
+        if item.form != CGROUP:
+            return self._remove_path(item)
+        cgroups.remove(item)
+        return REMOVED
+
+    def _attempt(self, item: Item, act: Callable[[Item], str]) -> Result:
         self._has_begun = False
         try:
-            if item.kind == SYSV:
-                self._remove_sysv(item)
-            elif item.form != CGROUP:
-                self._remove_path(item)
-            elif not self._preview:
-                self._has_begun = True
-                cgroups.remove(item)
+            return act(item), ""
         except (KeptError, ReaperError) as error:
             return (FAILED, f"only a part was removed: {error}") if self._has_begun else (KEPT, str(error))
         except OSError as error:
-            if item.form != CGROUP or os.path.exists(item.path):
-                return FAILED, error.strerror or type(error).__name__
-        return WOULD_REMOVE if self._preview else REMOVED, ""
+            if item.kind != SYSV and not os.path.lexists(item.path):
+                return GONE, ""
+            return FAILED, error.strerror or type(error).__name__
 
-    def _remove_sysv(self, item: Item) -> None:
-        if self._preview:
-            return
+    def _check(self, item: Item, status: os.stat_result) -> None:
+        if status.st_uid != item.uid:
+            raise KeptError("it holds another user's file")
+        if status.st_ctime > item.changed and status.st_ino not in self._unlinked:
+            raise KeptError("it was changed after it was judged")
+        if stat.S_ISREG(status.st_mode) and status.st_atime > item.changed:
+            raise KeptError("it was read after it was judged")
+
+    def _remove_sysv(self, item: Item) -> str:
         self._sysv = self._sysv or {each.path: each for each in sysv.find()}
         now = self._sysv.get(item.path)
-        if now and (now.is_busy or now.uid != item.uid or now.changed > max(item.changed, item.touched)):
+        if not now:
+            return GONE
+        if now.is_busy or now.uid != item.uid or (now.attached or now.changed) > item.changed:
             raise KeptError("it was used after it was judged")
-        if now:
-            with _as_owner(item.uid):
-                sysv.remove(item)
+        with _as_owner(item.uid):
+            sysv.remove(item)
+        return REMOVED
 
-    def _remove_path(self, item: Item) -> None:
+    def _remove_path(self, item: Item) -> str:
         def check(_directory: int, _name: str, status: os.stat_result) -> None:
-            if status.st_uid != item.uid:
-                raise KeptError("it holds another user's file")
-            if status.st_ctime > max(item.changed, item.touched) and status.st_ino not in self._unlinked:
-                raise KeptError("it was changed after it was judged")
-
-        def probe(directory: int, name: str, status: os.stat_result) -> None:
-            if not self._preview:  # in a preview the leftovers still run, and may write
-                check(directory, name, status)
-            if stat.S_ISREG(status.st_mode) and status.st_ino not in self._unprobed:
-                _probe(directory, name)
+            self._check(item, status)
 
         def unlink(directory: int, name: str, status: os.stat_result) -> None:
-            check(directory, name, status)
+            self._check(item, status)
             if not stat.S_ISDIR(status.st_mode):
                 delete(directory, name, status)
 
         def delete(directory: int, name: str, status: os.stat_result) -> None:
             _delete(directory, name, status, may_be_root=status.st_ino == item.inode)
             self._has_begun = True
-            if status.st_nlink > 1:
+            if status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode):
                 self._unlinked.add(status.st_ino)
 
-        parent = self._open(os.path.dirname(item.path))
-        trees.walk(parent, item, probe, self._until)
-        if not self._preview:
-            with _as_owner(item.uid):
-                trees.walk(parent, item, unlink, self._until, leave=delete)
-
-    def _open(self, path: str) -> int:
-        if self._parent[0] != path:
-            self.parents.close()
-            self._parent = ("", 0)
-            self._parent = (path, self.parents.enter_context(directories.opened(path)))
-        return self._parent[1]
+        parent = self._parents.of(item.path)
+        if 2 < item.files <= SMALL:  # so that a change since the probe leaves the tree whole
+            trees.walk(parent, item, check, self._until)
+        with _as_owner(item.uid):
+            trees.walk(parent, item, unlink, self._until, leave=delete)
+        return REMOVED if self._has_begun else GONE
 
 
 def _probe(directory: int, name: str) -> None:

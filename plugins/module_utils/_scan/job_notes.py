@@ -26,13 +26,11 @@ def written_at(job: str) -> Optional[float]:
         return None
 
 
-def remove(job: str) -> bool:
-    """Return whether it had a note."""
+def remove(job: str) -> None:
     try:
         os.unlink(_path(job))
     except FileNotFoundError:
-        return False
-    return True
+        return
 
 
 def owners(since: float = 0) -> Dict[str, int]:

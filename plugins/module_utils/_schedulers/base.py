@@ -4,7 +4,7 @@ import abc
 import os
 import pwd
 import re
-from typing import Callable, List, NamedTuple, Optional, Sequence
+from typing import Callable, Collection, List, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
 from .._judge.traces import Traces
@@ -26,6 +26,7 @@ class Job(NamedTuple):
     ended_ago: Optional[float] = None  # also set while a job is completing
     aliases: Sequence[str] = ()  # other names: an array task's, or a SLUID
     group: str = ""  # jobs of one group carry each other's ids
+    asks_for: str = ""  # a hostlist of the nodes that a waiting job must have
 
 
 class JobList(NamedTuple):
@@ -75,6 +76,7 @@ class Scheduler(abc.ABC):
     name = ""  # the value of reaper_scheduler
     traces: Traces
     has_server_hooks = False
+    filters_by_user = False  # so ``live_jobs_of`` is cheap enough for every node of a sweep
     hooks_may_wait = False  # otherwise the epilog returns at once, and finishes in the background
     has_launchers = False  # nodes may share the directories of its hooks
     refusal_drains = False  # the scheduler itself drains a node whose prolog refuses a job
@@ -105,6 +107,10 @@ class Scheduler(abc.ABC):
     def ended_runs(self, question: EndedRuns) -> JobList:
         """Ask accounting. A requeued job has a Job for each of its ended runs."""
         raise ReaperError(f"the accounting of {self.name} is not read")
+
+    def live_jobs_of(self, uids: Collection[int]) -> JobList:
+        """On a node, list at least these users' jobs that have not ended. Ages may be left out."""
+        return self.jobs()
 
     @abc.abstractmethod
     def nodes(self) -> List[Node]:
@@ -156,8 +162,8 @@ class Scheduler(abc.ABC):
         return True
 
     @classmethod
-    def shows_every_job(cls, had_a_note: bool) -> bool:
-        """Inside an epilog, whether each job of this node has a daemon, a job file or the prolog's note here."""
+    def shows_every_job(cls) -> bool:
+        """Inside an epilog, whether each job of this node has a daemon or a job file here."""
         return False
 
     def is_starting(self, job: str) -> bool:
@@ -167,6 +173,11 @@ class Scheduler(abc.ABC):
     def check_right_to_drain(self, for_image: bool) -> List[str]:
         """On a node, return what the admin must do before a hook can take it out of service."""
         return []
+
+    @classmethod
+    def local_names(cls) -> List[str]:
+        """Inside a hook, return the short names that the scheduler may have for this node, without asking it."""
+        return [short_name(os.uname().nodename)]
 
     def local_node(self) -> str:
         """Inside a hook, return the scheduler's name for this node."""

@@ -74,7 +74,7 @@ class OpenPBS(Scheduler):
         return pbs.has_client(commands) and pbs.is_openpbs(commands)
 
     @classmethod
-    def shows_every_job(cls, had_a_note: bool) -> bool:
+    def shows_every_job(cls) -> bool:
         return bool(cls.job_files())  # the ending job's own file proves that they can be read
 
     @classmethod

@@ -87,6 +87,7 @@ def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age:
         waiting=waiting,
         restarts=0 if is_array else restarts,
         age=None if waiting or age is None or age < 0 else age,
+        asks_for=",".join(_named_hosts(attributes)) if waiting else "",
     )
 
 
@@ -136,6 +137,12 @@ def node(name: str, host: str, state: str, note: str, queues: Sequence[str], fea
         partitions=queues,
         features=features,
     )
+
+
+def _named_hosts(attributes: Mapping[str, str]) -> List[str]:
+    """As in ``nodes=n1:ppn=2+n2`` and ``select=1:host=n1+1:vnode=n2[0]``."""
+    request = "+".join(attributes.get(f"Resource_List.{name}", "") for name in ("nodes", "select", "host"))
+    return re.findall(r"(?:^|\+|host=|vnode=)([A-Za-z][A-Za-z0-9_.-]{0,254})(?=$|[:+\[])", request)
 
 
 def _owner(attributes: Mapping[str, str]) -> str:

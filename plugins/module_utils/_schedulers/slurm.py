@@ -3,14 +3,14 @@
 import os
 import re
 import time
-from typing import Dict, List, Optional, Sequence, Set, Tuple
+from typing import Collection, Dict, List, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
 from .._judge.traces import Traces
 from .._site_files import SiteFiles
 from .._text import printable, shorten
 from . import reasons, sacct, slurm_hooks
-from .base import EndedRuns, HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name
+from .base import EndedRuns, HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name, short_name
 from .commands import Commands
 
 # Any other word, and new ones appear, is a live job's.
@@ -34,6 +34,7 @@ _JOB_FIELDS = (
     "StartTime",
     "EndTime",
     "NodeList",
+    "ReqNodes",
 )
 _NODE_FIELDS = ("NodeList", "NodeHost", "NodeAddr", "StateComplete", "PartitionName", "Features", "Reason")
 _FIELD, _RECORD = "\x1f", "\x1e"  # a reason may hold "|" and newlines
@@ -94,6 +95,7 @@ class Slurm(Scheduler):
 
     hooks_may_wait = True
     has_launchers = True
+    filters_by_user = True
     refusal_drains = True
 
     @classmethod
@@ -149,6 +151,13 @@ class Slurm(Scheduler):
             id_form=id_form,
             clock=now,
         )
+
+    def live_jobs_of(self, uids: Collection[int]) -> JobList:
+        """One request, which the controller answers without going through the other users' jobs."""
+        layout, users = ",".join(f"{field}:|" for field in _JOB_FIELDS), ",".join(map(str, sorted(uids)))
+        listing = self._commands.run(*_SQUEUE, "--user", users, "--Format", layout)
+        has_token = bool(os.environ.get("SLURM_JWT"))
+        return JobList(parse_jobs(listing, None), caller_name(), not has_token, "SLURM_JWT is set" * has_token)
 
     def _sluids(self, filters: Sequence[str]) -> Optional[str]:
         """Return None from a client that is older than slurmctld. Processes in a SLUID's cgroup are then unknown."""
@@ -230,14 +239,14 @@ class Slurm(Scheduler):
         return ""
 
     @classmethod
-    def shows_every_job(cls, had_a_note: bool) -> bool:
-        """An epilog must not ask the controller, so only a flag in slurm.conf itself counts, and none in an Include."""
+    def shows_every_job(cls) -> bool:
+        """Only a flag in slurm.conf itself counts, and none in an Include."""
         try:
             with open(os.environ.get("SLURM_CONF", "/etc/slurm/slurm.conf"), encoding="latin-1") as file:
                 flags = "".join(re.findall(r"(?im)^\s*PrologFlags\s*=\s*([\w,]*)", file.read())[-1:]).lower()
         except OSError:
             return False
-        return "contain" in flags or (had_a_note and "alloc" in flags)
+        return "contain" in flags
 
     def is_starting(self, job: str) -> bool:
         """Without PrologFlags=Alloc, a node's prolog runs at the job's first step there, which may be hours in."""
@@ -245,6 +254,10 @@ class Slurm(Scheduler):
             return True
         listing = self._commands.run(*_SQUEUE, "--jobs", job, "--Format", "BatchFlag:|,BatchHost:|")
         return ["1", self.local_node()] in _rows(listing, 2)
+
+    @classmethod
+    def local_names(cls) -> List[str]:
+        return [*super().local_names(), short_name(os.environ.get("SLURMD_NODENAME", ""))]
 
     def local_node(self) -> str:
         return os.environ.get("SLURMD_NODENAME") or super().local_node()
@@ -260,7 +273,7 @@ def parse_jobs(listing: str, now: Optional[float]) -> List[Job]:
     for job_id, alias, *rest in _rows(listing, len(_JOB_FIELDS)):
         names.setdefault((job_id, *rest), []).append(alias)
     for fields, aliases in names.items():
-        job_id, group, state, user, uid, restarts, start, end, nodes = fields
+        job_id, group, state, user, uid, restarts, start, end, nodes, asks_for = fields
         if not (job_id.isdigit() and re.fullmatch("-?[0-9]+", uid) and restarts.isdigit() and state):
             raise _unexpected("|".join(fields))
         ended = state in FINAL_STATES
@@ -279,6 +292,7 @@ def parse_jobs(listing: str, now: Optional[float]) -> List[Job]:
                 ended_ago=_since(end, now) if ended or state == "COMPLETING" else None,
                 aliases=[alias for alias in dict.fromkeys(aliases) if alias != job_id and "[" not in alias],
                 group=group if group.isdigit() and group != "0" else "",
+                asks_for=asks_for if waiting else "",
             )
         )
     return jobs

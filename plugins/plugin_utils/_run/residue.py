@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils._judge.facts import LIVE
 from ...module_utils._policy import Policy
 from ...module_utils._residue.records import FOUND, ResidueRecord
+from ...module_utils._scan.residue.listing import time_for
 from ...module_utils._text import counted
 from .._settings.table import Settings
 from .state import Suspect
@@ -22,17 +23,20 @@ def scope(suspect: Suspect, settings: Settings, unread: Mapping[str, str] | None
         "jobs": [] if settings.match else None if jobs is None else list(jobs),
         "unread": dict(unread or suspect.summary["residue_summary"]["unread"]),
         "with_live": bool(settings.users),
+        "timeout": look_time(suspect, settings),
     }
 
 
 def look_time(suspect: Suspect, settings: Settings) -> float:
     seen = suspect.summary["residue_summary"]
-    return settings.residue_timeout if seen["owners"] or seen["jobs"] else 0
+    return time_for(settings.residue_timeout, len(seen["jobs"])) if seen["owners"] or seen["jobs"] else 0
 
 
 def removal_time(order: Mapping[str, Any]) -> float:
-    """A kill looks into the trees before and after it, and then removes them."""
-    return 3 * float(order.get("residue_timeout", Policy().residue_timeout)) if order.get("remove_residue") else 0
+    """A kill looks into the trees before and after it, waits for its turn, and removes them."""
+    if not order.get("remove_residue"):
+        return 0
+    return 4 * float(order["residue_scope"]["timeout"] or order.get("residue_timeout", Policy().residue_timeout))
 
 
 def has_work(records: Sequence[ResidueRecord]) -> bool:

@@ -29,7 +29,7 @@ def members(item: Item) -> Tuple[int, ...]:
 
 def remove(item: Item) -> None:
     """The kernel refuses to remove one that has a process."""
-    for directory, _, _ in os.walk(item.path, topdown=False):
+    for directory in [each for each, _, _ in os.walk(item.path, topdown=False)] or [item.path]:
         os.rmdir(directory)
 
 

@@ -36,6 +36,20 @@ def opened(path: str) -> Iterator[int]:
         os.close(descriptor)
 
 
+class Parents(contextlib.ExitStack):
+    """Keeps the last item's directory open, since the next item is nearly always in it too."""
+
+    _last = ("", 0)
+
+    def of(self, path: str) -> int:
+        directory = path.rpartition("/")[0]
+        if self._last[0] != directory:
+            self.close()
+            self._last = ("", 0)
+            self._last = (directory, self.enter_context(opened(directory)))
+        return self._last[1]
+
+
 def step(descriptor: int, name: str, flags: int = 0) -> int:
     """Open a directory from another, and close that one."""
     other = os.open(name, OPEN_DIRECTORY | flags, dir_fd=descriptor)

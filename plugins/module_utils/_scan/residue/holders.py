@@ -17,7 +17,7 @@ class Holders(NamedTuple):
     written: Set[File]  # those that some holder can write to
     segments: Dict[int, List[int]]
     sockets: Dict[str, List[int]]  # by the last part of the path that they are bound to
-    pinned: Dict[mounts.Place, str]
+    tables: Dict[int, mounts.Mounts]  # by a pid in each mount namespace that stays
     unread: List[int]
 
 
@@ -37,8 +37,8 @@ def read(snapshot: Snapshot, devices: Collection[str], doomed: Collection[int], 
         return {*filter(None, opened), *mapped}, set(segments if _link(pid, "ns/ipc") == own_ipc else ()), names
 
     found, unread = guard.read_all(pids, holdings, timeout)
-    lasting = (table for pid, table in tables.items() if pid not in doomed)
-    holders = Holders({}, set(), {}, {}, mounts.pinned(lasting), unread)
+    lasting = {pid: table for pid, table in tables.items() if pid not in doomed}
+    holders = Holders({}, set(), {}, {}, lasting, unread)
     for pid, (files, segments, names) in found.items():
         for file in {file for file, _ in files}:
             holders.files.setdefault(file, []).append(pid)

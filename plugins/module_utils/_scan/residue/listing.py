@@ -16,7 +16,7 @@ from .. import guard
 from ..evidence import Evidence
 from . import cgroups, logind, mounts, scratch, shm, sysv
 
-MAX_JOBS = 1000  # in a summary; the others count as live until these have gone
+_JOBS_IN_ONE_TIMEOUT = 20_000
 _DEFAULTS = tuple(Item("", "", "", 0, 0, 0))
 
 Answer = Union[List[Row], str]  # what one source holds, or why it could not be read
@@ -31,6 +31,7 @@ class Listing(NamedTuple):
 class ResidueSummary(TypedDict):
     owners: Dict[str, float]  # by uid, the age of the oldest item that names no job
     jobs: List[str]
+    job_owners: List[int]  # of the items that name a job
     unread: Dict[str, str]
     remove_ipc: bool
 
@@ -43,10 +44,16 @@ def summarize(listing: Listing) -> ResidueSummary:
             earliest[item.uid] = item.changed
     return {
         "owners": {str(uid): round(now - changed, 2) for uid, changed in earliest.items()},
-        "jobs": list(dict.fromkeys(item.job for item in listing.items if item.job))[:MAX_JOBS],
+        "jobs": list(dict.fromkeys(item.job for item in listing.items if item.job)),
+        "job_owners": sorted({item.uid for item in listing.items if item.job}),
         "unread": listing.unread,
         "remove_ipc": logind.removes_ipc(),
     }
+
+
+def time_for(residue_timeout: float, jobs: int) -> float:
+    """Return the time for each step on a node whose residue names so many jobs. Their number alone defeats no run."""
+    return residue_timeout * max(jobs / _JOBS_IN_ONE_TIMEOUT, 1)
 
 
 def list_all(policy: Policy, skipped: Optional[Mapping[str, str]] = None) -> Listing:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, Iterable, Mapping, NamedTuple, Tuple
+from typing import Dict, Iterable, List, Mapping, NamedTuple, Tuple
 
 IN_MEMORY = ("tmpfs", "ramfs", "rootfs", "devtmpfs", "hugetlbfs")
 # Only on these can one node see everything that holds a file.
@@ -17,9 +17,16 @@ class Mount(NamedTuple):
     root: str  # the part of the file system that it shows
     point: str
     kind: str
+    layers: Tuple[str, ...] = ()  # the paths that it is built on, as they were given to mount
 
     def place_of(self, path: str) -> Place:
         return self.device, self.root.rstrip("/") + path[len(self.point.rstrip("/")) :]
+
+    def path_of(self, place: Place) -> str:
+        """Return where it shows a place, or "" if it does not."""
+        root = self.root.rstrip("/")
+        is_shown = place[0] == self.device and place[1].startswith(root + "/")
+        return self.point.rstrip("/") + place[1][len(root) :] if is_shown else ""
 
 
 Mounts = Mapping[int, Mount]  # by id
@@ -32,10 +39,16 @@ def read(pid: object = "self") -> Dict[int, Mount]:
 
 def parse(table: bytes) -> Dict[int, Mount]:
     rows = (os.fsdecode(line).split(" ") for line in table.split(b"\n") if line)
-    return {
-        int(row[0]): Mount(int(row[1]), row[2], _unescape(row[3]), _unescape(row[4]), row[row.index("-", 6) + 1])
-        for row in rows
-    }
+    return {int(row[0]): _mount(row) for row in rows}
+
+
+def _mount(row: List[str]) -> Mount:
+    kind, source, options = (*row[row.index("-", 6) + 1 :], "", "")[:3]
+    layers = [_unescape(source)] if source.startswith("/") else []
+    for value in re.findall(r"(?:^|,)(?:lower|upper|work|data)dir\+?=([^,]+)", options):  # an overlay's
+        paths = re.findall(r"(?:\\.|[^:\\])+", _unescape(value))
+        layers += [re.sub(r"\\(.)", r"\1", path) for path in paths]
+    return Mount(int(row[1]), row[2], _unescape(row[3]), _unescape(row[4]), kind, tuple(layers))
 
 
 def pinned(tables: Iterable[Mounts]) -> Dict[Place, str]:

@@ -12,7 +12,7 @@ from .mounts import Mounts
 
 
 def find(template: Template, id_form: str, table: Mounts) -> List[Item]:
-    forms = {"{job}": f"(?P<job>{id_form})", "{user}": "(?P<user>.+?)"}
+    forms = {"{job}": f"(?P<job>{id_form})", "{user}": "(?P<user>.+?)", "{step}": "(?:[0-9]+|batch|extern|interactive)"}
     patterns = [
         "".join(forms.get(piece) or re.escape(piece) for piece in re.split(PLACEHOLDER, part))
         for part in template.parts

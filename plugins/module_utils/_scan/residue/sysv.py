@@ -62,6 +62,7 @@ def _item(form: str, row: Dict[str, int]) -> Item:
         inode=number,
         in_memory=True,
         holders=tuple(filter(None, (row.get("lspid", 0), row.get("lrpid", 0)))),
+        attached=max(row["atime"], row["ctime"]) + 1 if form == SEGMENT else 0,
         is_busy=bool(row.get("nattch")),
         doubt="" if row["cuid"] == row["uid"] else "another user made it",
     )

@@ -1,13 +1,17 @@
+import itertools
+import os
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from plugins.module_utils import _templates as templates
 from plugins.module_utils._errors import ReaperError
-from plugins.module_utils._judge.item import FILE, Item
+from plugins.module_utils._judge.item import FILE, TREE, Item
 from plugins.module_utils._policy import KINDS
 from plugins.module_utils._residue import records
-from plugins.module_utils._scan.residue import logind, mounts
+from plugins.module_utils._scan.residue import contents, logind, mounts, naming, trees
 from plugins.plugin_utils._settings import table
 
 
@@ -23,8 +27,9 @@ from plugins.plugin_utils._settings import table
         ("scratch/{job}", "not an absolute path"),
         ("/scratch/{job}*", "no wildcard"),
         ("/scratch/$USER/{job}", "no wildcard"),
-        ("/scratch/{jobid}", "only {job} and {user}"),
-        ("/scratch/{user}{job}", "not next to"),
+        ("/scratch/{jobid}", "only {job}, {user} and {step}"),
+        ("/scratch/{user}{job}", "next to another"),
+        ("/enroot/pyxis_{job}{step}", "next to another"),
     ],
 )
 def test_template_that_could_name_more_than_a_jobs_path_is_refused(template, complaint):
@@ -100,3 +105,57 @@ def test_remove_ipc_is_read_as_logind_reads_it(tmp_path, files, expected):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     assert logind.removes_ipc(str(tmp_path)) is expected
+
+
+def test_overlays_layers_are_read_with_their_escapes():
+    options = r"rw,lowerdir=/a\040b:/c\134:d::low,upperdir=/e\134\054f,workdir=/w,lowerdir+=/g,xino=off"
+    (mount,) = mounts.parse(f"6 5 0:9 / /merged rw - overlay none {options}\n".encode()).values()
+    assert mount.layers == ("/a b", "/c:d", "low", "/e,f", "/w", "/g")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_named"),
+    [
+        ("{}/a b/7", True),
+        ("--in={}//real/./7/", True),
+        ("PATH=/bin:{}/link/deep/er/and/deep/er/than/eight", True),
+        ("cat <'{}/real/missing/../7'", True),
+        ("link/../7", True),
+        ("OUT=real/7", True),
+        ("{}/real/70", False),
+        ("{}/real", False),
+        ("{}/loop/7", False),
+    ],
+)
+def test_path_is_named_however_it_is_spelt(tmp_path, text, is_named):
+    (tmp_path / "real/7").mkdir(parents=True)
+    for name, target in {"link": "real/7", "a b": tmp_path / "real", "loop": "loop"}.items():
+        (tmp_path / name).symlink_to(target)
+    view = naming.View({1: mounts.Mount(0, "8:1", "/", "/", "ext4")}, os.geteuid())
+    paths = naming.spellings(text.format(tmp_path), str(tmp_path))
+    reached = {place for path in paths for place in view.reach(path, os.getpid())}
+    assert (("8:1", f"{tmp_path}/real/7") in reached) == is_named
+
+
+def test_huge_tree_leaves_the_others_their_time(tmp_path, monkeypatch):
+    sizes = {"1": 9000, "2": 3, "3": 1500}
+    for name, size in sizes.items():
+        (tmp_path / name).mkdir()
+        for number in range(size - 1):
+            (tmp_path / name / str(number)).touch()
+    top = os.open(tmp_path, os.O_RDONLY)
+    mount = mounts.identify(top)[0]
+    os.close(top)
+    items = [
+        Item("scratch", TREE, str(path), os.geteuid(), 0, 0, inode=path.stat().st_ino, mount=mount)
+        for path in map(tmp_path.joinpath, sizes)
+    ]
+    clock = SimpleNamespace(monotonic=itertools.count().__next__)  # a second for each entry
+    for module in (contents, trees):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(contents, "_GROWTH", 2)
+
+    found = list(contents.read(items, 8000).values())
+
+    assert [(each.doubt, len(each.inodes)) for each in found[1:]] == [("", 3), ("", 1500)]
+    assert (found[0].doubt, len(found[0].inodes) >= 2000) == (trees.TOO_LARGE, True)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from plugins.module_utils._errors import ReaperError
 from plugins.module_utils._schedulers import slurm
 
-LINE = "22|18_1|N/A|RUNNING|alice|2001|1|1000|9000|n[1-2]|\n"
+LINE = "22|18_1|N/A|RUNNING|alice|2001|1|1000|9000|n[1-2]||\n"
 
 
 class Answers:
