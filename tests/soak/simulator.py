@@ -47,7 +47,7 @@ class Answers:
         config = f"Configuration data as of {at(ANSWERED_AT)}\nClusterName = lab\nPrivateData = none\n"
         self._outputs = {"scontrol": config + "SlurmUser = root(0)\nSLURM_VERSION = 24.11.7\n"}
         self._outputs["squeue"] = "".join(
-            f"{job}|{job}|N/A|{state}|{NAMES[uid]}|{uid}|{restarts}|{at(began)}|{at(ended)}|{','.join(nodes)}|\n"
+            f"{job}|{job}|N/A|{state}|{NAMES[uid]}|{uid}|{restarts}|{at(began)}|{at(ended)}|{','.join(nodes)}||\n"
             for job, state, uid, restarts, began, ended, nodes in history.listing
         )
         if history.has_accounting:
