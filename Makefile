@@ -13,9 +13,9 @@ ROOT_PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-clie
 TRIXIE_PACKAGES := $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-systemd libpam-slurm-adopt busybox-static \
 	openmpi-bin slurmdbd mariadb-server-core mariadb-client-core redis-server pdsh screen
 
-.PHONY: test quick lint demo lab bench soak docs packages roots clean
+.PHONY: test quick lint demo lab bench soak scorecard docs packages roots clean
 # build-root builds one only if it lacks a package.
-.PHONY: .dev/roots/trixie .dev/roots/sid
+.PHONY: .dev/roots/trixie .dev/roots/sid .dev/roots/scorecard
 
 # Three on two cores, because a scene waits for Slurm about a third of its time.
 test: lint packages roots .dev/oldest/done
@@ -42,6 +42,9 @@ bench: .dev/venv/done packages
 
 soak: .dev/venv/done packages
 	@python -m tests.soak $(ARGS)
+
+scorecard: .dev/venv/done .dev/programs/done .dev/apptainer/done packages .dev/roots/scorecard
+	@python -m tests.scorecard $(ARGS)
 
 docs: .dev/venv/done
 	python -m tools.reference
@@ -70,8 +73,21 @@ clean:
 	$(@D)/bin/pip install --quiet ansible-core
 	touch $@
 
+.dev/programs/done: tests/scorecard/requirements.txt
+	$(NEWEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --upgrade --requirement $<
+	touch $@
+
+.dev/apptainer/done:
+	@command -v micromamba >/dev/null || { echo "Install micromamba: Apptainer comes from conda-forge." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge apptainer
+	touch $@
+
 .dev/roots/trixie:
 	tools/build-root $@ trixie $(TRIXIE_PACKAGES) docker.io docker-cli podman crun uidmap promtool
+
+.dev/roots/scorecard:
+	tools/build-root $@ trixie $(TRIXIE_PACKAGES) mpich parallel postgresql-17
 
 # Debian's unstable suite is sometimes broken. Its tests are then skipped, and say so.
 .dev/roots/sid:

@@ -35,6 +35,7 @@ CONFIG = {
 
 class SlurmCluster(Cluster):
     inventory = "/etc/cluster.slurm.yml"
+    cpus = 16
 
     def __init__(
         self,
@@ -79,7 +80,7 @@ class SlurmCluster(Cluster):
     def etc(self):
         nodes = [
             f"NodeName={name} NodeHostname={host} NodeAddr={self.hosts[host].address if host != name else host} "
-            f"CPUs=16 Features={'gpu,ib' if host == 'n2' else 'ib'}"
+            f"CPUs={self.cpus} Features={'gpu,ib' if host == 'n2' else 'ib'}"
             for host, name in self.node_names.items()
         ]
         partitions = [
