@@ -15,7 +15,7 @@ from .links import Links, pack
 from .reader import Reader
 
 Saved = Mapping[str, SavedVerdict]
-_MAX_LOOKUPS = 64  # the controller knows the addresses of all nodes that it has scanned without any
+_MAX_LOOKUPS = 64  # the scanned nodes report their addresses, and an address that stays unknown can only spare
 
 
 class Assessor:
@@ -63,9 +63,8 @@ class Assessor:
         services = services_of(self._case) if self._case else []
         if not (self._case and services):
             return None
-        peers = {link.peer for each in services for link in each.links}
-        unknown = sorted(each for each in peers if not self._case.view.is_a_node(each))
-        names = self.reader.peer_names(unknown[:_MAX_LOOKUPS])
+        peers = sorted({link.peer for each in services for link in each.links})
+        names = self.reader.peer_names(peers[:_MAX_LOOKUPS])
         return pack(services, self.evidence.processes, names, peers_of_live_work(self._case))
 
     def judge_newborn(

@@ -46,7 +46,7 @@ class Matching:
         self._groups = list(range(len(self._services)))
         self._uses: Set[Tuple[int, int]] = set()  # a client and its server, where they are not of one group anyway
         self._clients: List[_End] = []  # the connections from other hosts that did not cancel out
-        self._unseen_servers: Dict[int, str] = {}  # by service, a node outside the run that it is a client of
+        self._unseen_servers: Dict[int, str] = {}  # by service, a host outside the run that it is a client of
         for part in range(PARTS):
             self._match(part)
 
@@ -106,7 +106,7 @@ class Matching:
             if where & INCOMING:
                 self._clients.append(end)
             elif not where & TO_A_DAEMON and self._may_hide_a_service(end):
-                self._unseen_servers[own] = self._node_at(end) or ""
+                self._unseen_servers[own] = self._node_at(end) or end.address
 
     def _join(self, client: int, server: int) -> None:
         one, other = self._services[client][1], self._services[server][1]
@@ -180,7 +180,7 @@ class Matching:
         """It may be a worker whose scheduler is on a node that was not judged, with a live client that nobody saw."""
         node, (own, row) = self._node_at(end), self._services[end.service]
         has_a_job = own.facts.busy is None or row["uid"] in own.facts.running
-        if node not in self._around.unjudged:
+        if not (node in self._around.unjudged if node else self._around.unjudged):  # any of those may have that address
             return False
         return has_a_job or node in self._around.busy or end.address in own.links["used_peers"].split()
 

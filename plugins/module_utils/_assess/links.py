@@ -26,7 +26,7 @@ class ServiceRow(TypedDict):
 class Links(TypedDict):
     services: List[ServiceRow]
     peers: str  # addresses, with spaces between them
-    names: Dict[str, List[str]]  # the short names of those addresses that the node was not told of
+    names: Dict[str, List[str]]  # the short names of the first few
     used_peers: str  # those of them of which this node's live work is a client
     parts: List[str]
     incoming: str  # the marks of the connections that other hosts have opened, end to end

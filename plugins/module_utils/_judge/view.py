@@ -133,10 +133,7 @@ class NodeView:
     def came_from_a_node(self, process: Process) -> bool:
         """Whether its ssh session is known to have come from a compute node."""
         peers = self.origin(process).peers
-        return bool(peers) and all(map(self.is_a_node, peers))
-
-    def is_a_node(self, address: str) -> bool:
-        return self._is_among(address, self.facts.nodes)
+        return bool(peers) and all(self._is_among(peer, self.facts.nodes) for peer in peers)
 
     def may_be_a_persons_connection(self, process: Process) -> bool:
         """Whether its ssh connection is up, and comes from outside the compute nodes or from where its owner is.

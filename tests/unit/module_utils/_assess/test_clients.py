@@ -91,6 +91,12 @@ def test_client_of_a_live_jobs_server_goes_unless_that_node_was_not_judged():
     assert fates(nodes, links, unjudged=["n2"], busy=())[0][10] == ""
 
 
+@pytest.mark.parametrize(("unjudged", "stays"), [(["n2"], True), ([], False)])
+def test_unknown_address_may_be_that_of_a_node_that_was_not_judged(unjudged, stays):
+    rules, _ = fates({"n1": [process(10, job="5")]}, [("n1", 10, "10.9.0.2", 70)], unjudged=unjudged, jobs=[job("7")])
+    assert bool(rules[10]) == stays
+
+
 @pytest.mark.parametrize(("host", "stays"), [("n2", True), ("n3", False), ("192.0.2.1", True)])
 def test_client_that_connects_during_the_grace_counts_unless_its_host_is_known_to_be_idle(host, stays):
     rules, _ = fates({"n1": [process(10, job="5")]}, [("n3", 30, "n1", 10)], late=[(host, 70, "n1", 10)])
