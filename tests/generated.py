@@ -78,7 +78,8 @@ def reply_of(module, name, options, more=(), always_answers=False):
     if options.get("summary_only"):
         return {**reply, **summaries.summarize(snapshot, POLICY)}
     verdicts = ASSESSOR.judge(snapshot, facts_from(options["facts"]), {})
-    held = {"cpu_seconds": 900.0, "memory": 700 << 20, "frees": 700 << 20, "gpus": ["/dev/nvidia0"] * (number % 3 == 0)}
+    gpus = ["/dev/nvidia0"] * (number % 3 == 0)
+    held = {"cpu_seconds": 900.0, "memory": 700 << 20, "frees": 700 << 20, "gpus": gpus, "gpus_used": gpus}
     records = [
         {**bare_record(snapshot.processes[pid], each, USERS, NOW), **held}
         for pid, each in verdicts.items()

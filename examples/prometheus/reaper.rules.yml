@@ -38,7 +38,17 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "Processes that could not be killed hold {{ $value }} GPUs."
+          summary: "Processes that could not be killed hold up to {{ $value }} GPUs."
+
+      - alert: ReaperMuchRemains
+        expr: >-
+          sum without (rule) (reaper_node_remaining_gpus{mode="cleanup"}) > 0
+          or sum without (rule) (reaper_node_remaining_cores{mode="cleanup"}) >= 1
+          or sum without (rule) (reaper_node_remaining_memory_bytes{mode="cleanup"}) >= 4 * 2^30
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "What remains on {{ $labels.node }} has held a GPU, a core or 4 GiB for six hours. See the report."
 
       - alert: ReaperHooksMissingOrStale
         expr: reaper_nodes_hooks{mode="cleanup", state=~"missing|stale"} > 0

@@ -82,8 +82,9 @@ options:
     description:
       - JMESPath expressions over the process record. A match is spared, with its children.
       - The node's Python needs the package jmespath, unless O(library) brings it.
+      - An item may also be a dictionary with the expression in C(rule), a last day in C(until), and a C(reason).
     type: list
-    elements: str
+    elements: raw
     default: []
   library:
     description: The controller's copy of jmespath. The collection's roles pass it, and its layout is theirs alone.
@@ -133,9 +134,11 @@ options:
     elements: str
     default: []
   keep_residue:
-    description: JMESPath expressions over a residue record. A match stays. This needs jmespath on the node.
+    description:
+      - JMESPath expressions over a residue record. A match stays. This needs jmespath on the node.
+      - An item may also be a dictionary with the expression in C(rule), a last day in C(until), and a C(reason).
     type: list
-    elements: str
+    elements: raw
     default: []
   residue_min_age:
     description: Seconds since its last change before residue may go.

@@ -72,6 +72,8 @@ summary:
   description:
     - Sums in C(all), for each of C(users) and C(nodes), and in C(trend) for each period of C(trend_step) seconds.
     - Each has C(name), C(events), C(kinds), C(jobs), C(nodes), C(core_hours), C(gpu_hours), C(memory) and C(disk).
+    - The hours are upper bounds where C(core_hours_at_most) or C(gpu_hours_at_most) is true.
+    - C(won_back), and for a pilot C(would_win_back), have C(cores), C(memory), C(disk), C(gpus) and C(gpu_files).
     - C(sources) counts the events of the sweeps, the epilog and the prolog.
   returned: success
   type: dict

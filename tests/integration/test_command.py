@@ -76,6 +76,8 @@ def test_command_gives_a_sweeps_verdicts_and_never_calls_live_work_a_leftover(bu
     assert text.startswith("n3: 2 leftovers, 1 stray, holding ")
     assert re.search(rf"\nleftover +{job} +alice +{odd.pid} .* sleep 7002 \\x1b\[31m\\nx", text)
     assert re.search(r"\nleftover +- +bob +shm .* 1 MiB +/dev/shm/data", text)
+    assert ", 1 spared or unknown process remaining, holding " in text.splitlines()[0]
+    assert re.search(rf"such as {precious.pid}, .*\n +site rule: .*precious.*; it goes once the rule", text)
     assert f"SLURM_JOB_ID={job}; the job is COMPLETED" in run(node, f"explain {leftover.pid}", "alice").stdout
     assert re.search(r"spared by: .*precious", run(node, f"explain {precious.pid}").stdout)
 

@@ -233,9 +233,9 @@ def test_gpu_that_no_live_job_claims_is_shown_and_drains_its_node_until_it_is_fr
 
     audit = site.play("audit")
 
-    assert re.search(rf"n1 +{live} +alice +live +\d+ [KM]iB +gpu1 ", audit.output)
-    assert re.search(r"n1 +900 +root +spared +\d+ [KM]iB +gpu0 ", audit.output)
-    assert "spared: service, holds 1 GPU" in audit.output
+    assert re.search(rf"n1 +{live} +alice +live +\d+ [KM]iB +open: gpu1 ", audit.output)
+    assert re.search(r"n1 +900 +root +spared +\d+ [KM]iB +open: gpu0 ", audit.output)
+    assert re.search(r"1 device file open .* spared: service", audit.output)
 
     drained = site.play("cleanup")
 

@@ -80,7 +80,7 @@ def test_kills_by_the_epilog_and_by_sweeps_are_each_found_once(build):
     assert 'reaper_events_total{mode="cleanup",kind="kill",source="sweep"} 3\n' in metrics
 
     answer = lab.play("history", "--limit", "n1,n2", reaper_users="alice", reaper_since="1 hour")
-    assert "reaper history of user alice, node n[1-2]: 1 event\n" in answer.output
+    assert "reaper history of user alice, node n[1-2]: 1 event, " in answer.output
     assert "=1+1 <b>bold</b>" in answer.output
     (row,) = csv.DictReader((answer.report_dir / "history.csv").read_text().splitlines())
     (event,) = json.loads((answer.report_dir / "history.json").read_text())["events"]

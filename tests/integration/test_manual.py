@@ -41,7 +41,7 @@ def test_readme_and_quick_start_work_as_written(build, user):
     for block in manual.blocks("docs/quickstart.md"):
         if block.language == "sh" and "systemctl" not in block.text:  # test_systemd.py follows that one
             output = follow("reaper", block.text)
-            assert output.splitlines().count("OK") == block.text.count("ansible-playbook")
+            assert sum(line.startswith("OK") for line in output.splitlines()) == block.text.count("ansible-playbook")
             assert "TASK" not in output
         elif "hosts:" in block.text:
             assert "reaper cleanup of 1 node: 1 clean" in follow("reaper", f"ansible-playbook {block.file}")

@@ -374,3 +374,17 @@ def test_containers_and_what_holds_a_gpu_are_shown(show, report):
     page.click("#tabs >> text=Holders 1")
     assert column(page, "Name") == ["nv-hostengine[5]"]
     assert cut_off(page) == []
+
+
+def test_what_remains_is_listed_with_the_command_that_ends_it(show, report):
+    small = copy.deepcopy(first_nodes(report, 3))
+    small["nodes"][1]["remaining"][0].update(gpus=8, gpu_files=8, why=HOSTILE, command="ansible-playbook -e x=y")
+    page = show(small, PHONE)
+
+    page.click(".tiles >> text=remaining")
+    assert (column(page, "Node"), column(page, "GPUs")) == (["n00001"], ["8 device files open"])
+    use(page, "Evidence")
+    assert HOSTILE in page.inner_text("tr.evidence")
+    use(page, "Copy the command that ends it now")
+    assert copied(page) == "ansible-playbook -e x=y"
+    assert cut_off(page) == []

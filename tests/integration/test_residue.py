@@ -130,7 +130,8 @@ def test_sweep_reports_previews_and_removes_what_idle_users_left(lab):
     assert not host.path(f"/sys/fs/cgroup/freezer/slurm/uid_2001/job_{ended}").exists()
     assert host.path("/home/alice/precious").exists()
     assert (names(busy), names(busy, "/tmp/scratch"), sysv_owners(busy)) == (["closed"], [suspended], ["alice"])
-    assert "other users may use it" in result.output
+    assert any("other users may use it" in each["evidence"] for each in result.report["residue"])
+    assert "small residue: " in result.output
     assert "removed scratch uid=2001" in host.syslog
     lab.assert_untouched(bobs_job, sleeper)
 

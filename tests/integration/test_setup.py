@@ -29,7 +29,8 @@ def files_of(host):
 )
 def test_what_a_job_started_over_ssh_is_gone_when_it_ends(build, request, old):
     lab = build(ProctrackType="proctrack/cgroup", PrologFlags="Alloc")
-    variables = {"reaper_ssh_tagging": True, "reaper_spare": "contains(command, 'precious')"}
+    rules = [{"rule": "contains(command, 'precious')", "until": "2999-01-01"}, {"rule": "pid", "until": "2020-01-01"}]
+    variables = {"reaper_ssh_tagging": True, "reaper_spare": rules}
     if old:
         python = request.getfixturevalue("python36")
         variables.update(core=request.getfixturevalue("oldest"), ansible_python_interpreter=str(python))

@@ -6,6 +6,7 @@ from plugins.module_utils._entry import history
 from plugins.module_utils._history.events import Event
 
 NO_NEWS = {"admins": [], "owners": [], "min_uid": 1000, "troubles": {}, "settled": {}, "claim_for": 600}
+NO_NEWS.update(remaining={}, seen_whole=[])
 
 
 def kill(pid, ago=60, **fields):

@@ -66,6 +66,7 @@ def test_page_names_only_real_variables_and_files(page):
     metrics = ("last_run_", "nodes", "node_", "processes", "won_back_", "still_held_", "stuck_jobs", "report_version")
     metrics += (
         "events_total",
+        "remaining_processes",
         "history_ok",
         "notices_unsent",
         "containers",

@@ -1,6 +1,6 @@
 """Which ended jobs had a node, and when: from the job list, from accounting, and from the epilog's notes."""
 
-from typing import Collection, Dict, FrozenSet, Iterable, List, NamedTuple, Tuple
+from typing import Collection, Dict, FrozenSet, Iterable, List, NamedTuple, Optional, Tuple
 
 from .._judge.facts import ENDED, LIVE
 from .._scan.summaries import Summary
@@ -26,10 +26,28 @@ class Allocations:
         self._index, self._since_the_scan = index, since_the_scan
         self._listings = [index.listing]
         self._by_user: Dict[User, Dict[str, List[Run]]] = {}  # and then by node
+        self._ends: Optional[Dict[str, float]] = None  # by job
 
     def add(self, accounted: JobList) -> None:
         self._listings.append(accounted)
         self._by_user.clear()
+        self._ends = None
+
+    def ends(self, summary: Summary, jobs: Iterable[str]) -> Dict[str, float]:
+        """Return the least time from the end of each job's last run to a node's scan, where it is known."""
+        clock = self._index.listing.clock
+        if clock is None:
+            return {}
+        if self._ends is None:
+            self._ends = dict(sorted(each for listing in self._listings for each in self._ends_in(listing)))
+        noted = dict(sorted((note["job"], note["end"]) for note in summary["allocations"]))
+        ends = {job: self._ends.get(job) or noted.get(job) for job in jobs}
+        return {job: round(max(clock - self._since_the_scan - end, 0)) for job, end in ends.items() if end}
+
+    def _ends_in(self, listing: JobList) -> Iterable[Tuple[str, float]]:
+        for job in listing.jobs:
+            if job.ended and job.ended_ago is not None and listing.clock and self._has_ended(job, job.ended_ago):
+                yield job.id, listing.clock - job.ended_ago
 
     def on(self, summary: Summary, names: Collection[str], user: User) -> List[Tuple[Run, float, float]]:
         """Return a user's ended runs on a node, each with the ages, at the node's scan, of its start and its end."""

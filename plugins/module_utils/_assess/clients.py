@@ -72,14 +72,21 @@ class Matching:
             for client, server in sorted(self._uses)
             if client in reasons and server not in kept
         )
+        used: Dict[int, str] = {}
         for end in self._clients:
-            why = "" if end.service in kept else self._why_live(end, answers)
+            why = "" if end.service in kept or end.service in used else self._why_live(end, answers)
             if why:
-                kept[end.service] = why
+                used[end.service] = why
         for at, node in self._unseen_servers.items():
-            kept.setdefault(at, f"may be part of a service on {node}, which this run has not judged")
+            used.setdefault(at, f"may be part of a service on {node}, which this run has not judged")
+        overruled = {at: why for at, why in used.items() if self._services[at][1]["is_overruled"]}
+        overruled.update((at, "") for at, (_, row) in enumerate(self._services) if row["was_in_use"])
+        kept.update(
+            (at, why) for at, why in used.items() if at not in kept and not self._services[at][1]["is_overruled"]
+        )
         self._spread(kept)
-        return {node.name: self._use_of(node, first, kept) for node, first in zip(self._nodes, self._first)}
+        self._spread(overruled)
+        return {node.name: self._use_of(node, first, kept, overruled) for node, first in zip(self._nodes, self._first)}
 
     def _match(self, part: int) -> None:
         waiting: Dict[int, Tuple[int, int, int]] = {}  # by digest: the node, the service and the link's second number
@@ -144,13 +151,14 @@ class Matching:
                     kept[other] = kept[at]
                     todo.append(other)
 
-    def _use_of(self, node: LinkedNode, first: int, kept: Mapping[int, str]) -> RemoteUse:
-        rows = enumerate(node.links["services"], first)
+    def _use_of(self, node: LinkedNode, first: int, kept: Mapping[int, str], overruled: Collection[int]) -> RemoteUse:
+        rows = list(enumerate(node.links["services"], first))
         idle = [each for each in node.links["peers"].split() if self._place(each, node) not in self._around.busy]
         return RemoteUse(
             kept={key: kept[at] for at, row in rows if at in kept for key in row["keeps"]},
             cleared=node.links["incoming"],
             idle_peers=" ".join(idle),
+            overruled=[key for at, row in rows if at in overruled for key in row["keeps"]],
         )
 
     def _why_live(self, end: _End, answers: Mapping[str, PeerReply]) -> str:

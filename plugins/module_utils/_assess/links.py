@@ -19,6 +19,8 @@ class ServiceRow(TypedDict):
     age: float
     objection: str
     is_in_use: bool
+    is_overruled: bool
+    was_in_use: bool
     keeps: List[str]  # process ids
     keeps_services: List[int]  # indexes
 
@@ -55,6 +57,8 @@ def pack(
                 "age": round(each.age, 1),
                 "objection": each.objection,
                 "is_in_use": each.is_in_use,
+                "is_overruled": each.is_overruled,
+                "was_in_use": each.was_in_use,
                 "keeps": [processes[pid].id for pid in each.keeps],
                 "keeps_services": sorted({service_of[pid] for pid in each.keeps if pid in service_of}),
             }

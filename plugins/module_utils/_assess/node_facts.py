@@ -70,7 +70,8 @@ def in_epilog(snapshot: Snapshot, job_ids: Sequence[str], cluster: str, other_ow
         for seen, job in facts.jobs.items()
         if any(same_job(seen, each) for each in job_ids)
     }
-    return facts._replace(jobs=jobs, oldest_job=dict.fromkeys(other_owners, FOREVER), cluster=cluster, in_epilog=True)
+    others = dict.fromkeys(other_owners, FOREVER)
+    return facts._replace(jobs=jobs, oldest_job=others, cluster=cluster, in_epilog=True, ends={job_ids[0]: 0})
 
 
 def check_caller(summary: Summary, index: JobIndex) -> None:

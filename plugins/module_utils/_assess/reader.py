@@ -2,6 +2,7 @@
 
 from typing import Collection, Dict, Iterable, List, Mapping, Optional, Sequence, Set
 
+from .._exemptions import in_force
 from .._judge.record import bare_record
 from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Connections, Description, Process, Snapshot
@@ -20,7 +21,7 @@ class Reader:
     def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
         self.policy = policy
         self.managers = Managers(policy, blocked)
-        self.site_rules = SiteRules(policy.spare)
+        self.site_rules = SiteRules(in_force(policy.spare))
         self._servers = Patterns(policy.shared_servers)
         self._labels: Dict[str, Description] = {}
         self._hung_paths: Set[str] = set()

@@ -7,7 +7,7 @@ from .._judge.snapshot import Description, Process
 from .._judge.units import SYSTEMD, owner_of
 from .._judge.verdicts import KILLABLE, Verdict
 from .._policy import Policy
-from .._scan import freeable, names, proc, resources
+from .._scan import freeable, gpu_drivers, names, proc, resources
 
 
 def records(
@@ -19,7 +19,8 @@ def records(
 ) -> List[Record]:
     """Details are slow to read, so by default only killable processes get them."""
     users = users_of(processes, policy)
-    gpus = resources.gpus(processes, policy)
+    account = gpu_drivers.ask(policy.read_timeout) if processes and detailed is None else gpu_drivers.Account()
+    gpus = resources.gpu_use(processes, policy, account)
     killable = [each for each in processes if verdicts[each.pid].verdict in KILLABLE]
     details = resources.details(killable if detailed is None else detailed, policy.read_timeout)
     frees = freeable.read(killable if detailed is None else (), policy.read_timeout)
@@ -28,7 +29,8 @@ def records(
     for process, record in zip(processes, described):
         record["cpu_seconds"], record["memory"] = resources.usage(process)
         record["frees"] = frees.get(process.pid, 0)
-        record["gpus"], record["details"] = gpus.get(process.pid, []), details.get(process.pid, {})
+        record["gpus"], record["gpus_used"], record["gpu_files"] = gpus[process.pid]
+        record["details"] = details.get(process.pid, {})
     return described
 
 
@@ -46,6 +48,8 @@ def missing_from(record: Record) -> List[str]:
         "user": record["user"] == str(record["uid"]),
         "command": record["unreadable"] == "blocked" or len(record["command"]) >= proc.MAX_COMMAND,
         "gpus": record["unreadable"] == "denied",
+        "gpus_used": True,  # no driver is asked for a rule
+        "gpu_files": True,
         "details": not record["details"],
     }
     return [field for field, is_lacking in lacking.items() if is_lacking]

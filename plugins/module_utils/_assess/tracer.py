@@ -1,10 +1,10 @@
 """Adds to a node's facts what is needed to trace its untagged processes: their source nodes, and past allocations."""
 
-from typing import Callable, Collection, Dict, Iterable, List, Mapping, NamedTuple, Optional, Set
+from typing import Callable, Collection, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Set, Tuple
 
 from .._errors import ReaperError
 from .._hostlist import fold
-from .._judge.facts import Allocation, Facts
+from .._judge.facts import ENDED, Allocation, Facts
 from .._scan.summaries import OriginRow, Summary
 from .._schedulers.base import EndedRuns, JobList
 from .allocations import Allocations
@@ -22,6 +22,7 @@ class Scanned(NamedTuple):
     facts: Facts
     clock_margin: float
     kill_by_allocation: bool
+    needs_ends: bool = False  # of its ended jobs
 
 
 class Tracer:
@@ -48,13 +49,11 @@ class Tracer:
         users: Set[str] = set()
         names: Set[str] = set()
         oldest, fault = 0.0, ""
-        for node in (each for each in nodes.values() if each.kill_by_allocation):
-            known = self._allocations_on(node)
-            for row in self.candidates(node):
-                if not any(each.holds(row["uid"], row["oldest"], row["peers"]) for each in known):
-                    users.add(_user(row, node)[1] or str(row["uid"]))
-                    names.update(self.places.names_in_the_scheduler(node.names or ()))
-                    oldest = max(oldest, row["oldest"])
+        for node in nodes.values():
+            for uid, age in self._unsettled(node):
+                users.add(node.summary["users"].get(str(uid)) or str(uid))
+                names.update(self.places.names_in_the_scheduler(node.names or ()))
+                oldest = max(oldest, age)
         if users and accounting:
             try:
                 self._allocations.add(
@@ -64,12 +63,26 @@ class Tracer:
                 fault = str(error)
         return {key: self._completed(node)._replace(accounting_fault=fault) for key, node in nodes.items()}
 
+    def _unsettled(self, node: Scanned) -> Iterator[Tuple[int, float]]:
+        """Yield the uid and the age of each row that needs accounting."""
+        if node.kill_by_allocation:
+            known = self._allocations_on(node)
+            for row in self.candidates(node):
+                if not any(each.holds(row["uid"], row["oldest"], row["peers"]) for each in known):
+                    yield row["uid"], row["oldest"]
+        for seen in node.summary["jobs"] if node.needs_ends and node.names else ():
+            job = node.facts.jobs.get(seen["job"])
+            if job and job.status == ENDED and not self._allocations.ends(node.summary, [job.id]):
+                yield seen["uid"], seen["oldest"]
+
     def _completed(self, node: Scanned) -> Facts:
         summary, places = node.summary, self.places
         running = {user[0]: places.running(user) for user in users_of(summary).items()}
         sources = [
             (row, *each) for row in summary["origins"] for each in zip(row["peers"], places.sources(row, summary))
         ]
+        allocations = self._allocations_on(node) if node.kill_by_allocation else []
+        jobs = [*(each.id for each in node.facts.jobs.values()), *(each.job for each in allocations)]
         return node.facts._replace(
             running={uid: each for uid, each in running.items() if each},
             nodes=places.all_nodes() if node.names is not None else "",
@@ -82,7 +95,8 @@ class Tracer:
                 }
             ),
             dead_peers=sorted({peer for _, peer, source in sources if source and not places.is_up(source)}),
-            allocations=self._allocations_on(node) if node.kill_by_allocation else [],
+            allocations=allocations,
+            ends={**self._allocations.ends(summary, jobs), **node.facts.ends},
         )
 
     def _allocations_on(self, node: Scanned) -> List[Allocation]:

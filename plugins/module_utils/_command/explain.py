@@ -76,7 +76,8 @@ def lines(told: Explanation, found: Survey) -> List[str]:
 def _about(process: Record, found: Survey) -> List[str]:
     survivor = found.survivors.get(process["id"])
     fate = f"it has survived SIGKILL; {survivor}" if survivor else _FATES[process["verdict"]]
-    holds = [size(process["memory"]), f"{process['cpu_seconds']:.0f} s of CPU so far", *process["gpus"]]
+    holds = [size(process["memory"]), f"{process['cpu_seconds']:.0f} s of CPU so far", *process["gpus_used"]]
+    only_open = [each for each in process["gpus"] if each not in process["gpus_used"]]
     details = process["details"]
     return labelled(
         [
@@ -92,6 +93,7 @@ def _about(process: Record, found: Survey) -> List[str]:
             ("veto", ", ".join(process["vetoes"])),
             ("spared by", process["rule"]),
             ("holds", ", ".join(holds)),
+            ("has open", ", ".join(only_open)),
             ("GPU's use", process["gpu_use"]),
             ("ports", ", ".join(map(str, details.get("ports", ())))),
             ("open files", ", ".join(details.get("open_files", ()))),

@@ -7,7 +7,7 @@ from typing import List, Optional, Sequence
 
 from .._errors import ReaperError
 from .._history import node_log
-from .._history.events import Event
+from .._history.events import Event, overruling
 from .._judge.facts import same_job
 from .._text import size
 
@@ -32,8 +32,12 @@ def _about(event: Event) -> List[str]:
     when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(event.time))
     fields = (("user", event.user), ("job", event.job), ("pid", event.pid))
     who = "".join(f" {name}={value}" for name, value in fields if value)
-    held = [*(size(each) for each in (event.memory, event.disk) if each), *event.gpus]
-    more = filter(None, (event.signal, event.evidence, event.detail, "held " + ", ".join(held) if held else ""))
+    held = [*(size(each) for each in (event.memory, event.disk) if each), *event.gpus[: event.gpus_used]]
+    held += [f"{each} open" for each in event.gpus[event.gpus_used :]]
+    overruled = overruling(event.overruled, event.overruled_by)
+    more = filter(
+        None, (overruled, event.signal, event.evidence, event.detail, "held " + ", ".join(held) if held else "")
+    )
     subject = event.command if event.what == "process" else f"{event.what} {event.command}"
     return [
         f"{when}  {event.source}: {event.kind.replace('_', ' ')}{who}  {subject}".rstrip(),

@@ -2,7 +2,8 @@
 
 from typing import Any, Collection, Dict, List, Sequence, Tuple
 
-from .._holdings import Resources, freed_by_killing, held_by
+from .._assess.remaining import how_long, remains
+from .._holdings import Resources, freed_by_killing, gpu_words, held_by
 from .._judge.case import SILENT
 from .._judge.facts import LIVE
 from .._judge.gpus import UNCLAIMED
@@ -21,7 +22,7 @@ USUAL_FAILURES = ("survivors", "leftovers", "unknown")
 
 _VERDICTS = ("survivor", LEFTOVER, STRAY, UNKNOWN, SPARED, ZOMBIE, LIVE)
 _MAX_ROWS = 40
-_MAX_REASONS = 3
+_MAX_REMAINING = 5
 _HEADER = ("VERDICT", "JOB", "USER", "PID", "AGE", "CORES", "MEMORY", "GPUS", "COMMAND")
 _RESIDUE_HEADER = ("VERDICT", "JOB", "USER", "KIND", "AGE", "SIZE", "RESIDUE")
 
@@ -57,6 +58,7 @@ def document(found: Survey) -> Dict[str, Any]:
         "notes": found.notes,
         "drain_reason": found.drain_reason,
         "held": _to_be_won(found),
+        "remaining": found.remaining,
         "survivors": found.survivors,
         "processes": found.processes,
         "residue": found.residue,
@@ -79,19 +81,22 @@ def lines(found: Survey, every_process: bool) -> List[str]:
     advice = ["To see the evidence: hpcops-reaper explain PID"] if rows else []
     blocks = (
         [*body, *more],
-        _why_unknown(found),
+        _what_remains(found, every_process),
         table(_RESIDUE_HEADER, list(map(_residue_row, found.residue))),
         advice,
     )
     return [_headline(found), *doubts(found), *(line for block in blocks if block for line in ("", *block))]
 
 
-def _why_unknown(found: Survey) -> List[str]:
-    pids: Dict[str, List[str]] = {}
-    for each in found.processes:
-        if each["verdict"] == UNKNOWN:
-            pids.setdefault(each["evidence"], []).append(str(each["pid"]))
-    return [f"unknown ({shorten(', '.join(own), 30)}): {why}" for why, own in pids.items()][:_MAX_REASONS]
+def _what_remains(found: Survey, every_process: bool) -> List[str]:
+    shown, text = found.remaining if every_process else found.remaining[:_MAX_REMAINING], []
+    for each in shown:
+        whose = f"job {each['job']} of {each['user']}" if each["job"] else each["user"]
+        what = f"{counted(each['processes'], 'process')} of {whose}, such as {each['pid']}"
+        text.append(f"remaining for {how_long(each['since_end'], each['age'])}: {what}, {_holding(each)}")
+        text.append(f"    {each['veto'] or each['verdict']}: {each['why']}; {each['release']}")
+    more = len(found.remaining) - len(shown)
+    return text + [f"and {more} smaller; --all lists them"] * bool(more)
 
 
 def doubts(found: Survey) -> List[str]:
@@ -112,8 +117,11 @@ def _headline(found: Survey) -> str:
     words = [_word(each, found) for each in found.processes]
     parts = [counted(words.count(word), word) for word in ("survivor", LEFTOVER, STRAY) if word in words]
     if parts:
-        held = _to_be_won(found)
-        parts.append(f"holding {held['cores']:.1f} cores, {size(held['memory'])} and {counted(held['gpus'], 'GPU')}")
+        parts.append(_holding(_to_be_won(found)))
+    kept = [each for each in found.processes if remains(each) and each["verdict"] != STRAY]
+    if kept:
+        doubt = ["not known to be clean"] if not parts and "unknown" in conditions(found) else []
+        parts += [*doubt, f"{counted(len(kept), 'spared or unknown process')} remaining", _holding(held_by(kept))]
     text = ", ".join(parts) or ("not known to be clean" if "unknown" in conditions(found) else "no leftover processes")
     if "gpu_held" in conditions(found):
         text += "; no live job claims what holds a GPU"
@@ -121,6 +129,10 @@ def _headline(found: Survey) -> str:
         items, total = sum(each["count"] for each in found.residue), sum(each["bytes"] for each in found.residue)
         text += f"; {counted(items, 'item')} of residue, {size(total)}"
     return f"{found.host}: {text}" + (f"; drained: {found.drain_reason}" if found.drain_reason else "")
+
+
+def _holding(held: Resources) -> str:
+    return f"holding {held['cores']:.1f} cores, {size(held['memory'])} and {gpu_words(held['gpus'], held['gpu_files'])}"
 
 
 def _to_be_won(found: Survey) -> Resources:
@@ -131,7 +143,8 @@ def _row(word: str, processes: Sequence[Record]) -> Sequence[object]:
     top, held = next((each for each in processes if each["name"] != CONMON), processes[0]), held_by(processes)
     command = ": ".join(filter(None, (unit_of(top), shorten(top["command"], 50))))
     others = f" (and {len(processes) - 1} more)" if len(processes) > 1 else ""
-    figures = (duration(top["age"]), f"{held['cores']:.1f}", size(held["memory"]), held["gpus"])
+    gpus = f"{held['gpus']} open" if held["gpu_files"] else held["gpus"]
+    figures = (duration(top["age"]), f"{held['cores']:.1f}", size(held["memory"]), gpus)
     return (word, top["job"], top["owner"], top["pid"], *figures, command + others)
 
 

@@ -6,6 +6,7 @@ from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set
 from .._assess import alone, node_facts
 from .._assess.job_index import JobIndex
 from .._assess.places import Places
+from .._assess.remaining import Remainder, remainders
 from .._assess.tracer import Scanned, Tracer
 from .._entry import node, scan, scheduler
 from .._errors import ReaperError
@@ -29,6 +30,7 @@ class Survey(NamedTuple):
     unanswered: str  # why the scheduler's jobs are not known; "" if they are
     notes: List[str]
     drain_reason: str
+    remaining: Sequence[Remainder] = ()
 
 
 class _Answer(NamedTuple):
@@ -80,6 +82,7 @@ def survey(config: Config, timeout: Optional[float], with_residue: bool) -> Surv
         unanswered=answer.unanswered,
         notes=[*answer.notes, *(f"{place} was not read: {why}" for place, why in judged["residue_unread"].items())],
         drain_reason=answer.drain_reason,
+        remaining=remainders((each for each in processes if each["id"] not in survivors), answer.facts.ends),
     )
 
 

@@ -10,9 +10,9 @@ from typing import Any, Dict, List, Mapping, Optional
 from .._errors import ReaperError
 from .._history import database, notice_queue, queries, updates
 from .._history.events import Event, event_from
-from .._history.moments import moment, timestamp
 from .._history.notice_queue import DAY, News, Notices
 from .._hostlist import expand
+from .._moments import moment, timestamp
 from .._typing import TypedDict
 
 MAX_EVENTS = 100_000

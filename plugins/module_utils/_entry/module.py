@@ -30,7 +30,7 @@ def scan_options() -> Spec:
         "clock_margin": {"type": "float", "default": default.clock_margin},
         "shared_servers": {"type": "list", "elements": "str"},
         "gpu_devices": {"type": "list", "elements": "str"},
-        "spare": {"type": "list", "elements": "str", "default": []},
+        "spare": {"type": "list", "elements": "raw", "default": []},
         "library": {"type": "str", "no_log": True},  # no secret, but too long for syslog
         "stop_root_containers": {"type": "bool", "default": default.stop_root_containers},
         "read_timeout": {"type": "float", "default": default.read_timeout},
@@ -56,7 +56,7 @@ def _residue_rules() -> Spec:
     default = Policy()
     return {
         "scratch_dirs": {"type": "list", "elements": "str", "default": []},
-        "keep_residue": {"type": "list", "elements": "str", "default": []},
+        "keep_residue": {"type": "list", "elements": "raw", "default": []},
         "residue_min_age": {"type": "float", "default": default.residue_min_age},
         "residue_timeout": {"type": "float", "default": default.residue_timeout},
     }

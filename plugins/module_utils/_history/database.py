@@ -7,7 +7,7 @@ does not work on a network file system, where home directories often are.
 import contextlib
 import os
 import sqlite3
-from typing import Iterator
+from typing import Iterable, Iterator, List
 from urllib.parse import quote
 
 from .._errors import ReaperError
@@ -41,6 +41,19 @@ _SCHEMA = (
         endpoint TEXT, user TEXT, quiet_until REAL NOT NULL DEFAULT 0, PRIMARY KEY (endpoint, user))""",
     "CREATE TABLE untold (endpoint TEXT, user TEXT, event INTEGER, time REAL, PRIMARY KEY (endpoint, user, event))",
 )
+# Columns of events that a file may lack, with their types and their values in older rows. Older releases ignore them.
+_ADDED = {
+    "since_end": ("REAL", "NULL"),
+    "gpus_used": ("INTEGER", "0"),
+    "overruled": ("TEXT", "''"),
+    "overruled_by": ("TEXT", "''"),
+}
+
+
+def selection(database: sqlite3.Connection, columns: Iterable[str]) -> str:
+    """Return SQL for these columns of events. A reader changes no file, so it stands in for those that are missing."""
+    missing = _missing(database)
+    return ", ".join(_ADDED[name][1] if name in missing else name for name in columns)
 
 
 def path_of(given: str) -> str:
@@ -65,6 +78,8 @@ def writing(path: str) -> Iterator[sqlite3.Connection]:
             database.execute("BEGIN IMMEDIATE")
             if _is_new(database, path):
                 _create(database)
+            for name in _missing(database):
+                database.execute("ALTER TABLE events ADD COLUMN {} {} DEFAULT {}".format(name, *_ADDED[name]))
             yield database
             database.execute("COMMIT")
 
@@ -82,6 +97,11 @@ def reading(path: str) -> Iterator[sqlite3.Connection]:
         with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
             _create(database)
             yield database
+
+
+def _missing(database: sqlite3.Connection) -> List[str]:
+    present = {row[1] for row in database.execute("PRAGMA table_info(events)")}
+    return [name for name in _ADDED if name not in present]
 
 
 def _exists(path: str) -> bool:

@@ -31,16 +31,21 @@ class Event(NamedTuple):
     disk: int = 0  # bytes
     gpus: Sequence[str] = ()
     alias: str = ""  # the job's other name, such as an array task's
+    since_end: Optional[float] = None  # seconds since its job ended, if that is known
+    gpus_used: int = 0  # so many of ``gpus`` a driver has named; the others are open device files
+    overruled: str = ""  # the vetoes that did not count, with commas between them
+    overruled_by: str = ""
 
 
-_TEXTS = ("id", "kind", "source", "job", "user", "what", "command", "evidence", "signal", "detail", "alias")
+_TEXTS = [name for name, kind in Event.__annotations__.items() if kind is str]
 
 
 def event_from(values: Mapping[str, Any]) -> Event:
     """Raise ValueError for what is no event. Members that a later release adds are left out."""
     try:
         event = Event(**{name: values[name] for name in Event._fields if name in values})
-        numbers = (event.time, event.age, event.cpu_seconds, event.memory, event.disk, event.uid or 0, event.pid or 0)
+        numbers = [event.time, event.age, event.cpu_seconds, event.memory, event.disk, event.uid or 0, event.pid or 0]
+        numbers += [event.since_end or 0, event.gpus_used]
         texts = (*(getattr(event, name) for name in _TEXTS), *event.gpus)
         if not all(0 <= each < 2**62 for each in numbers):
             raise ValueError("a number is out of range")
@@ -48,3 +53,7 @@ def event_from(values: Mapping[str, Any]) -> Event:
     except TypeError as error:
         raise ValueError(str(error)) from error
     return event._replace(gpus=tuple(event.gpus))
+
+
+def overruling(vetoes: str, by: str) -> str:
+    return vetoes and f"overruled by {by}: {vetoes}"

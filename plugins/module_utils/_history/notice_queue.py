@@ -6,7 +6,7 @@ nothing. An endpoint is known here only by a digest of its URL.
 
 import re
 import sqlite3
-from typing import Dict, List, Mapping, Optional, Sequence
+from typing import Dict, List, Mapping, Optional, Sequence, Tuple
 
 from .._typing import TypedDict
 from .events import KILL, REMOVAL
@@ -14,6 +14,7 @@ from .updates import Added
 
 DAY = 86400
 RUN = "run "  # how a subject begins that is no node
+REMAINS = "remains "  # the same. A host and a space follow. It is told once it has lasted a day, and its end is not.
 _STALE = 7 * DAY  # an owner is not told of older events
 _MAX_OWNERS = 200  # in one run
 _MAX_GROUPS = 20  # in one message
@@ -27,6 +28,8 @@ class News(TypedDict):
     min_uid: int
     troubles: Dict[str, str]  # causes, by subject
     settled: Dict[str, str]  # the subjects that need nobody, and why; RUN alone stands for all such subjects
+    remaining: Dict[str, Tuple[str, float]]  # by subject: the words, and the seconds that it is known to have lasted
+    seen_whole: List[str]  # the hosts on which nothing else remains
     claim_for: float  # seconds
 
 
@@ -68,6 +71,7 @@ def claim(
 ) -> Notices:
     """Take the news in, and return what this run should send."""
     _update_troubles(database, news["admins"], news["troubles"], news["settled"], now)
+    _update_remaining(database, news, now)
     database.execute("DELETE FROM troubles WHERE seen < ?", (forget_before,))
     database.executemany(
         "INSERT INTO untold VALUES (?, ?, ?, ?)",
@@ -132,8 +136,27 @@ def _update_troubles(
         )
 
 
+def _update_remaining(database: sqlite3.Connection, news: News, now: float) -> None:
+    hosts, remaining = set(news["seen_whole"]), news["remaining"]
+    known = database.execute("SELECT DISTINCT subject FROM troubles WHERE subject GLOB ?", (REMAINS + "*",)).fetchall()
+    gone = [(each,) for (each,) in known if each not in remaining and host_of(each) in hosts]
+    database.executemany("DELETE FROM troubles WHERE subject = ?", gone)
+    for subject, (words, lasted) in remaining.items():
+        database.execute("UPDATE troubles SET seen = ?, cause = ? WHERE subject = ?", (now, words, subject))
+        database.executemany(
+            "INSERT OR IGNORE INTO troubles (endpoint, subject, cause, began, seen) VALUES (?, ?, ?, ?, ?)",
+            ((endpoint, subject, words, now - lasted, now) for endpoint in news["admins"]),
+        )
+
+
+def host_of(subject: str) -> str:
+    """Return that of a subject which begins with REMAINS."""
+    return subject.split(" ")[1]
+
+
 def _claim_troubles(database: sqlite3.Connection, endpoint: str, now: float, until: float) -> List[Trouble]:
-    free = "endpoint = ? AND NOT told AND claimed_until <= ?"
+    is_due = f"(subject NOT GLOB '{REMAINS}*' OR seen - began >= {DAY})"
+    free = f"endpoint = ? AND NOT told AND claimed_until <= ? AND {is_due}"
     rows = database.execute(f"SELECT subject, cause, began, ended FROM troubles WHERE {free}", (endpoint, now))
     troubles: List[Trouble] = [
         {"endpoint": endpoint, "subject": subject, "cause": cause, "began": began, "ended": ended, "claim": until}

@@ -7,10 +7,11 @@ from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Sequence, Tu
 
 from .._errors import ReaperError
 from .._judge.facts import number_of
+from .._moments import timestamp
 from .._policy import BAD_PATTERN
 from .._typing import TypedDict
+from .database import selection
 from .events import Event
-from .moments import timestamp
 from .tallies import Row, Tallies, Totals
 
 FIELDS = ("time", "node", *(name for name in Event._fields if name not in ("id", "time")))
@@ -41,13 +42,14 @@ def find(database: sqlite3.Connection, query: Query) -> Found:
     for row in map(Row._make, _rows(database, query)):
         tallies.add(row)
         (heapq.heappush if len(newest) < query.limit else heapq.heappushpop)(newest, (row.time, row.number))
-    events = [_event(database, number) for _, number in sorted(newest, reverse=True)]
+    columns = selection(database, FIELDS)
+    events = [_event(database, columns, number) for _, number in sorted(newest, reverse=True)]
     summary = tallies.totals(query.since, query.until)
     return {"events": events, "more_events": summary["all"]["events"] - len(events), "summary": summary}
 
 
-def _event(database: sqlite3.Connection, number: int) -> Dict[str, Any]:
-    row = database.execute(f"SELECT {', '.join(FIELDS)} FROM events WHERE number = ?", (number,)).fetchone()
+def _event(database: sqlite3.Connection, columns: str, number: int) -> Dict[str, Any]:
+    row = database.execute(f"SELECT {columns} FROM events WHERE number = ?", (number,)).fetchone()
     event = dict(zip(FIELDS, row))
     return {**event, "time": timestamp(event["time"]), "gpus": event["gpus"].split()}
 
@@ -73,7 +75,7 @@ def _rows(database: sqlite3.Connection, query: Query) -> Iterator[Tuple[Any, ...
     for column, test in first:
         # Left to itself, SQLite may choose the index by time, and read a week of everybody's events.
         yield from database.execute(
-            f"SELECT {', '.join(Row._fields)} FROM events INDEXED BY by_{column} "
+            f"SELECT {selection(database, Row._fields)} FROM events INDEXED BY by_{column} "
             f"WHERE {test} AND ({') AND ('.join(conditions)})",
             (query.since, query.until),
         )

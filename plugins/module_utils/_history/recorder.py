@@ -10,10 +10,11 @@ import time
 from typing import TYPE_CHECKING, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
+from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Description
 from .._judge.units import unit_of
 from .._policy import Policy
-from .._scan import guard, proc, resources
+from .._scan import gpu_drivers, guard, proc, resources
 from .._text import decode, printable, shorten
 from . import log_writer, node_log
 from .events import DRAIN, KILL, MAX_TEXT, REMOVAL, SURVIVOR, SWEEP, WOULD_DRAIN, WOULD_KILL, WOULD_REMOVE, Event
@@ -40,6 +41,7 @@ class _Held(NamedTuple):
     cpu_seconds: float = 0.0
     memory: int = 0
     gpus: Sequence[str] = ()
+    gpus_used: int = 0
 
 
 class Recorder:
@@ -49,8 +51,13 @@ class Recorder:
         self._directory = directory
         self._boot = proc.boot_id().replace("-", "")[:12]
         self._held: Dict[str, _Held] = {}  # by process id
+        self._overruled: Dict[str, str] = {}  # the same
         self._users: Dict[int, str] = {}
         self._events: Dict[str, Event] = {}
+        self._ends: Mapping[str, float] = {}  # by job, as uptimes
+        self._operator = ""
+        self._account = gpu_drivers.Account()
+        self._driver_wait = policy.read_timeout
         self.units: Mapping[str, Description] = {}  # by key, for their names
         self.problem = ""  # why the log was given up
 
@@ -59,13 +66,19 @@ class Recorder:
         """All so far, as plain data, whether or not the log could be written."""
         return [dict(event._asdict()) for event in self._events.values()]
 
+    def begin_kill(self, facts: Facts) -> None:
+        """The GPUs' drivers may be slow, so they are asked now, and not between a verdict and its signal."""
+        self._ends = {job: facts.as_of - ago for job, ago in facts.ends.items()}
+        self._operator, self._account = facts.overrule.by, gpu_drivers.ask(self._driver_wait)
+
     def measure(self, results: "Iterable[KillResult]") -> None:
         """Call this before a signal: a process that has gone no longer shows what it held."""
         processes = [result.process for result in results if result.process.id not in self._held]
         try:
-            gpus = resources.gpus(processes, self._policy) if processes else {}
+            gpus = resources.gpu_use(processes, self._policy, self._account) if processes else {}
             for process in processes:
-                self._held[process.id] = _Held(*resources.usage(process), gpus=gpus.get(process.pid, ()))
+                _, used, files = gpus[process.pid]
+                self._held[process.id] = _Held(*resources.usage(process), gpus=[*used, *files], gpus_used=len(used))
         except (OSError, ReaperError):  # a description is never worth a failed kill
             return
 
@@ -104,6 +117,11 @@ class Recorder:
 
     def _about(self, kind: str, result: "KillResult") -> Event:
         process, held = result.process, self._held.get(result.process.id, _Held())
+        ended = self._ends.get(result.verdict.job)
+        # A client hangs up at the first signal, so by the next one there may be nothing to overrule.
+        overruled = self._overruled[process.id] = ", ".join(result.verdict.overruled) or self._overruled.get(
+            process.id, ""
+        )
         return self._event(kind, f"{self._boot}:{process.id}")._replace(
             job=result.verdict.job,
             alias=process.alias if [job for _, job in process.tags[:1]] == [result.verdict.job] else "",
@@ -115,6 +133,9 @@ class Recorder:
             signal=result.signal,
             detail=_text("; ".join(filter(None, (self._place(process.unit), result.detail)))),
             age=round(max(proc.uptime() - process.start / TICKS, 0), 1),
+            since_end=None if ended is None else round(max(proc.uptime() - ended, 0), 1),
+            overruled=overruled,
+            overruled_by=overruled and _text(self._operator),
             **held._asdict(),
         )
 

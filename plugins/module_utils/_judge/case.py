@@ -1,6 +1,6 @@
 """The case that the rules on processes work on, and what several of them ask about it."""
 
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Set
 
 from .claims import by_status, find_claims
 from .decide import LEFTOVER, LIVE, UNSEEN, Case, Reason, Step, once, strongest
@@ -27,6 +27,7 @@ class Processes(Case[Process]):
         self.view = view
         self.claims = find_claims(view)
         self.claims_by_status = by_status(self.claims)
+        self.overruled: Dict[int, Set[str]] = {}  # by pid, the vetoes that were dropped
 
     def has_read(self, part: str) -> bool:
         return getattr(self.view.snapshot, part) is not None or (part == "connections" and not may_have_users(self))

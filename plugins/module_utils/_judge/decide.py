@@ -1,8 +1,8 @@
 """Applies a table of rules to the processes or the residue of one node.
 
-A subject is condemned only if it has a proof and no objection. Rows only ever add proofs and objections: nothing
-takes an objection away. A table is a list of stages, and a row sees what earlier stages found but nothing of its own
-stage, so the order of the rows in a stage decides nothing.
+A subject is condemned only if it has a proof and no objection. Rows only ever add proofs and objections: only an
+admin's overruling takes one away. A table is a list of stages, and a row sees what earlier stages found but nothing of
+its own stage, so the order of the rows in a stage decides nothing.
 """
 
 import abc
@@ -118,7 +118,7 @@ class Case(Generic[Subject]):
         return key in self.proofs and key not in self.objections
 
 
-def decide(case: Case[Any], table: Table) -> None:
+def decide(case: Case[Any], table: Table, after_stage: Callable[[Any], None] = lambda case: None) -> None:
     """Fill in the case's proofs and objections. Once more has been read, a second call does again what hung on that."""
     first, case.proofs, case.objections = case.certain
     case.unread, case.at_stake = set(), []
@@ -130,6 +130,7 @@ def decide(case: Case[Any], table: Table) -> None:
         found = [(rule, _apply(case, rule)) for rule in stage if unread.isdisjoint(rule.needs)]
         case.proofs = _with(case.proofs, [reasons for rule, reasons in found if reasons and rule.is_proof])
         case.objections = _with(case.objections, [reasons for rule, reasons in found if reasons and not rule.is_proof])
+        after_stage(case)
         case.known.clear()
     if case.unread:  # a row that could not be tried might have spared any of them
         case.at_stake = list(filter(case.is_condemned, case.proofs))

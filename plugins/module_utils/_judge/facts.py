@@ -46,6 +46,15 @@ class RemoteUse(NamedTuple):
     kept: Mapping[str, str] = {}  # by process id, who uses it
     cleared: str = ""  # the marks of the connections that have been looked into, end to end
     idle_peers: str = ""  # addresses of hosts that have no live job, with spaces between them
+    overruled: Sequence[str] = ()  # the ids of those that would be kept, but for an overruling
+
+
+class Overrule(NamedTuple):
+    """Vetoes that do not count for some ended jobs."""
+
+    vetoes: Sequence[str] = ()
+    jobs: Sequence[str] = ()  # as verdicts name them
+    by: str = ""  # who ran it
 
 
 class Facts(NamedTuple):
@@ -70,6 +79,8 @@ class Facts(NamedTuple):
     dead_peers: Sequence[str] = ()  # those whose node is down
     allocations: Sequence[Allocation] = ()
     remote_use: Optional[RemoteUse] = RemoteUse()  # None only for verdicts that no signal follows
+    ends: Mapping[str, float] = {}  # by job, as verdicts name it: at least so long ago it ended, where that is known
+    overrule: Overrule = Overrule()
     accounting_fault: str = ""  # why older allocations are not known
     names: Sequence[str] = ()  # the node's short names
     awaited: Optional[Sequence[int]] = None  # uids with a waiting job that asks for this node
@@ -84,6 +95,7 @@ class Facts(NamedTuple):
         plain["running"] = {str(uid): list(each) for uid, each in self.running.items()}
         plain["allocations"] = list(map(list, self.allocations))
         plain["remote_use"] = self.remote_use and list(self.remote_use)
+        plain["overrule"] = list(self.overrule)
         return plain
 
 
@@ -94,6 +106,7 @@ def facts_from(plain: Mapping[str, Any]) -> Facts:
         oldest_job={int(uid): age for uid, age in plain["oldest_job"].items()},
         running={int(uid): Running(*each) for uid, each in plain.get("running", {}).items()},
         allocations=[Allocation(*each) for each in plain.get("allocations", ())],
+        overrule=Overrule(*plain.get("overrule", ())),
         remote_use=None if plain.get("remote_use", ()) is None else RemoteUse(*plain.get("remote_use", ())),
     )
 

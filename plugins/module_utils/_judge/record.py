@@ -37,11 +37,16 @@ class Record(TypedDict):
     proof: str
     veto: str
     vetoes: List[str]
+    overruled: List[str]
+    overrulable: bool
+    service: bool
     dying: bool
     cpu_seconds: float
     memory: int
     frees: int
     gpus: List[str]
+    gpus_used: List[str]
+    gpu_files: List[str]
     gpu_use: str
     details: Details
     manager: str
@@ -82,11 +87,16 @@ def bare_record(
         "proof": verdict.proof,
         "veto": verdict.veto,
         "vetoes": list(verdict.vetoes),
+        "overruled": list(verdict.overruled),
+        "overrulable": verdict.is_overrulable,
+        "service": verdict.is_service,
         "dying": verdict.dying,
         "cpu_seconds": 0.0,
         "memory": 0,
         "frees": 0,
         "gpus": [],
+        "gpus_used": [],
+        "gpu_files": [],
         "gpu_use": "",
         "details": {},
         "manager": unit.manager if unit else "",

@@ -7,6 +7,7 @@ from typing import Dict, List, NamedTuple, Sequence, Set
 
 from .case import IN_USE, Processes, live_work
 from .decide import SPARED, Reason, spread
+from .overrule import is_overruled
 from .relations import BOUND, SAME_SERVICE, USED
 from .snapshot import TCP, RemoteLink
 
@@ -22,6 +23,8 @@ class Service(NamedTuple):
     age: float  # of its oldest member
     objection: str  # why it stays whatever other nodes say, or ""
     is_in_use: bool  # or a member may be live work itself
+    is_overruled: bool  # its clients do not keep it
+    was_in_use: bool  # on this node, which was overruled
 
 
 def services_of(case: Processes) -> List[Service]:
@@ -50,6 +53,8 @@ def services_of(case: Processes) -> List[Service]:
                 if uses
                 else f"needed by process {pid} ({case.subjects[pid].name})" * bool(objections),
                 is_in_use=bool(uses) or any(each in live_work(case) for each in members),
+                is_overruled=all(is_overruled(case, case.subjects[each], IN_USE) for each in members),
+                was_in_use=any(IN_USE in case.overruled.get(each, ()) for each in members),
             )
         )
     return services

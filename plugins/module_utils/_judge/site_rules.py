@@ -3,7 +3,7 @@
 A field that could not be read is not the same as one that does not match, so an expression has three possible values.
 """
 
-from typing import Any, Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, cast
+from typing import Any, Collection, Dict, List, Mapping, NamedTuple, Optional, cast
 
 from .._errors import ReaperError
 from .record import SAMPLE, Details
@@ -28,9 +28,10 @@ PROCESS = Subject("reaper_spare", "process", {**SAMPLE, "details": _DETAILS}, "p
 
 
 class SiteRules:
-    def __init__(self, expressions: Sequence[str], subject: Subject = PROCESS) -> None:
+    def __init__(self, expressions: Mapping[str, str], subject: Subject = PROCESS) -> None:
+        """``expressions`` are by the words that name them."""
         self._subject = subject
-        self._trees = {expression: _parse(expression) for expression in expressions}
+        self._trees = {words: _parse(expression) for words, expression in expressions.items()}
         self.errors: List[str] = []
 
     def protecting(self, record: Record, missing: Collection[str]) -> str:

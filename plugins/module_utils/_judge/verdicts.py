@@ -5,7 +5,8 @@ from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 from .case import COLLATERAL, FOREIGN_UNIT, LOGIN, NEWER, SERVICE, SITE_RULE, Processes
 from .decide import LEFTOVER, LIVE, SPARED, STRAY, UNKNOWN, Reason, Table, decide
 from .facts import Facts
-from .rules.services import of_this_run
+from .overrule import drop_objections, is_overrulable, overruled_for
+from .rules.services import is_a_service, of_this_run
 from .rules.table import TABLE
 from .snapshot import Process, Snapshot
 from .units import unit_of
@@ -31,6 +32,9 @@ class Verdict(NamedTuple):
     dying: bool = False  # already killed or exiting, so a signal changes nothing and only waiting is left
     vetoes: Tuple[str, ...] = ()  # all that hold, sorted
     is_this_run: bool = False
+    is_service: bool = False  # or part of this run; a system account alone makes it neither
+    overruled: Tuple[str, ...] = ()  # the vetoes without whose overruling it would not be killable
+    is_overrulable: bool = False  # worked out only where a veto holds, or other nodes may add one
 
     @property
     def is_only_too_new(self) -> bool:
@@ -46,12 +50,12 @@ class Judgement:
     ) -> None:
         self.case = Processes(NodeView(snapshot, facts, site, saved))
         self._table = table
-        decide(self.case, table)
+        decide(self.case, table, drop_objections)
 
     def add(self, snapshot: Snapshot) -> None:
         """``snapshot`` is the same, but for parts that had not been read."""
         self.case.view.snapshot = snapshot
-        decide(self.case, self._table)
+        decide(self.case, self._table, drop_objections)
 
     def is_dying(self, pid: int) -> bool:
         return _has_been_killed(self.case.view, self.case.subjects[pid])
@@ -85,7 +89,11 @@ def _verdict(case: Processes, process: Process, objections: List[Reason]) -> Opt
         if not proof:
             return _without_proof(view, process, None)
         dying = proof.rule == STRAY and process.is_stuck_in_exit
-        return Verdict(proof.verdict, proof.job, proof.why, proof=proof.rule, dying=dying)
+        condemned = Verdict(proof.verdict, proof.job, proof.why, proof=proof.rule, dying=dying)
+        connections = view.snapshot.connections
+        if view.facts.remote_use is None and connections and connections.remote:
+            condemned = condemned._replace(is_overrulable=is_overrulable(case, process))
+        return condemned._replace(overruled=overruled_for(case, process)) if view.facts.overrule.jobs else condemned
     veto = objections[0]
     vetoes: Tuple[str, ...] = (veto.rule,)
     if len(objections) > 1:
@@ -99,7 +107,11 @@ def _verdict(case: Processes, process: Process, objections: List[Reason]) -> Opt
         return verdict and verdict._replace(vetoes=vetoes, is_this_run=is_this_run)
     is_ordinary = LOGIN in vetoes or SERVICE in vetoes or vetoes == (COLLATERAL,)
     quiet = is_this_run or (proof.verdict == STRAY and is_ordinary)
-    return Verdict(SPARED, proof.job, proof.why, veto.why, proof.rule, veto.rule, quiet, False, vetoes, is_this_run)
+    is_service = is_this_run or (SERVICE in vetoes and is_a_service(case, process))
+    verdict = Verdict(SPARED, proof.job, proof.why, veto.why, proof.rule, veto.rule, quiet, vetoes=vetoes)
+    return verdict._replace(
+        is_this_run=is_this_run, is_service=is_service, is_overrulable=is_overrulable(case, process)
+    )
 
 
 def _has_been_killed(view: NodeView, process: Process) -> bool:

@@ -37,6 +37,7 @@ class Kill:
         self._policy = assessor.policy
         self.recorder = recorder or Recorder(self._policy)
         self.recorder.units = assessor.reader.managers.described
+        self.recorder.begin_kill(facts)
         self._scanner = scanner
         self._targets = KillTargets(assessor, facts, order, memory.recall())
         self._signaller = Signaller()

@@ -8,6 +8,7 @@ from typing import Collection, Deque, Dict, List, Mapping, NamedTuple, Optional,
 from .. import _syslog
 from .._assess.residue import ResidueAssessor
 from .._errors import ReaperError
+from .._exemptions import in_force
 from .._history.recorder import Recorder, Removal
 from .._judge.decide import LEFTOVER, SPARED, Reason
 from .._judge.facts import FOREVER, LIVE, Facts
@@ -59,7 +60,7 @@ class Cleaner:
         """With ``doomed``, all is judged as if those pids had been killed."""
         self._facts, self._doomed = facts, set(doomed)
         self._scope = scope._replace(jobs=None if scope.jobs is None else set(scope.jobs))
-        self._site_rules = SiteRules(policy.keep_residue, records.SUBJECT)
+        self._site_rules = SiteRules(in_force(policy.keep_residue), records.SUBJECT)
         self._assessor = ResidueAssessor(policy, facts, self._rule_for, doomed, scope.idle_uids)
         self._unread = dict(scope.unread)
         self._snapshot = snapshot

@@ -7,7 +7,7 @@ from .._judge.tree import Tree
 from .._judge.units import CONMON, DOCKER, PODMAN, main_process, members_by_unit, unit_of
 from .._policy import Policy
 from .._typing import TypedDict
-from . import guard, names, proc, resources
+from . import gpu_drivers, guard, names, proc, resources
 
 MAX_HOLDERS = 5000  # processes
 
@@ -20,7 +20,8 @@ class HolderRow(TypedDict):
     unit: str
     age: float
     memory: int
-    gpus: List[str]
+    gpus: List[str]  # those that it uses, or may use
+    gpu_files: List[str]  # those of them that it is only known to have open
 
 
 class ContainerRow(TypedDict):
@@ -47,7 +48,7 @@ def holders(snapshot: Snapshot, policy: Policy) -> List[HolderRow]:
     jobs = jobs_by_pid(tree)
     own = tree.downwards({snapshot.own_pid: True})
     processes = [each for each in tree.top_down if each.pid not in own and snapshot.is_in_reach(each)]
-    gpus = resources.gpus(processes, policy)
+    gpus = resources.gpu_use(processes, policy, gpu_drivers.ask(policy.read_timeout))
     rows: List[HolderRow] = [
         {
             "id": each.id,
@@ -57,7 +58,8 @@ def holders(snapshot: Snapshot, policy: Policy) -> List[HolderRow]:
             "unit": each.unit,
             "age": round(max(snapshot.uptime - each.start / TICKS, 0), 1),
             "memory": resources.usage(each)[1],
-            "gpus": gpus.get(each.pid, []),
+            "gpus": [*gpus[each.pid].used, *gpus[each.pid].files],
+            "gpu_files": gpus[each.pid].files,
         }
         for each in processes
     ]

@@ -22,6 +22,7 @@ _CHARTS: dict[str, tuple[Callable[[Sum], float], Callable[[float], str]]] = {
     "Kills that a pilot would make": (lambda each: each["kinds"]["would_kill"], "{:,.0f}".format),
     "Core-hours": (lambda each: each["core_hours"], "{:,.2f}".format),
     "GPU-hours": (lambda each: each["gpu_hours"], "{:,.2f}".format),
+    "Memory that a pilot would win back": (lambda each: each["would_win_back"]["memory"], size),
     "Memory": (lambda each: each["memory"], size),
 }
 
@@ -41,7 +42,9 @@ def render(found: InfoReply, narrowing: str) -> str:
         period=_text(
             f"{counted(total['events'], 'event')}, {words.when(found['since'])} to {words.when(found['until'])}"
         ),
-        totals="".join(f"<li>{_text(each)}</li>" for each in (*words.kinds(total), *words.held(total))),
+        totals="".join(
+            f"<li>{_text(each)}</li>" for each in (*words.kinds(total), *map(": ".join, words.amounts(total)))
+        ),
         sections="\n".join(sections) if total["events"] else "",
     )
 
@@ -55,7 +58,12 @@ def _section(title: str, content: str) -> str:
 
 
 def _charts(trend: Sequence[Sum]) -> Iterable[str]:
-    for title, (value_of, show) in _CHARTS.items():
+    is_bound = {
+        "Core-hours": any(each["core_hours_at_most"] for each in trend),
+        "GPU-hours": any(each["gpu_hours_at_most"] for each in trend),
+    }
+    for name, (value_of, show) in _CHARTS.items():
+        title = f"{name} (an upper bound)" if is_bound.get(name) else name
         peak = max(map(value_of, trend), default=0)
         if not peak:
             continue

@@ -15,16 +15,14 @@ _MAX_CELL = 28
 
 
 def render(found: InfoReply, narrowing: str, written: str) -> list[str]:
-    total, of = found["summary"]["all"], f" of {shorten(narrowing, 50)}" if narrowing else ""
-    head = [
-        f"reaper history{of}: {counted(total['events'], 'event')}",
-        f"period:     {words.when(found['since'])} to {words.when(found['until'])} UTC",
-    ]
+    total, of = found["summary"]["all"], f" of {shorten(narrowing, 38)}" if narrowing else ""
+    period = f"{words.when(found['since'])} to {words.when(found['until'])} UTC"
+    head = [f"reaper history{of}: {counted(total['events'], 'event')}, {period}"]
     if total["events"]:
         sources = ", ".join(f"{number} by the {name}" for name, number in sorted(found["summary"]["sources"].items()))
         head += [
             f"events:     {', '.join(words.kinds(total))}; {sources}",
-            f"had held:   {', '.join(words.held(total))}",
+            *(f"{label + ':':<12}{figures}" for label, figures in words.amounts(total)),
         ]
         blocks = [head, _offenders(found, "User"), _offenders(found, "Node"), _events(found, bool(written))]
     else:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from ...module_utils._history.notice_queue import Notices
+from ...module_utils._history.notice_queue import REMAINS, Notices
 from ...module_utils._text import counted
 from .._settings.table import Settings
 from . import endpoints, messages
@@ -50,11 +50,16 @@ def deliver(notices: Notices, settings: Settings) -> Delivery:
 
 
 def _letters(notices: Notices, settings: Settings) -> Iterator[tuple[Endpoint, list[_Letter]]]:
-    """An admin gets one message for all that has begun, and one for all that has ended."""
+    """An admin gets one message for all that has begun, one for all that has ended, and one for what remains."""
     for key, endpoint in {each.key: each for each in endpoints.of_admins(settings)}.items():
         own = [each for each in notices["troubles"] if each["endpoint"] == key]
-        groups = ([each for each in own if each["ended"]], [each for each in own if not each["ended"]])
-        yield endpoint, [_Letter(messages.about_troubles(g), {"troubles": g, "digests": []}) for g in groups if g]
+        troubles = [each for each in own if not each["subject"].startswith(REMAINS)]
+        groups = (
+            (messages.about_troubles, [each for each in troubles if each["ended"]]),
+            (messages.about_troubles, [each for each in troubles if not each["ended"]]),
+            (messages.about_remaining, [each for each in own if each["subject"].startswith(REMAINS)]),
+        )
+        yield endpoint, [_Letter(words(g), {"troubles": g, "digests": []}) for words, g in groups if g]
     for key, endpoint in {each.key: each for each in endpoints.of_owners(settings)}.items():
         digests = [each for each in notices["digests"] if each["endpoint"] == key]
         yield endpoint, [_Letter(messages.to_owner(d), {"troubles": [], "digests": [d]}, d["user"]) for d in digests]

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...module_utils._history.moments import timestamp
-from ...module_utils._history.notice_queue import RUN, Digest, Group, Trouble
+from ...module_utils._history.notice_queue import RUN, Digest, Group, Trouble, host_of
 from ...module_utils._hostlist import fold
+from ...module_utils._moments import timestamp
 from ...module_utils._text import counted, printable, shorten
 
 _MAX_LINES = 12
@@ -53,6 +53,19 @@ def about_troubles(troubles: Sequence[Trouble]) -> Message:
         return _message(f"no person is needed any more for {' and '.join(subjects)}", [*lines, "", period], "success")
     footer = f"Since {began}. There will be one more notice, when this ends."
     return _message(f"a person is needed for {' and '.join(subjects)}", [*lines, "", footer], "failure")
+
+
+def about_remaining(troubles: Sequence[Trouble]) -> Message:
+    """Those on the most nodes come first."""
+    by_cause: dict[str, list[str]] = {}
+    for each in troubles:
+        by_cause.setdefault(each["cause"], []).append(host_of(each["subject"]))
+    ordered = sorted(by_cause.items(), key=lambda each: -len(each[1]))
+    lines = [f"{shorten(fold(hosts), 300)}: {cause}" for cause, hosts in ordered[:_MAX_LINES]]
+    lines += [f"and {len(ordered) - _MAX_LINES} more"] if len(ordered) > _MAX_LINES else []
+    hosts = shorten(fold({host for own in by_cause.values() for host in own}), 80)
+    footer = "An audit of these nodes shows what they hold, and how to end them. This is their only notice."
+    return _message(f"processes have remained for a day on {hosts}", [*lines, "", footer], "warning")
 
 
 def to_owner(digest: Digest) -> Message:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._history.notice_queue import RUN, News
+from ...module_utils._history.notice_queue import REMAINS, RUN, News
 from ...module_utils._schedulers import reasons
 from ...module_utils._text import shorten
 from .._report.layout import NodeEntry, Report
@@ -30,8 +30,25 @@ def news_of(run: Run, report: Report, limit: str, is_over: bool) -> News:
         "min_uid": settings.min_uid,
         "troubles": {subject: shorten(cause, 500) for subject, cause in troubles.items()},
         "settled": settled,
+        "remaining": _remaining(report) if settings.notify else {},
+        "seen_whole": [
+            node["host"]
+            for node in report["nodes"]
+            if settings.notify and not report["narrowed"] and node["outcome"] not in ("unconfirmed", "skipped")
+        ],
         "claim_for": settings.notify_timeout + 2 * settings.node_timeout,
     }
+
+
+def _remaining(report: Report) -> dict[str, tuple[str, float]]:
+    """A job's nodes share their words, and so a line of the notice. A change of veto is no news."""
+    found = {}
+    for node in report["nodes"]:
+        for each in reversed(node["remaining"]):
+            whose = f"job {each['job']} of {each['user']}" if each["job"] else each["user"]
+            words = f"{whose}, {each['veto'] or each['verdict']}: {each['release']}"
+            found[f"{REMAINS}{node['host']} {whose}"] = (shorten(words, 500), min(each["since_end"] or 0, each["age"]))
+    return found
 
 
 def _of_nodes(run: Run, report: Report) -> tuple[dict[str, str], dict[str, str]]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from ...module_utils._hostlist import fold
 from ...module_utils._text import shorten
 from .._run.outcomes import NODE_OUTCOMES
+from . import remaining
 from .layout import Artifact, Report, hosts_with
 
 MAX_SUMMARY_JOBS = 1000
 _MAX_PROBLEMS = 10
+_MAX_REMAINING = 10
 
 
 def artifact(report: Report) -> Artifact:
@@ -21,14 +23,21 @@ def artifact(report: Report) -> Artifact:
     problems = list(report["problems"])
     if len(problems) > _MAX_PROBLEMS:
         problems[_MAX_PROBLEMS - 1 :] = [f"and {len(problems) - _MAX_PROBLEMS + 1} more; report.json has them all"]
+    rows = [each.row for each in remaining.spreads(nodes)]
     return {
         "version": report["version"],
         "mode": report["mode"],
         "ok": report["ok"],
         "totals": report["totals"],
-        # The next job of a workflow gets this as a variable, where braces would be a template.
-        "problems": [shorten(each, 500).replace("{", "(").replace("}", ")") for each in problems],
+        "problems": [_plain(each) for each in problems],
         "nodes": {name: shorten(fold(hosts), 1000) for name, hosts in groups.items() if hosts},
         "jobs": jobs[:MAX_SUMMARY_JOBS],
         "more_jobs": max(len(jobs) - MAX_SUMMARY_JOBS, 0),
+        "remaining": [{**row, "job": _plain(row["job"]), "user": _plain(row["user"])} for row in rows[:_MAX_REMAINING]],
+        "more_remaining": max(len(rows) - _MAX_REMAINING, 0),
     }
+
+
+def _plain(text: str) -> str:
+    """The next job of a workflow gets the artifact as a variable, where braces would be a template."""
+    return shorten(text, 500).replace("{", "(").replace("}", ")")

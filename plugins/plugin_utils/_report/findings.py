@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import cast
 
-from ...module_utils._holdings import held_by
+from ...module_utils._assess.remaining import remains
+from ...module_utils._holdings import gpus_of, held_by
 from ...module_utils._judge.record import KillRecord
 from ...module_utils._judge.selection import unit_key
 from ...module_utils._judge.units import CONMON, SYSTEMD
@@ -77,13 +78,16 @@ def _finding(host: str, tree: list[KillRecord]) -> Finding:
         "rule": top["rule"],
         "proof": top["proof"],
         "veto": top["veto"],
+        "overruled": sorted({veto for each in tree for veto in each["overruled"]}),
         "evidence": top["evidence"],
         "command": top["command"],
         "age": top["age"],
         "outcome": min((record["outcome"] for record in tree), key=PROCESS_OUTCOMES.index),
         "cores": held["cores"],
         "memory": held["memory"],
-        "gpus": sorted({gpu for record in tree for gpu in record["gpus"]}),
+        "gpus": gpus_of(processes),
+        "gpu_files": held["gpu_files"],
+        "remains": any(each["outcome"] == "reported" and remains(each) for each in tree),
         "unit": None,
         "processes": processes,
     }

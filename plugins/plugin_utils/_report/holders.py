@@ -30,6 +30,7 @@ def holders(summary: Summary, records: Sequence[KillRecord]) -> list[Holder]:
 
 def _holder(job: str, user: str, verdict: str, unit_name: str, rows: list[HolderRow]) -> Holder:
     largest = rows[0]
+    used = {gpu for row in rows for gpu in row["gpus"] if gpu not in row["gpu_files"]}
     return {
         "job": job,
         "user": user,
@@ -40,4 +41,5 @@ def _holder(job: str, user: str, verdict: str, unit_name: str, rows: list[Holder
         "age": largest["age"],
         "memory": sum(row["memory"] for row in rows),
         "gpus": sorted({gpu for row in rows for gpu in row["gpus"]}),
+        "gpu_files": len({gpu for row in rows for gpu in row["gpu_files"]} - used),
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
+from ...module_utils._assess.remaining import Remainder
 from ...module_utils._entry.check import CheckReply
 from ...module_utils._entry.scheduler import ChangeRecord, RebootRecord
 from ...module_utils._holdings import Resources
@@ -31,10 +32,13 @@ class ProcessEntry(TypedDict):
     unreadable: str
     evidence: str
     proof: str
+    overruled: list[str]
     cpu_seconds: float
     memory: int
     frees: int
     gpus: list[str]
+    gpus_used: list[str]
+    gpu_files: list[str]
     gpu_use: str
     details: Details
     outcome: str
@@ -61,6 +65,7 @@ class Finding(TypedDict):
     rule: str
     proof: str
     veto: str
+    overruled: list[str]
     evidence: str
     command: str
     age: float
@@ -68,6 +73,8 @@ class Finding(TypedDict):
     cores: float
     memory: int
     gpus: list[str]
+    gpu_files: int
+    remains: bool
     unit: UnitEntry | None
     processes: list[ProcessEntry]
 
@@ -95,6 +102,7 @@ class Holder(TypedDict):
     age: float
     memory: int
     gpus: list[str]
+    gpu_files: int
 
 
 class NodeEntry(TypedDict):
@@ -113,7 +121,13 @@ class NodeEntry(TypedDict):
     return_check: CheckReply | None
     reboot: RebootRecord | None
     holders: list[Holder]
+    remaining: list[Remainder]
     needs_person: dict[str, str]
+
+
+class RemainingTotals(Resources):
+    processes: int
+    nodes: int
 
 
 class Totals(TypedDict):
@@ -126,6 +140,7 @@ class Totals(TypedDict):
     returned: int
     won_back: Resources
     still_held: Resources
+    remaining: RemainingTotals
     residue: dict[str, ResidueTotals]
 
 
@@ -147,6 +162,19 @@ class Report(TypedDict):
     residue: list[ResidueEntry]
 
 
+class RemainingRow(RemainingTotals):
+    """What remains of one job, user and veto, on all nodes."""
+
+    hosts: str  # a hostlist
+    job: str
+    user: str
+    verdict: str
+    veto: str
+    since_end: float | None
+    age: float
+    release: str
+
+
 class Artifact(TypedDict):
     """``reaper_summary``."""
 
@@ -158,6 +186,8 @@ class Artifact(TypedDict):
     nodes: dict[str, str]
     jobs: list[str]
     more_jobs: int
+    remaining: list[RemainingRow]
+    more_remaining: int
 
 
 def hosts_with(nodes: list[NodeEntry], outcome: str = "", service: str = "") -> list[str]:

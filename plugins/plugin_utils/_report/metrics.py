@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from ...module_utils._assess.remaining import Remainder
 from ...module_utils._history import events
 from ...module_utils._history.updates import Count
 from ...module_utils._schedulers import reasons
@@ -18,6 +19,13 @@ _RESIDUE: dict[Literal["items", "bytes", "removed", "removed_bytes"], str] = {
     "bytes": "Their size.",
     "removed": "Items of residue that the run removed.",
     "removed_bytes": "Their size.",
+}
+_REMAINING: dict[Literal["processes", "cores", "memory", "gpus", "gpu_files"], tuple[str, str]] = {
+    "processes": ("processes", "Spared processes of ended jobs, strays and unknown ones, by node and rule."),
+    "cores": ("cores", "CPU cores that they use."),
+    "memory": ("memory_bytes", "Their resident memory."),
+    "gpus": ("gpus", "GPUs that they hold."),
+    "gpu_files": ("gpu_device_files", "Those of the GPUs that are only open device files."),
 }
 _HOOK_STATES = ("present", "report", "missing", "stale")
 
@@ -40,7 +48,12 @@ class _Metric(NamedTuple):
 
 def metrics(report: Report, history: HistoryResult) -> str:
     lines = []
-    for name, meaning, samples, kind in (*_of_the_run(report), *_of_nodes(report), *_of_history(history)):
+    for name, meaning, samples, kind in (
+        *_of_the_run(report),
+        *_of_nodes(report),
+        *_of_remaining(report),
+        *_of_history(history),
+    ):
         lines += [f"# HELP reaper_{name} {meaning}", f"# TYPE reaper_{name} {kind}"]
         lines += [f'reaper_{name}{{mode="{report["mode"]}"{labels}}} {value}' for labels, value in samples.items()]
     return "\n".join(lines) + "\n"
@@ -68,6 +81,7 @@ def _of_the_run(report: Report) -> Iterator[_Metric]:
         yield _one(f"{prefix}_cores", f"CPU cores that {whose}.", held["cores"])
         yield _one(f"{prefix}_memory_bytes", f"Memory that {whose}, with residue in memory.", held["memory"])
         yield _one(f"{prefix}_gpus", f"GPUs that {whose}.", held["gpus"])
+        yield _one(f"{prefix}_gpu_device_files", "Those of them that are only open device files.", held["gpu_files"])
     for member, meaning in _RESIDUE.items():
         yield _Metric(f"residue_{member}", meaning, _by("kind", {k: v[member] for k, v in totals["residue"].items()}))
 
@@ -87,6 +101,17 @@ def _of_nodes(report: Report) -> Iterator[_Metric]:
     )
     hooks = {**dict.fromkeys(_HOOK_STATES, 0), **Counter(node["hooks"] for node in nodes if node["hooks"])}
     yield _Metric("nodes_hooks", "Nodes by the state of their hooks.", _by("state", hooks))
+
+
+def _of_remaining(report: Report) -> Iterator[_Metric]:
+    by_label: dict[str, list[Remainder]] = {}
+    for node in report["nodes"]:
+        for each in node["remaining"]:
+            by_label.setdefault(_labels(node=node["host"], rule=each["veto"] or each["verdict"]), []).append(each)
+    yield _one("remaining_processes", "Processes that remain.", report["totals"]["remaining"]["processes"])
+    for member, (name, meaning) in _REMAINING.items():
+        sums = {labels: round(sum(each[member] for each in own), 2) for labels, own in by_label.items()}
+        yield _Metric(f"node_remaining_{name}", meaning, sums)
 
 
 def _drain_cause(node: NodeEntry, is_preview: bool) -> str:

@@ -14,7 +14,7 @@ from .._run.outages import outages
 from .._run.outcomes import PROCESS_OUTCOMES, outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
-from . import residue
+from . import exemptions, remaining, residue
 from .findings import findings_of
 from .holders import holders
 from .layout import TIME_FORMAT, VERDICTS, VERSION, Finding, NodeEntry, Report, ResidueEntry
@@ -22,7 +22,8 @@ from .needs import needs_of, problems_of
 from .totals import totals
 
 
-def build(run: Run) -> Report:
+def build(run: Run, playbook: str = "ansible-playbook") -> Report:
+    """``playbook`` begins a command that runs a playbook on the same hosts."""
     # Each of these reads whole tables. They come first, so that a large cluster's are in memory only once.
     hooks, warnings, nodes_were_listed, found = hook_status(run), _warnings(run), bool(run.cluster.nodes), outcomes(run)
     plan, hosts, service = run.plan, run.hosts.all(), run.service_of(found)
@@ -51,11 +52,14 @@ def build(run: Run) -> Report:
             "return_check": service[name].check,
             "reboot": service[name].reboot,
             "holders": holders(summary, outcome.records) if summary and not isinstance(summary, Fault) else [],
+            "remaining": remaining.of_node(outcome),
             "needs_person": {},
         }
         nodes.append({**entry, "needs_person": needs_of(entry)})
         findings += findings_of(name, outcome)
         left += ({**record, "host": name} for record in outcome.residue)
+    remaining.add_commands(nodes, playbook, plan.settings.overrule)
+    warnings += remaining.without_an_end(nodes) if plan.settings.overrule_after else []
     left.sort(key=lambda each: (residue.OUTCOMES.index(each["outcome"]), each["verdict"] == "live", -each["bytes"]))
     findings.sort(key=lambda each: (PROCESS_OUTCOMES.index(each["outcome"]), VERDICTS.index(each["verdict"])))
     stopped = printable(" ".join(run.status.stopped.split()))
@@ -70,7 +74,7 @@ def build(run: Run) -> Report:
         "narrowed": any(host.settings.is_narrowed for host in hosts.values()) or not plan.settings.become,
         "ok": not problems,
         "problems": problems,
-        "advice": warnings if plan.settings.become else _own_commands(findings),
+        "advice": [*exemptions.advice(run, playbook), *warnings] if plan.settings.become else _own_commands(findings),
         "totals": totals(nodes, findings, left),
         "stuck_jobs": list(run.cluster.stuck_jobs),
         "nodes": nodes,

@@ -12,6 +12,7 @@ from .layout import ResidueEntry, ResidueTotals
 OUTCOMES = ("failed", "would_remove", "found", "removed", "reported")  # worst first
 HEADER, WIDTHS = ("NODE", "JOB", "USER", "RESIDUE", "SIZE", "OUTCOME"), (20, 16, 12, 38, 9, 70)
 _MAX_ROWS, _MAX_PREVIEWED = 8, 50
+_SMALL = 2**20  # bytes
 
 
 def totals(entries: Sequence[ResidueEntry]) -> dict[str, ResidueTotals]:
@@ -49,6 +50,7 @@ def headline(by_kind: dict[str, ResidueTotals]) -> list[str]:
 def rows(entries: Sequence[ResidueEntry], is_preview: bool) -> list[tuple[str, ...]]:
     """A row for each user, kind and outcome, and one for all that do not fit. A preview names more items."""
     limit = _MAX_PREVIEWED if is_preview else _MAX_ROWS
+    entries = [each for each in entries if not _is_small(each)]
     if len(entries) <= limit:
         return [_row([each]) for each in entries]
     groups: dict[tuple[str, ...], list[ResidueEntry]] = {}
@@ -58,6 +60,21 @@ def rows(entries: Sequence[ResidueEntry], is_preview: bool) -> list[tuple[str, .
     if len(ordered) > limit:
         ordered[limit - 1 :] = [[each for group in ordered[limit - 1 :] for each in group]]
     return list(map(_row, ordered))
+
+
+def small_line(entries: Sequence[ResidueEntry]) -> list[str]:
+    """One line for all that ``rows`` leaves out."""
+    small = [each for each in entries if _is_small(each)]
+    if not small:
+        return []
+    items, held = counted(sum(each["count"] for each in small), "item"), size(sum(each["bytes"] for each in small))
+    hosts = shorten(fold({each["host"] for each in small}), 30)
+    return [f"small residue: {items} on {hosts}, {held} in all; reaper_report_dir gets them all"]
+
+
+def _is_small(entry: ResidueEntry) -> bool:
+    """A failure keeps its row, and so does what a preview would remove."""
+    return entry["bytes"] < _SMALL and entry["outcome"] not in ("failed", "would_remove")
 
 
 def _row(entries: Sequence[ResidueEntry]) -> tuple[str, ...]:

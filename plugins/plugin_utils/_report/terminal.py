@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from ...module_utils._holdings import gpu_words, gpus_of, held_by
 from ...module_utils._hostlist import fold
 from ...module_utils._text import counted, duration, printable, shorten, size
-from . import residue
+from . import remaining, residue
 from .layout import Finding, Holder, ProcessEntry, Report, hosts_with
 
 WIDTH = 120
@@ -16,6 +17,7 @@ _MIN_ELASTIC = 16
 _MAX_UNITS = 6
 _MAX_UNITS_TO_STOP = 50  # under --check, which is read to see what would be stopped
 _MAX_HOLDERS = 12  # rows for all nodes together, besides those with a GPU
+_MAX_REMAINING = 4
 _MAX_NOTES = 3  # lines of one kind
 _MAX_LISTED = 5000
 _NODE_WORDS = {"survivors": "with survivors", "leftovers": "with leftovers", "kill_failed": "where the kill failed"}
@@ -33,20 +35,39 @@ _SERVICE = {
 def render(report: Report, every_process: bool = False) -> list[str]:
     table = _process_table(report) if every_process else _job_table(report)
     left = _table(residue.HEADER, residue.WIDTHS, residue.rows(report["residue"], report["mode"] == "check"))
-    blocks = [
-        [_headline(report), *_totals(report)],
-        table,
-        _unit_table(report),
-        left,
-        _holder_table(report),
-        _node_notes(report),
-    ]
-    lines = [shorten(printable(line), WIDTH) for block in blocks if block for line in (*block, "")]
+    lines = _fitted([_headline(report), *_totals(report)], table, _unit_table(report))
+    lines += _remaining_table(report)
+    lines += _fitted(left + residue.small_line(report["residue"]), _holder_table(report), _node_notes(report))
     lines += map(printable, report["advice"][:_MAX_ROWS])  # commands are never cut short
     lines += _more(len(report["advice"]) - _MAX_ROWS)
     if report["ok"]:
-        return [*lines, "OK"]
+        return [*lines, remaining.last_line(report)]
     return [*lines, *(f"NEEDS A PERSON: {shorten(problem, 4 * WIDTH)}" for problem in report["problems"])]
+
+
+def _fitted(*blocks: list[str]) -> list[str]:
+    return [shorten(printable(line), WIDTH) for block in blocks if block for line in (*block, "")]
+
+
+def _remaining_table(report: Report) -> list[str]:
+    """The largest have a row and what would release them. Their commands are never cut short."""
+    spreads = remaining.spreads(report["nodes"])
+    if not spreads:
+        return []
+    shown, rest = spreads[:_MAX_REMAINING], spreads[_MAX_REMAINING:]
+    cells = list(map(remaining.cells, shown))
+    header, *rows = _fitted(_table(remaining.HEADER, remaining.WIDTHS, cells, elastic="PROCESSES"))
+    lines = [header]
+    for row, (_, largest) in zip(rows, shown):
+        release = largest["release"]
+        lines += [row, f"    {shorten(printable(largest['why']), WIDTH - len(release) - 6)}; {release}"]
+        lines += [printable(f"    to end it now: {largest['command']}")] if largest["command"] else []
+    lines += [f"and {len(rest)} smaller; reaper_report_dir gets them all"] if rest else []
+    others = [each for each in rest if each.largest["command"]]
+    for total, largest in others[:_MAX_ROWS]:
+        lines.append(printable(f"    for {total['user']} on {shorten(total['hosts'], 30)}: {largest['command']}"))
+    more = [f"    and {len(others) - _MAX_ROWS} more commands, in the report"] if len(others) > _MAX_ROWS else []
+    return [*lines, *more, ""]
 
 
 def _headline(report: Report) -> str:
@@ -66,11 +87,12 @@ def _totals(report: Report) -> list[str]:
     lines = [f"processes:  {found}{'; ' + outcomes if outcomes else ''}"] if found else []
     lines += residue.headline(totals["residue"])
     has_other_holders = any(each["gpus"] and each["outcome"] == "reported" for each in report["findings"])
-    for label, held in (("won back:  ", totals["won_back"]), ("still held:", totals["still_held"])):
+    sums = {"won back:  ": totals["won_back"], "still held:": totals["still_held"], "remaining: ": totals["remaining"]}
+    for label, held in sums.items():
         if any(held.values()):
             # These are the leftovers' GPUs. Other holders have a line of their own, which a 0 would seem to deny.
             is_denial = held is totals["still_held"] and not held["gpus"] and has_other_holders
-            gpus = "" if is_denial else f", {counted(held['gpus'], 'GPU')}"
+            gpus = "" if is_denial else f", {gpu_words(held['gpus'], held['gpu_files'])}"
             lines.append(f"{label} {held['cores']:.1f} CPU cores, {size(held['memory'])} of memory{gpus}")
     return lines
 
@@ -79,6 +101,8 @@ def _job_table(report: Report) -> list[str]:
     """A row for each job, user and outcome. Where they are many, each outcome ends with one row for the rest."""
     outcomes: dict[str, dict[tuple[str, str], list[Finding]]] = {}
     for finding in report["findings"]:
+        if finding["remains"] and finding["outcome"] == "reported":  # it is in a table of its own
+            continue
         jobs = outcomes.setdefault(_outcome(finding, finding), {})
         jobs.setdefault((finding["job"], finding["user"]), []).append(finding)
     crowded = sum(map(len, outcomes.values())) > _MAX_ROWS
@@ -106,8 +130,9 @@ def _job_row(findings: list[Finding], outcome: str) -> tuple[str, ...]:
     processes = [process for finding in findings for process in finding["processes"]]
     named = " ".join(f"{process['name']}[{process['pid']}]" for process in processes[:8])
     hosts = fold(finding["host"] for finding in findings)
-    gpus = len({(finding["host"], gpu) for finding in findings for gpu in finding["gpus"]})
-    holding = f", holds {counted(gpus, 'GPU')}" if gpus and findings[0]["outcome"] == "reported" else ""
+    held = held_by([{**each, "host": f["host"]} for f in findings if f["gpus"] for each in f["processes"]])
+    is_told = held["gpus"] and findings[0]["outcome"] == "reported"
+    holding = f", {gpu_words(held['gpus'], held['gpu_files'])}" if is_told else ""
     return hosts, one_or_count("job"), one_or_count("user"), f"{len(processes)}: {named}", outcome + holding
 
 
@@ -126,7 +151,7 @@ def _unit_table(report: Report) -> list[str]:
             user,
             what,
             size(sum(each["memory"] for each in findings)),
-            _gpus(gpu for each in findings for gpu in each["gpus"]),
+            _gpus((gpu for each in findings for gpu in each["gpus"]), any(each["gpu_files"] for each in findings)),
             outcome,
         )
         for (job, user, what, outcome), findings in groups.items()
@@ -161,14 +186,14 @@ def _holder_row(host: str, holder: Holder) -> tuple[str, ...]:
         holder["user"],
         holder["verdict"] or "-",
         size(holder["memory"]),
-        _gpus(holder["gpus"]),
+        _gpus(holder["gpus"], bool(holder["gpu_files"])),
         duration(holder["age"]),
         f"{holder['name']}[{holder['pid']}]{others}",
     )
 
 
-def _gpus(paths: Iterable[str]) -> str:
-    return ",".join(sorted({path.rpartition("/")[2] for path in paths})) or "-"
+def _gpus(paths: Iterable[str], may_be_only_open: bool) -> str:
+    return "open: " * may_be_only_open + ",".join(sorted({path.rpartition("/")[2] for path in paths})) or "-"
 
 
 def _process_table(report: Report) -> list[str]:
@@ -181,7 +206,7 @@ def _process_table(report: Report) -> list[str]:
             _outcome(finding, process),
             process["command"],
             size(process["memory"]),
-            _gpus(process["gpus"]),
+            _gpus(gpus_of([process]), bool(process["gpu_files"])),
             duration(process["age"]),
         )
         for finding in report["findings"]
@@ -201,6 +226,8 @@ def _outcome(finding: Finding, subject: Finding | ProcessEntry) -> str:
         if subject["outcome"] in ("survived", "failed")
         else subject["outcome"].replace("_", " ")
     )
+    if subject["overruled"]:
+        return f"{outcome} (overruled: {', '.join(subject['overruled'])})"
     return f"{outcome} (stray)" if finding["verdict"] == "stray" else str(outcome)
 
 

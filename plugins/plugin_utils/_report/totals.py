@@ -6,7 +6,7 @@ from collections import Counter
 
 from ...module_utils._holdings import freed_by_killing
 from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES
-from . import residue
+from . import remaining, residue
 from .layout import VERDICTS, Finding, NodeEntry, ResidueEntry, Totals
 
 
@@ -34,5 +34,6 @@ def totals(nodes: list[NodeEntry], findings: list[Finding], left: list[ResidueEn
         "returned": by_service["returned"],
         "won_back": freed_by_killing(won, residue.memory(left, removed=True)),
         "still_held": freed_by_killing(held, residue.memory(left, removed=False)),
+        "remaining": remaining.totals(nodes, findings),
         "residue": residue.totals(left),
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._exemptions import in_force
 from ...module_utils._scan.installation import HookStatus
 from .._settings.table import Settings
 from .calls import Fault
@@ -23,12 +24,17 @@ def hook_status(run: Run) -> dict[str, str]:
     for name, hooks in scanned.items():
         if hooks is None:
             found[name] = "missing"
-        elif hooks["build"] != build() or not _has_the_rules(hooks, hosts[name].settings):
+        elif hooks["build"] != build() or lacking_rules(hooks, hosts[name].settings):
             found[name] = "stale"
         else:
             found[name] = hooks["state"]
     return found
 
 
-def _has_the_rules(hooks: HookStatus, settings: Settings) -> bool:
-    return set(settings.spare) <= set(hooks["spare"]) and set(settings.keep_residue) <= set(hooks["keep_residue"])
+def lacking_rules(hooks: HookStatus, settings: Settings) -> list[str]:
+    """Return, in words, the site's rules that are in force and that the hooks do not have."""
+    lacking = {
+        "reaper_spare": [each for each in settings.spare if each not in hooks["spare"]],
+        "reaper_keep_residue": [each for each in settings.keep_residue if each not in hooks["keep_residue"]],
+    }
+    return [f"{variable}: {each}" for variable, items in lacking.items() for each in in_force(items)]

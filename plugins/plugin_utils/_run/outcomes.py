@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ...module_utils._entry.node import KillReply
 from ...module_utils._errors import StaleFactsError
 from ...module_utils._judge.case import NEWER, SILENT
+from ...module_utils._judge.facts import Overrule
 from ...module_utils._judge.gpus import DOUBTFUL, UNCLAIMED
 from ...module_utils._judge.record import KillRecord, bare_record
 from ...module_utils._judge.snapshot import Description, Process
@@ -35,6 +36,8 @@ class Outcome(NamedTuple):
     records: Sequence[KillRecord] = ()
     born_during_kill: Collection[str] = ()  # ids among those records
     residue: Sequence[ResidueRecord] = ()
+    ends: Mapping[str, float] = {}  # this and the next are those of the Facts
+    overrule: Overrule = Overrule()
 
     def is_verified_clean(self) -> bool:
         return self.outcome in ("cleaned", "noted", "clean") and all(
@@ -61,8 +64,9 @@ def outcomes(run: Run) -> dict[str, Outcome]:
             found[name] = _unconfirmed(verdicts)
         elif verdicts and isinstance(kill, Fault) and _never_reached_them(kill):
             found[name] = _unconfirmed(kill)._replace(records=_records(verdicts, None))
-        elif verdicts:
+        elif verdicts and suspect:
             outcome = _with_residue(_judged(verdicts, kill), verdicts, kill)
+            outcome = outcome._replace(ends=suspect.facts.ends, overrule=suspect.facts.overrule)
             found[name] = _with_held_gpus(outcome, host.settings.drain_on)
         elif summary and name in triage and suspect is None:
             containers = [] if host.settings.is_narrowed else _unclaimed_containers(summary)
@@ -180,6 +184,7 @@ def _records(judged: Judged, killed: KillReply | Fault | None) -> list[KillRecor
         if result["outcome"] == "spared":
             record["outcome"] = "reported"
         if result["outcome"] == "spared" or record["verdict"] not in KILLABLE:  # the kill's verdict is the later one
-            for field in ("verdict", "job", "evidence", "rule", "proof", "veto", "vetoes"):
+            for field in ("verdict", "job", "evidence", "rule", "proof", "veto", "vetoes", "service", "overrulable"):
                 record[field] = result[field]
+        record["overruled"] = [] if result["outcome"] == "spared" else result["overruled"] or record["overruled"]
     return list(records.values())

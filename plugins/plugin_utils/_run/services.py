@@ -92,10 +92,10 @@ def _with(suspect: Suspect, use: RemoteUse) -> Suspect:
     judged = suspect.judged
     if not isinstance(judged, Judged):
         return suspect
+    overruled = set(use.overruled)
+    records = [_overruled(each) if each["id"] in overruled else each for each in judged.choice.records]
     choice = judged.choice._replace(
-        records=[
-            _kept(each, use.kept[each["id"]]) if each["id"] in use.kept else each for each in judged.choice.records
-        ],
+        records=[_kept(each, use.kept[each["id"]]) if each["id"] in use.kept else each for each in records],
         processes=[each for each in judged.choice.processes if each not in use.kept],
     )
     return suspect._replace(
@@ -110,7 +110,11 @@ def _kept(record: Record, why: str) -> Record:
     if record["verdict"] not in KILLABLE:
         return record
     gpu_use = DOUBTFUL if record["gpus"] else ""
-    return {**record, "verdict": SPARED, "veto": IN_USE, "rule": why, "frees": 0, "gpu_use": gpu_use}
+    return {**record, "verdict": SPARED, "veto": IN_USE, "rule": why, "frees": 0, "gpu_use": gpu_use, "overruled": []}
+
+
+def _overruled(record: Record) -> Record:
+    return {**record, "overruled": sorted({*record["overruled"], IN_USE})} if record["verdict"] in KILLABLE else record
 
 
 def _node_of(name: str, host: Host) -> str:

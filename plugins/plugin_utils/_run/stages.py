@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import pwd
 import time
 from collections.abc import Collection
 
 from ...module_utils._errors import ReaperError
 from ...module_utils._hostlist import expand, fold
-from ...module_utils._text import shorten
+from ...module_utils._text import printable, shorten
 from .._ansible.action import Action
 from .._clustershell import fanout
 from .._clustershell.logins import Logins
@@ -71,13 +73,22 @@ def _plan(run: Run, action: Action, hosts: dict[str, Host]) -> None:
         approved = table.approved_jobs(action.task_vars.get("reaper_summary")) if first.settings.only_approved else ()
         directory = files.prepare(host_settings.one("report_dir", own))
         plan = Plan(first.settings, first.settings, time.time(), action.check_mode, action.play_id, directory, approved)
-        run.begin(plan)
+        run.begin(plan._replace(operator=_operator(action)))
     run.begin_batch(hosts)
     kills = own.get(_KILLS) or any(step.name in _CHANGING_STAGES and not step.is_conditional for step in steps)
     if kills:
         _note_cleanup(run, hosts.values())
     drains = any(step.name == "drain" and not step.is_conditional for step in steps)
     run.update_batch(has_drain_stage=drains or (bool(own.get(_KILLS)) and action.tags_select("drain")))
+
+
+def _operator(action: Action) -> str:
+    variables = action.task_vars
+    name = variables.get("awx_user_name") or variables.get("tower_user_name") or os.environ.get("SUDO_USER")
+    try:
+        return shorten(printable("".join(str(name or pwd.getpwuid(os.getuid()).pw_name))), 100)
+    except KeyError:
+        return f"uid {os.getuid()}"
 
 
 def _note_cleanup(run: Run, hosts: Collection[Host]) -> None:

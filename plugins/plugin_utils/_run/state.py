@@ -39,6 +39,7 @@ class Plan(NamedTuple):
     play: str = ""
     report_dir: str = ""  # templated, and known to be writable
     approved: Collection[str] = ()  # with reaper_only_approved
+    operator: str = ""  # who runs it
 
 
 class Host(NamedTuple):

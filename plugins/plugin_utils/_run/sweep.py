@@ -11,6 +11,7 @@ from typing import cast
 
 from ...module_utils._assess.clients import Surroundings
 from ...module_utils._assess.job_index import JobIndex
+from ...module_utils._assess.overruling import with_overrule
 from ...module_utils._assess.tracer import Scanned, Tracer, unexplained_here
 from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
@@ -130,6 +131,8 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
         jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
         if hosts[name].settings.only_approved:
             jobs = [job for job in plan.approved if jobs is None or job in jobs]
+        if plan.settings.overrule:
+            facts = with_overrule(facts, plan.settings.overrule, jobs, plan.settings.overrule_after, plan.operator)
         if controller and summary["boot_id"] == proc.boot_id():
             facts = facts._replace(controller=controller)
         found[name] = Suspect(facts, jobs, summary)

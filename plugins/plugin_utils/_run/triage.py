@@ -27,7 +27,9 @@ def scanned(summary: Summary, index: JobIndex | None, names: Collection[str] | N
     else:
         node_facts.check_caller(summary, index)
         facts = node_facts.from_answer(summary, index, names)
-    return Scanned(summary, names, facts, settings.clock_margin, settings.kill_by_allocation)
+    return Scanned(
+        summary, names, facts, settings.clock_margin, settings.kill_by_allocation, bool(settings.overrule_after)
+    )
 
 
 def needs_a_look(node: Scanned, settings: Settings) -> bool:

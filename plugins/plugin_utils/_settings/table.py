@@ -1,10 +1,12 @@
 """The ``reaper_`` variables. docs/variables.md, and the roles' defaults and argument specs, are made from this file."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple, Optional, get_type_hints
 
 from ...module_utils._errors import ReaperError
+from ...module_utils._judge.overrule import VETOES
 from ...module_utils._judge.traces import ANY_ID
 from ...module_utils._policy import KINDS, SCRATCH, VARIABLE_NAME, Policy
 from ...module_utils._schedulers.registry import NAMES, NONE
@@ -34,6 +36,15 @@ def _causes(value: object) -> tuple[str, ...]:
 def _kinds(value: object) -> tuple[str, ...]:
     named = v.words(v.one_of(*KINDS, "all", "none"))(value)
     return tuple(kind for kind in KINDS if kind in named or "all" in named)
+
+
+def _vetoes(value: object) -> tuple[str, ...]:
+    """``-e`` splits at spaces, so the names have underscores. Those in a report have spaces, and serve too."""
+    items = value if isinstance(value, (list, tuple)) else [value]
+    joined = [re.sub("(in|shared)[ -](use|server)", r"\1_\2", v.text(each).lower()) for each in items]
+    names = v.one_of(*(each.replace(" ", "_") for each in VETOES), "none")
+    named = [name for each in joined for name in v.words(names)(each)]
+    return tuple(each for each in VETOES if each.replace(" ", "_") in named)
 
 
 _POLICY = Policy()
@@ -146,6 +157,7 @@ class Settings(NamedTuple):
         About(
             v.lines(v.jmespath),
             "JMESPath expressions over a process record. A match is spared, with its children. "
+            "An item may also be `{rule: EXPRESSION, until: DATE, reason: TEXT}`. "
             "Those that a later stage gives are added to the earlier ones.",
             per_host=True,
             until="kill",
@@ -153,6 +165,17 @@ class Settings(NamedTuple):
     ] = ()
     min_uid: Annotated[int, About(v.count, "Lower uids, and 65534, are never killed.", per_host=True)] = _POLICY.min_uid
     kill_strays: Annotated[bool, About(v.boolean, "Kill strays too.", per_host=True, until="kill")] = False
+    overrule: Annotated[
+        Words,
+        About(
+            _vetoes,
+            "[Vetoes that do not count](remaining.md#ending-a-spared-service), out of `in_use`, `shared_server` and "
+            "`login`. It needs `reaper_job_ids` or `reaper_overrule_after`. The hooks never overrule.",
+        ),
+    ] = ()
+    overrule_after: Annotated[
+        Optional[float], About(v.timeout, "Overrule only for jobs that are known to have ended so long ago.", "none")
+    ] = None
     stop_root_containers: Annotated[
         bool, About(v.boolean, "Also stop an ended job's containers that run as root.", per_host=True, until="judge")
     ] = _POLICY.stop_root_containers
@@ -291,7 +314,7 @@ class Settings(NamedTuple):
         Words,
         About(
             v.lines(v.residue_rule),
-            "JMESPath expressions over a residue record. A match stays. "
+            "JMESPath expressions over a residue record. A match stays. An item may have `until` and `reason` too. "
             "Those that a later stage gives are added to the earlier ones.",
             per_host=True,
             until="kill",
@@ -458,6 +481,10 @@ def parse(variables: Mapping[str, object]) -> Settings:
         raise ReaperError("reaper_remove_residue is scratch, so reaper_scratch_dirs must say where that is")
     if settings.scheduler == NONE and not settings.job_ids:
         raise ReaperError("reaper_scheduler is none, so reaper_job_ids must name the jobs that have ended")
+    if settings.overrule and not (settings.job_ids or settings.overrule_after):
+        raise ReaperError("reaper_overrule can break live jobs; narrow it with reaper_job_ids or reaper_overrule_after")
+    if settings.overrule_after and not settings.overrule:
+        raise ReaperError("reaper_overrule_after is set, so reaper_overrule must name the vetoes that do not count")
     if settings.pids:
         raise ReaperError("reaper_pids narrows only the playbook history; narrow a sweep by job, user or reaper_match")
     if (settings.notify or settings.notify_owners) and not settings.keeps_history:

@@ -7,9 +7,10 @@ import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
+from ...module_utils import _exemptions as exemptions
+from ...module_utils import _moments as moments
 from ...module_utils import _templates as templates
 from ...module_utils._errors import ReaperError
-from ...module_utils._history import moments
 from ...module_utils._hostlist import expand
 from ...module_utils._judge import site_rules
 from ...module_utils._policy import BAD_PATTERN
@@ -204,7 +205,7 @@ def lines(item: Text) -> Words:
     """A list, or a string with an item on each line: these items may hold commas and spaces."""
 
     def parse(value: object) -> tuple[str, ...]:
-        if isinstance(value, str) and re.match(r'\s*\[\s*("|\]\s*$)', value):
+        if isinstance(value, str) and re.match(r'\s*\[\s*("|\{\s*"|\]\s*$)', value):
             try:
                 value = json.loads(value)
             except (ValueError, RecursionError):
@@ -226,11 +227,12 @@ def residue_rule(value: object) -> str:
 
 
 def jmespath(value: object, subject: site_rules.Subject = site_rules.PROCESS) -> str:
+    item = exemptions.packed(value if isinstance(value, Mapping) else text(value))
     try:
-        site_rules.check(text(value), subject)
+        site_rules.check(text(exemptions.unpacked(item).rule), subject)
     except (ArithmeticError, RecursionError) as error:
         raise _wrong(value, f"a usable expression: {error}") from None
-    return text(value)
+    return text(item)
 
 
 def _items(value: object) -> Sequence[object]:

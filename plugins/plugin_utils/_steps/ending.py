@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 
 from ansible.utils.display import Display
 
@@ -34,8 +35,8 @@ def report(step: Step) -> Result:
             raise
     if failure and not run.status.stopped:
         run.update_status(stopped=failure)
-    built = build(run)
     limit = str(step.action.task_vars.get("ansible_limit", ""))
+    built = build(run, _playbook_command(step, limit))
     recorded = recording.conclude(run, built, step.history(), limit, _is_over(step))
     built["advice"][:0] = recorded.warnings
     try:
@@ -45,6 +46,17 @@ def report(step: Step) -> Result:
     run.update_status(problems=built["problems"], blamed={} if run.status.stopped else needs.blamed(built))
     listed = any(host.settings.users for host in run.hosts.all().values())
     return {"summary": artifact(built), **show(step, terminal.render(built, every_process=listed))}
+
+
+def _playbook_command(step: Step, limit: str) -> str:
+    """Other arguments are not repeated: they may hold secrets."""
+    words = ["ansible-playbook"]
+    for source in step.action.task_vars.get("ansible_inventory_sources") or ():
+        words += ["-i", str(source)]
+    words += ["--limit", limit] if limit else []
+    words += ["-e", f"reaper_limit={step.run.settings.limit}"] if step.run.settings.limit else []
+    words += [] if step.run.settings.become else ["-e", "reaper_become=false"]
+    return shlex.join(words)
 
 
 def conclude(step: Step) -> Result:

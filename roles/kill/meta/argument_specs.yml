@@ -25,8 +25,9 @@ argument_specs:
       reaper_spare:
         type: raw
         description:
-          - JMESPath expressions over a process record. A match is spared, with its children. Those that a later
-            stage gives are added to the earlier ones.
+          - 'JMESPath expressions over a process record. A match is spared, with its children. An item may also
+            be V({rule: EXPRESSION, until: DATE, reason: TEXT}). Those that a later stage gives are added to the
+            earlier ones.'
           - 'Default: none.'
       reaper_kill_strays:
         type: raw
@@ -94,8 +95,8 @@ argument_specs:
       reaper_keep_residue:
         type: raw
         description:
-          - JMESPath expressions over a residue record. A match stays. Those that a later stage gives are added
-            to the earlier ones.
+          - JMESPath expressions over a residue record. A match stays. An item may have V(until) and V(reason) too.
+            Those that a later stage gives are added to the earlier ones.
           - 'Default: none.'
       reaper_residue_min_age:
         type: raw

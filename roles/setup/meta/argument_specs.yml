@@ -71,8 +71,9 @@ argument_specs:
       reaper_spare:
         type: raw
         description:
-          - JMESPath expressions over a process record. A match is spared, with its children. Those that a later
-            stage gives are added to the earlier ones.
+          - 'JMESPath expressions over a process record. A match is spared, with its children. An item may also
+            be V({rule: EXPRESSION, until: DATE, reason: TEXT}). Those that a later stage gives are added to the
+            earlier ones.'
           - 'Default: none.'
       reaper_min_uid:
         type: raw
@@ -84,6 +85,17 @@ argument_specs:
         description:
           - Kill strays too.
           - 'Default: V(false).'
+      reaper_overrule:
+        type: raw
+        description:
+          - '[Vetoes that do not count](remaining.md#ending-a-spared-service), out of V(in_use), V(shared_server)
+            and V(login). It needs V(reaper_job_ids) or V(reaper_overrule_after). The hooks never overrule.'
+          - 'Default: none.'
+      reaper_overrule_after:
+        type: raw
+        description:
+          - Overrule only for jobs that are known to have ended so long ago.
+          - 'Default: none.'
       reaper_stop_root_containers:
         type: raw
         description:
@@ -186,8 +198,8 @@ argument_specs:
       reaper_keep_residue:
         type: raw
         description:
-          - JMESPath expressions over a residue record. A match stays. Those that a later stage gives are added
-            to the earlier ones.
+          - JMESPath expressions over a residue record. A match stays. An item may have V(until) and V(reason) too.
+            Those that a later stage gives are added to the earlier ones.
           - 'Default: none.'
       reaper_residue_min_age:
         type: raw

@@ -15,6 +15,8 @@ reaper_tag_variables: []
 reaper_spare: []
 reaper_min_uid: 1000
 reaper_kill_strays: false
+reaper_overrule: []
+reaper_overrule_after: null
 reaper_stop_root_containers: false
 reaper_kill_by_allocation: true
 reaper_stray_min_age: 300

@@ -52,6 +52,11 @@ def helps_the_scheduler(case: Processes, process: Process) -> Result:
     return "scheduler's helper" if process.name in case.view.site.daemons and process.uid != 0 else None
 
 
+def is_a_service(case: Processes, process: Process) -> bool:
+    """Whether more than its account makes it one. What a job leaves under sudo, or in a root container, is none."""
+    return not has_a_system_account(case, process) or bool(is_a_system_service(case, process))
+
+
 def is_accused_but_has_a_site_rule(case: Processes, process: Process) -> Result:
     """A rule that matches sshd or init must not protect every process of the node."""
     return has_a_site_rule(case, process) if process.pid in case.proofs else None

@@ -13,10 +13,11 @@ const hostColumn = {
   value: (item) => item.host,
   draw: (cell, item, view) => addLink(cell, item.host, { ...view, node: item.host }),
 };
+const gpuCount = (item) => item.gpus.length ?? item.gpus;
 const heldColumns = [
   numberColumn("Cores", (item) => item.cores, (cores) => cores.toFixed(1)),
   numberColumn("Memory", (item) => item.memory, size),
-  numberColumn("GPUs", (item) => item.gpus.length),
+  { ...numberColumn("GPUs", gpuCount), draw: (cell, item) => cell.append(item.gpu_files ? gpuWords(gpuCount(item), item.gpu_files) : number(gpuCount(item))) },
 ];
 
 /** Return an outcome, and the total of the report that it counts towards. */
@@ -29,7 +30,8 @@ function factsOfProcess(process) {
   return [
     ["Evidence", process.evidence],
     ["Outcome", [words(process.outcome), process.signal, process.detail].filter(Boolean).join(", ")],
-    ["Holds", [size(process.memory), ...process.gpus].join(", ")],
+    ["Holds", [size(process.memory), ...process.gpus_used].join(", ")],
+    ["Device files open", process.gpus.filter((each) => !process.gpus_used.includes(each)).join(", ")],
     ["GPU's use", process.gpu_use],
     ["Unreadable", process.unreadable],
     ...details,
@@ -85,9 +87,40 @@ const FINDINGS = {
       ["Id", finding.unit?.id !== finding.unit?.name && finding.unit.id],
       ["Proof", finding.proof],
       ["Veto", finding.veto],
+      ["Overruled", finding.overruled.join(", ")],
       ["Spared by", finding.rule],
     ]);
     addProcesses(parent, finding.processes);
+  },
+};
+
+const howLong = (r) => (r.since_end === null ? `up to ${age(r.age)}` : age(Math.min(r.since_end, r.age)));
+const whyOf = (r) => [r.verdict, r.veto].filter(Boolean).join(": ");
+
+const REMAINING = {
+  id: "remaining", title: "Remaining", noun: "remainder",
+  note: "What a cleanup leaves: the spared processes of ended jobs, strays, and unknown ones. The largest come first.",
+  items: () => sortedNodes.flatMap((node) => node.remaining.map((each) => ({ ...each, host: node.host })))
+    .sort((a, b) => b.gpus - a.gpus || Math.round(b.cores) - Math.round(a.cores) || b.memory - a.memory),
+  describe: (r) => ({
+    hosts: [r.host], job: r.job, user: r.user, pids: [r.pid], verdict: r.verdict,
+    text: searchText(r.host, r.job, r.user, r.verdict, r.veto, r.why, r.name, r.pid),
+  }),
+  key: (r) => encodeURI(`${r.host}/remaining/${r.pid}`),
+  columns: [
+    hostColumn,
+    textColumn("Job", (r) => r.job),
+    textColumn("User", (r) => r.user),
+    textColumn("Why", whyOf),
+    numberColumn("Processes", (r) => r.processes),
+    { ...numberColumn("For", (r) => Math.min(r.since_end ?? r.age, r.age)), draw: (cell, r) => cell.append(howLong(r)) },
+    ...heldColumns,
+    textColumn("Largest", (r) => `${r.name}[${r.pid}]`, "wide"),
+  ],
+  heading: (r) => `${counted(r.processes, "process")} of ${r.user} remaining, for ${howLong(r)}`,
+  open(parent, r) {
+    addFacts(parent, [["Why", r.why], ["Release", r.release]]);
+    if (r.command) addCopyable(parent, r.command, "the command that ends it now");
   },
 };
 
@@ -141,7 +174,7 @@ const HOLDERS = {
     numberColumn("Processes", (h) => h.processes),
     numberColumn("Age", (h) => h.age, age),
     numberColumn("Memory", (h) => h.memory, size),
-    textColumn("GPUs", (h) => h.gpus.join(", "), "wide"),
+    textColumn("GPUs", (h) => (h.gpu_files ? "open: " : "") + h.gpus.join(", "), "wide"),
   ],
 };
 
@@ -173,6 +206,7 @@ function worstUsers(findings) {
     cores: sum(own, (f) => f.cores),
     memory: sum(own, (f) => f.memory),
     gpus: [...new Set(own.flatMap((f) => f.gpus.map((gpu) => f.host + gpu)))],
+    gpu_files: new Set(own.filter((f) => f.gpu_files).flatMap((f) => f.gpus.map((gpu) => f.host + gpu))).size,
   }));
   return users.sort((a, b) => b.processes - a.processes);
 }
@@ -206,8 +240,8 @@ const STUCK_JOBS = {
   heading: (job) => `job ${job.job} of ${job.user} has been completing for ${age(job.seconds)}`,
 };
 
-const LISTS = [FINDINGS, RESIDUE, NODES, USERS, HOLDERS, STUCK_JOBS];
-const FOUND_ON_NODES = [FINDINGS, RESIDUE, STUCK_JOBS, HOLDERS];
+const LISTS = [FINDINGS, REMAINING, RESIDUE, NODES, USERS, HOLDERS, STUCK_JOBS];
+const FOUND_ON_NODES = [FINDINGS, REMAINING, RESIDUE, STUCK_JOBS, HOLDERS];
 const describedRows = new Map();
 
 /** Return each item of a list with its description. */

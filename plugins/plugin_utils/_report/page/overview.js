@@ -19,7 +19,10 @@ function drawOverview() {
 function drawStatus(parent) {
   const status = add(parent, "section", "", `matter ${report.ok ? "ok" : "urgent"}`);
   status.id = "status";
-  if (report.ok) return add(status, "h2", "Nothing needs a person.");
+  const { processes, nodes } = report.totals.remaining;
+  if (report.ok) add(status, "h2", "Nothing needs a person.");
+  if (report.ok && processes) addLink(add(status, "p"), `${counted(processes, "process")} remaining on ${counted(nodes, "node")}`, { list: REMAINING.id });
+  if (report.ok) return;
   const count = report.nodes.filter(needsAPerson).length;
   const heading = add(status, "h2", count ? "" : "The run needs a person.");
   if (count) addLink(heading, `${counted(count, "node")} ${count === 1 ? "needs" : "need"} a person.`, { list: "nodes", nodes: "attention" });
@@ -34,10 +37,11 @@ function drawTotals(parent) {
     add(link, "span", label);
     add(link, "b", value);
   };
-  const resources = (held) => `${held.cores.toFixed(1)} cores, ${size(held.memory)}, ${counted(held.gpus, "GPU")}`;
+  const resources = (held) => `${held.cores.toFixed(1)} cores, ${size(held.memory)}, ${gpuWords(held.gpus, held.gpu_files)}`;
   const would = report.mode === "check" ? "would be " : "";
   tile("still held", resources(totals.still_held), { outcome: "still_held" });
   if (report.mode === "cleanup") tile("won back", resources(totals.won_back), { outcome: "won_back" });
+  if (totals.remaining.processes) tile("remaining", resources(totals.remaining), { list: REMAINING.id });
   for (const [verdict, count] of Object.entries(totals.verdicts)) {
     if (count) tile(verdict, counted(count, "process"), { list: "findings", verdict });
   }

@@ -41,6 +41,10 @@ function add(parent, tag, text = "", className = "") {
 const addTag = (parent, word) => add(parent, "span", words(word), `tag ${word}`);
 
 /** Add a list of [name, text] pairs, less those that have no text. */
+/** As _holdings.py has it: `files` of the `gpus` are only known to be open. */
+const gpuWords = (gpus, files) =>
+  [(gpus > files || !files) && counted(gpus - files, "GPU"), files && `${counted(files, "device file")} open`].filter(Boolean).join(", ");
+
 function addFacts(parent, pairs) {
   const list = add(parent, "dl");
   for (const [name, text] of pairs.filter(([, each]) => each)) {

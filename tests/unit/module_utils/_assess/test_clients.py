@@ -3,14 +3,15 @@
 import pytest
 
 from plugins.module_utils._assess.clients import LinkedNode, Matching, Surroundings
-from plugins.module_utils._judge.facts import RemoteUse
+from plugins.module_utils._judge.facts import Overrule, RemoteUse
 from plugins.module_utils._judge.snapshot import Connections, RemoteLink
 from tests.unit.scenes import ALICE, BOB, Node, job, process
 
+NO_OVERRULE = Overrule()
 CLIENT = {"pid": 70, "name": "python3", "uid": BOB, "job": "6", "is_the_systems": False, "is_a_persons": False}
 
 
-def fates(nodes, links, answer=None, busy=("n2",), unjudged=(), jobs=(), late=()):
+def fates(nodes, links, answer=None, busy=("n2",), unjudged=(), jobs=(), late=(), overrule=NO_OVERRULE, **variables):
     """``nodes`` gives each one's processes, and a link is a client's node and pid, and its server's."""
 
     def remote(name, links):
@@ -22,7 +23,8 @@ def fates(nodes, links, answer=None, busy=("n2",), unjudged=(), jobs=(), late=()
         return {"connections": Connections(remote=found)}
 
     first = {
-        name: Node(each, jobs, seen=remote(name, links), facts={"remote_use": None}) for name, each in nodes.items()
+        name: Node(each, jobs, seen=remote(name, links), facts={"remote_use": None, "overrule": overrule}, **variables)
+        for name, each in nodes.items()
     }
     around = Surroundings({name: name for name in ("n1", "n2", "n3")}, dict.fromkeys(busy, f"6/{BOB}"), unjudged)
     matching = Matching([LinkedNode(name, each.assessor.links(), each.facts) for name, each in first.items()], around)
@@ -35,7 +37,13 @@ def fates(nodes, links, answer=None, busy=("n2",), unjudged=(), jobs=(), late=()
     }
     uses = matching.conclude({name: {**reply, "clients": each} for name, each in clients.items()})
     later = {
-        name: Node(each, jobs, seen=remote(name, [*links, *late]), facts={"remote_use": uses[name]})
+        name: Node(
+            each,
+            jobs,
+            seen=remote(name, [*links, *late]),
+            facts={"remote_use": uses[name], "overrule": overrule},
+            **variables,
+        )
         for name, each in nodes.items()
     }
     return {pid: verdict.rule for node in later.values() for pid, verdict in node.verdicts.items()}, set(asked)
@@ -54,6 +62,17 @@ def test_whole_service_stays_for_a_live_client_and_nothing_else_of_the_job():
 
     why = "in use by process 70 (python3) of job 6 on n2"
     assert (rules, asked) == ({10: why, 11: why, 20: why, 30: why, 12: "", 21: "", 22: ""}, {"n2"})
+
+
+def test_overruled_service_goes_on_all_nodes_unless_something_that_stays_needs_it():
+    def staying(client_job, links=(), **variables):
+        nodes = {"n1": [process(10, job="5")], "n3": [process(30, job=client_job)]}
+        links = [("n2", 70, "n1", 10), ("n3", 30, "n1", 10), *links]
+        rules, _ = fates(nodes, links, {"client": CLIENT}, overrule=Overrule(["in use"], ["5"]), **variables)
+        return [pid for pid, rule in rules.items() if rule]
+
+    assert staying("5") == []
+    assert staying("5", reaper_spare="pid == `30`") == staying("4", [("n2", 71, "n3", 30)]) == [10, 30]
 
 
 def test_mesh_of_leftovers_goes_and_no_node_is_asked():

@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import signal
 import sqlite3
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from plugins.module_utils._errors import ReaperError
 from plugins.module_utils._history import database, updates
-from plugins.module_utils._history.moments import moment, timestamp
+from plugins.module_utils._moments import moment, timestamp
 from tests.unit.histories import ask, kill, record, update
 
 FORK = multiprocessing.get_context("fork")
@@ -69,6 +70,38 @@ def test_query_is_narrowed(path, options, meant):
     record(path, {"n1": [kill(1), kill(2, 7200, job="7.head", **bob)]})
     record(path, {"n2": [kill(3, job="19", alias="18_1", **bob), kill(4, job="8[1].head", command="python")]})
     assert pids(path, **options) == meant
+
+
+def test_waste_counts_from_the_jobs_end_and_is_otherwise_an_upper_bound(path):
+    held = {"age": 36000, "cpu_seconds": 72000, "memory": 100, "gpus": ["/dev/nvidia0"]}
+    pilots = kill(4, user="dave", since_end=0, **held)._replace(kind="would_kill")
+    known = kill(1, since_end=3600, gpus_used=1, **held)
+    record(path, {"n1": [known, kill(2, user="bob", **held), kill(3, user="carol", since_end=3600, **held), pilots]})
+
+    users = {each["name"]: each for each in ask(path)["summary"]["users"]}
+
+    fields = ("core_hours", "core_hours_at_most", "gpu_hours", "gpu_hours_at_most")
+    assert {name: [each[field] for field in fields] for name, each in users.items()} == {
+        "alice": [2, False, 1, False],
+        "bob": [20, True, 10, True],
+        "carol": [2, False, 1, True],
+        "dave": [0, False, 0, False],
+    }
+    assert users["dave"]["would_win_back"] == {"cores": 2, "memory": 100, "disk": 0, "gpus": 1, "gpu_files": 1}
+    assert users["dave"]["won_back"]["memory"] == users["alice"]["would_win_back"]["memory"] == 0
+
+
+def test_file_without_the_added_columns_is_read_unchanged_and_then_added_to(path):
+    path.parent.mkdir()
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as old:
+        database._create(old)
+        values = (time.time() - 60, "kill", "sweep", "7", 2001, "alice", 1, *[""] * 5, 7200, 3600, 1, 0, "", "")
+        old.execute(f"INSERT INTO events VALUES (1, 'n1', '7', 'a'{', ?' * len(values)})", values)
+    before = path.read_bytes()
+
+    assert (ask(path)["summary"]["all"]["core_hours_at_most"], pids(path), path.read_bytes()) == (True, [1], before)
+    record(path, {"n1": [kill(2, since_end=5)]})
+    assert {each["pid"]: each["since_end"] for each in ask(path)["events"]} == {1: None, 2: 5}
 
 
 def test_sums_count_all_events_and_what_was_held_once(path):

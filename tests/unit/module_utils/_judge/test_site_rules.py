@@ -18,7 +18,7 @@ from plugins.module_utils._judge.record import SAMPLE
     ],
 )
 def test_rule_protects_unless_it_is_known_not_to_match(expression, ending):
-    rule = site_rules.SiteRules([expression]).protecting(SAMPLE, missing=["user"])
+    rule = site_rules.SiteRules({expression: expression}).protecting(SAMPLE, missing=["user"])
     assert rule.endswith(ending) if ending else rule == ""
 
 

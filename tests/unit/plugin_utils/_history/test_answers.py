@@ -21,7 +21,7 @@ def test_screen_is_short_safe_and_says_what_it_leaves_out(found):
     assert all(len(line) <= screen.WIDTH and line.isprintable() for line in lines)
     assert "and 26 more users" in lines
     assert any(line.startswith("(379 older events: ") for line in lines)
-    assert "had held:   99.5 core-hours, 0.0 GPU-hours, 0 B of memory" in lines
+    assert "wasted:     at most 99.5 core-hours, 0.0 GPU-hours" in lines
 
 
 def test_files_are_private_and_the_page_holds_text_as_text(found, tmp_path):

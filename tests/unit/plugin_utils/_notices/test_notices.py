@@ -52,6 +52,19 @@ def test_one_notice_when_a_trouble_begins_and_one_when_it_ends(path):
     assert run(troubles={"n1": "x"}) == [("n1", False)]
 
 
+def test_what_remains_for_a_day_earns_one_notice(path, later):
+    def run(remaining, seen_whole=("n1", "n2")):
+        return told(path, admins=["a"], remaining=remaining, seen_whole=seen_whole)
+
+    old, new = {"remains n1 job 7 of alice": ("x", DAY + 1)}, {"remains n2 bob": ("y", 0)}
+    assert run({**old, **new}) == [("remains n1 job 7 of alice", False)]
+    assert run({**old, **new}) == []
+    later(DAY + 1)
+    assert run({}, seen_whole=[]) == [], "a run that has not seen it neither tells of it nor forgets it"
+    assert run({**old, **new}) == [("remains n2 bob", False)]
+    assert run({}) == run(new) == [], "its end is not told, and the next one has a day of its own"
+
+
 def test_runs_at_once_send_a_notice_once_and_a_run_that_is_cut_off_loses_none(path, later):
     news = {"admins": ["a"], "owners": ["o"], "troubles": {"n1": "x"}}
     assert all(record(path, {"n1": [kill(1)]}, **news)["notices"].values())
@@ -89,6 +102,16 @@ def swept(tmp_path, path):
 
 def news_of(run):
     return troubles.news_of(run, report.build(run), "", is_over=True)
+
+
+def test_notice_names_what_remains_and_what_releases_it(swept):
+    swept.update_status(plan=swept.plan._replace(settings=swept.settings._replace(notify=("json://localhost",))))
+    news = news_of(swept)
+    body = messages.about_remaining(
+        [{"subject": k, "cause": words} for k, (words, _) in news["remaining"].items()]
+    ).body
+    assert body.startswith("n00001: user01, stray: a cleanup with reaper_kill_strays=true ends it\n")
+    assert {"n00001", "n00040"} & set(news["seen_whole"]) == {"n00001"}
 
 
 def test_only_a_whole_look_at_a_node_ends_its_trouble(swept):

@@ -66,7 +66,15 @@ def test_rules_fire_on_the_real_metrics(promtool, text, tmp_path):
     flood = scene({**of_the_run, 'reaper_last_run_ok{mode="cleanup"}': 1}, "EpilogKillsMany")
     flood["input_series"] += [{"series": name, "values": "0+20x1500"} for name in real if real[name] == "5"]
     alerts = ("NodeNeedsAPerson", "NodeStaysDrained", "GpusStillHeld", "HooksMissingOrStale", "CannotRecordOrNotify")
-    scenes = [scene(real, *alerts), scene(of_the_run, "SweepFails"), scene({}, "DoesNotRun"), flood]
+    stray = {name: value for name, value in real.items() if "node_remaining" in name}
+    busy = {**of_the_run, 'reaper_last_run_ok{mode="cleanup"}': 1, **dict.fromkeys(stray, 1)}
+    scenes = [
+        scene(real, *alerts),
+        scene(busy, "MuchRemains"),
+        scene(of_the_run, "SweepFails"),
+        scene({}, "DoesNotRun"),
+        flood,
+    ]
     (tmp_path / "test.yml").write_text(
         json.dumps({"rule_files": [str(RULES)], "evaluation_interval": "10m", "tests": scenes})
     )

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from plugins.plugin_utils._report import files, terminal
+from plugins.plugin_utils._report import files, residue, terminal
 from plugins.plugin_utils._report.artifact import artifact
 from tests.generated import sweep
 from tests.lab.cluster import validate_report
@@ -24,6 +24,25 @@ def test_500_nodes_fit_one_screen_with_the_worst_first(report):
     assert re.search(r"won back: +[0-9.]+ CPU cores, [0-9.]+ GiB of memory, [1-9][0-9]* GPUs", text)
     assert "not contacted n[00040-00047]" in text
     assert "UNCONFIRMED   n00332  ssh: No route to host" in text
+
+
+def test_run_that_leaves_something_does_not_end_in_a_bare_ok(report):
+    counts = dict.fromkeys(report["totals"]["processes"], 0)
+    calm = {**report, "ok": True, "totals": {**report["totals"], "processes": counts}}
+    assert terminal.render(calm)[-1] == "OK, with 10 processes remaining on 10 nodes"
+    assert artifact(calm)["remaining"][0]["hosts"].startswith("n[00001,00051")
+    calm["totals"].update(remaining={**calm["totals"]["remaining"], "processes": 0}, processes={**counts, "found": 2})
+    assert terminal.render(calm)[-1] == "OK, with 2 processes that a cleanup would kill"
+
+
+def test_small_residue_shares_one_line():
+    def entry(size, outcome="reported"):
+        about = {"host": "n1", "job": "7", "user": "alice", "kind": "shm", "verdict": "leftover", "evidence": "busy"}
+        return {**about, "path": f"/dev/shm/{size}", "bytes": size, "outcome": outcome, "count": 1}
+
+    entries = [entry(1, "failed"), entry(2**30), *map(entry, range(2, 40))]
+    assert [row[3] for row in residue.rows(entries, False)] == ["/dev/shm/1", f"/dev/shm/{2**30}"]
+    assert residue.small_line(entries)[0].startswith("small residue: 38 items on n1, 779 B in all")
 
 
 def test_files_are_whole_private_and_as_documented(report, tmp_path):

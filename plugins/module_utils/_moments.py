@@ -4,8 +4,8 @@ import datetime
 import re
 import time
 
-from .._errors import ReaperError
-from .._text import shorten
+from ._errors import ReaperError
+from ._text import shorten
 
 _UNITS = {"s|secs?|seconds?|": 1, "m|mins?|minutes?": 60, "h|hours?": 3600, "d|days?": 86400, "w|weeks?": 7 * 86400}
 _AGO = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([a-z]*?)(?: ago)?"
