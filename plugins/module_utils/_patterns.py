@@ -9,6 +9,7 @@ from typing import Dict, Iterable, Optional, Sequence, Tuple
 
 from ._deadline import OverdueError, deadline
 from ._policy import SHARED_SERVERS
+from ._text import is_cut
 
 _FOR_ONE_LINE = 0.05  # seconds of CPU time
 _FOR_ONE_USER = 1.0  # so that no user's command lines can use up another's time
@@ -23,7 +24,10 @@ class Patterns:
         self._spent: Dict[int, float] = {}
 
     def search(self, lines: Iterable[Tuple[int, str]]) -> Dict[Tuple[int, str], Optional[bool]]:
-        """For each uid and command line, return whether a pattern is found in it, or None if there was no time."""
+        """For each uid and command line, return whether a pattern is found in it, or None if that is not known.
+
+        There was no time, or it may be in the part of the line that was cut off.
+        """
         wanted = set(lines)
         for uid, line in sorted(wanted - self._known.keys(), key=lambda each: len(each[1])):
             is_found = any(pattern.search(line) for pattern in self._own)
@@ -38,6 +42,6 @@ class Patterns:
     def _search(self, line: str) -> Optional[bool]:
         try:
             with deadline(_FOR_ONE_LINE, of_cpu=True):
-                return any(pattern.search(line) for pattern in self._patterns)
+                return any(pattern.search(line) for pattern in self._patterns) or (None if is_cut(line) else False)
         except OverdueError:
             return None

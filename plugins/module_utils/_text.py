@@ -2,6 +2,7 @@
 
 from typing import List, Sequence
 
+MAX_COMMAND = 4096
 _NAMED_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -19,6 +20,10 @@ def decode(raw: bytes) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def is_cut(command: str) -> bool:
+    return len(command) >= MAX_COMMAND
 
 
 def counted(number: int, noun: str) -> str:

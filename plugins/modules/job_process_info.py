@@ -98,7 +98,7 @@ containers:
   type: list
   elements: dict
 holders:
-  description: The processes that hold a GPU, and then those with the most memory, each with its job. At most 5,000.
+  description: The processes that hold a GPU, and then those with the most memory, each with its job.
   returned: success, and empty unless O(holders=true)
   type: list
   elements: dict

@@ -33,7 +33,11 @@ class Round:
         self._count("left")
         if self.column.sweeps and not self.column.hooks:
             self._sweep("first")
+        if self.column.hooks:
+            self._sweep("first", "audit")
         self._count("stayed")
+        if self.column.sweeps:
+            self._read_what_remains(self.runs["first"])
         self._finish_live_jobs()
         if self.column.sweeps:
             self._sweep("last")
@@ -106,6 +110,12 @@ class Round:
         for scene in self.scenes:
             live = set() if of_live_jobs_too else {each.process for each in scene.of_live_job}
             setattr(scene, attribute, {each for each in now[scene.uid] if not live & {each.process, each.parent}})
+
+    def _read_what_remains(self, run):
+        """All scenes share the run, so it is not enough that its last line is no bare OK."""
+        users = {each["user"] for node in run.report["nodes"] for each in node["remaining"]}
+        for scene in self.scenes:
+            scene.said_to_remain = scene.user in users and "OK" not in run.output.splitlines()
 
     def _finish_live_jobs(self):
         scenes = [scene for scene in self.scenes if scene.live]

@@ -70,6 +70,7 @@ class Scene:
     stayed: set = field(default_factory=set)
     stayed_for_good: set = field(default_factory=set)
     harm: list = field(default_factory=list)
+    said_to_remain: bool = False  # by the first sweep's summary
     reasons: dict = field(default_factory=dict)  # what the reports say of a process, by sweep and process
 
     @property
@@ -154,6 +155,8 @@ class Scene:
         excused = {each for each in self.stayed if self.live and each.command.startswith(SHARED_SERVERS)}
         if self.way != USED and self.stayed - excused:
             faults.append(f"{len(self.stayed - excused)} stayed after the first sweep")
+        if self.stayed and not self.said_to_remain:
+            faults.append("the first sweep did not say what remains")
         if self.stayed_for_good:
             faults.append(f"{len(self.stayed_for_good)} stayed after the last sweep")
         return faults

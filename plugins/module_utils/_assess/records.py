@@ -8,6 +8,7 @@ from .._judge.units import SYSTEMD, owner_of
 from .._judge.verdicts import KILLABLE, Verdict
 from .._policy import Policy
 from .._scan import freeable, gpu_drivers, names, proc, resources
+from .._text import is_cut
 
 
 def records(
@@ -46,10 +47,10 @@ def missing_from(record: Record) -> List[str]:
         "unit_name": is_nameless,
         "image": is_nameless,
         "user": record["user"] == str(record["uid"]),
-        "command": record["unreadable"] == "blocked" or len(record["command"]) >= proc.MAX_COMMAND,
+        "command": record["unreadable"] == "blocked" or is_cut(record["command"]),
         "gpus": record["unreadable"] == "denied",
         "gpus_used": True,  # no driver is asked for a rule
         "gpu_files": True,
-        "details": not record["details"],
+        "details": "ports" not in record["details"],
     }
     return [field for field, is_lacking in lacking.items() if is_lacking]

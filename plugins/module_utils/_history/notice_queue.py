@@ -16,7 +16,7 @@ DAY = 86400
 RUN = "run "  # how a subject begins that is no node
 REMAINS = "remains "  # the same. A host and a space follow. It is told once it has lasted a day, and its end is not.
 _STALE = 7 * DAY  # an owner is not told of older events
-_MAX_OWNERS = 200  # in one run
+MAX_OWNERS = 200  # in one run
 _MAX_GROUPS = 20  # in one message
 
 
@@ -171,7 +171,7 @@ def _claim_digests(database: sqlite3.Connection, endpoint: str, now: float, unti
     due = database.execute(
         "SELECT user, max(event) FROM untold LEFT JOIN owners USING (endpoint, user) "
         "WHERE endpoint = ? AND ifnull(quiet_until, 0) <= ? GROUP BY user ORDER BY random() LIMIT ?",
-        (endpoint, now, _MAX_OWNERS),
+        (endpoint, now, MAX_OWNERS),
     ).fetchall()
     digests: List[Digest] = []
     for user, last in due:

@@ -14,6 +14,7 @@ class Details(TypedDict, total=False):
     write_bytes: int
     ports: List[int]
     open_files: List[str]
+    unread: str  # why the others are missing
 
 
 class Record(TypedDict):

@@ -22,8 +22,6 @@ from .._text import shorten
 VERSION = 1
 _FILE = "killed.json"
 _KEPT_FOR = 2 * 86400  # seconds: longer than a daily cron job takes to come round
-_MAX_KEPT = 1000
-_MAX_ANCESTORS = 8
 # They adopt orphans, or start whatever a client asks for, so a child of theirs was not brought back by them.
 _NO_SUPERVISORS = ("systemd", *SSHD)
 
@@ -82,8 +80,7 @@ class Comebacks:
 
     def save(self) -> None:
         if self._killed:
-            newest = sorted({**_recall(), **self._killed}.items(), key=lambda each: each[1])[-_MAX_KEPT:]
-            content = {"version": VERSION, "boot_id": proc.boot_id(), "killed": dict(newest)}
+            content = {"version": VERSION, "boot_id": proc.boot_id(), "killed": {**_recall(), **self._killed}}
             with contextlib.suppress(OSError):  # the kill has already warned of a memory that cannot be written
                 if memory.is_ours():
                     _files.replace(os.path.join(memory.directory(), _FILE), json.dumps(content), 0o600)
@@ -107,7 +104,7 @@ class Comebacks:
         parent = (
             None if process.unit else snapshot.processes.get(process.session if process.ppid == 1 else process.ppid)
         )
-        while parent and parent.pid not in (1, process.pid) and len(above) < _MAX_ANCESTORS:
+        while parent and parent.pid not in (1, process.pid) and parent not in above:
             verdict = verdicts.get(parent.pid)
             is_newborn = verdict and _is_accused(verdict) and parent.start >= self._began
             is_going = parent.id in self._seen or parent.exiting or is_newborn

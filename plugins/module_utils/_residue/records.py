@@ -14,7 +14,6 @@ from .._typing import TypedDict
 REPORTED, FOUND = "reported", "found"
 MAX_LISTED = 20  # on one node. The rest are summed up.
 _MAX_GROUPS = 50
-_MAX_HOLDERS = 20
 
 
 class ResidueRecord(TypedDict):
@@ -59,7 +58,7 @@ def record_of(judged: Judged, users: Mapping[int, str], now: float) -> ResidueRe
         "bytes": item.size,
         "in_memory": item.in_memory,
         "files": item.files,
-        "holders": list(item.holders[:_MAX_HOLDERS]),
+        "holders": list(item.holders),
         "verdict": judged.verdict,
         "evidence": shorten(judged.why, 300),
         "outcome": judged.outcome,

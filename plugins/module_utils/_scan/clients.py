@@ -93,6 +93,8 @@ class _Client:
         for pipe in self._received:
             os.close(pipe)
         output, errors = (each.decode(errors="replace") for each in self._received.values())
+        if any(len(each) > _MAX_OUTPUT for each in self._received.values()):
+            return Answer(1, "", f"it printed more than {_MAX_OUTPUT >> 20} MiB")
         return Answer(self._status, output, errors)
 
 

@@ -9,8 +9,6 @@ from .._policy import Policy
 from .._typing import TypedDict
 from . import gpu_drivers, guard, names, proc, resources
 
-MAX_HOLDERS = 5000  # processes
-
 
 class HolderRow(TypedDict):
     id: str
@@ -63,7 +61,7 @@ def holders(snapshot: Snapshot, policy: Policy) -> List[HolderRow]:
         }
         for each in processes
     ]
-    return sorted(rows, key=lambda row: (not row["gpus"], -row["memory"]))[:MAX_HOLDERS]
+    return sorted(rows, key=lambda row: (not row["gpus"], -row["memory"]))
 
 
 def unclaimed_units(snapshot: Snapshot) -> Dict[str, List[Process]]:

@@ -7,11 +7,10 @@ import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple, TypeVar
 
 from .._judge.snapshot import Tags
-from .._text import decode, shorten
+from .._text import MAX_COMMAND, decode, shorten
 from .evidence import Evidence
 from .membership import MONITORS
 
-MAX_COMMAND = 4096
 MAX_FAMILIES = 8  # of one job, in a summary
 
 _PF_EXITING = 0x4

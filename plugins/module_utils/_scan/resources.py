@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _MAX_DETAILED = 200  # psutil is slow
-_MAX_LISTED = 20
 _FIRST_RENDER_NODE = "/dev/dri/renderD128"
 # They hold every GPU on every node, by design. The kernel cuts names at 15 characters.
 _GPU_DAEMONS = (
@@ -81,7 +80,7 @@ def usage(process: Process) -> Tuple[float, int]:
 
 def details(processes: Sequence[Process], timeout: float) -> "Dict[int, Details]":
     """Return more about each pid where the node has psutil."""
-    readable = [process.pid for process in processes if process.unreadable != "blocked"][:_MAX_DETAILED]
+    readable = [process.pid for process in processes if process.unreadable != "blocked"]
     if not readable:
         return {}
     try:
@@ -98,10 +97,12 @@ def details(processes: Sequence[Process], timeout: float) -> "Dict[int, Details]
                 "threads": process.num_threads(),
                 "read_bytes": io.read_bytes,
                 "write_bytes": io.write_bytes,
-                "ports": sorted({each.laddr[1] for each in sockets if each.status == "LISTEN"})[:_MAX_LISTED],
-                "open_files": [decode(os.fsencode(each.path)) for each in process.open_files()[:_MAX_LISTED]],
+                "ports": sorted({each.laddr[1] for each in sockets if each.status == "LISTEN"}),
+                "open_files": [decode(os.fsencode(each.path)) for each in process.open_files()],
             }
         except Exception:  # a description is never worth a failed scan
             return {}
 
-    return guard.read_all(readable, describe, timeout)[0]
+    unread: Details = {"unread": f"only {_MAX_DETAILED} processes of a node get details"}
+    found, _ = guard.read_all(readable[:_MAX_DETAILED], describe, timeout)
+    return {**dict.fromkeys(readable[_MAX_DETAILED:], unread), **found}

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from ...module_utils._history.notice_queue import REMAINS, Notices
+from ...module_utils._history.notice_queue import MAX_OWNERS, REMAINS, Notices
 from ...module_utils._text import counted
 from .._settings.table import Settings
 from . import endpoints, messages
@@ -41,6 +41,8 @@ def deliver(notices: Notices, settings: Settings) -> Delivery:
             pile = sent if at < len(answers) and answers[at] else unsent
             pile["troubles"] += letter.covers["troubles"]
             pile["digests"] += letter.covers["digests"]
+        if len(letters) >= MAX_OWNERS:
+            warnings.append(f"{endpoint.name} gets {MAX_OWNERS} notices in one run; any more wait for the next")
         failed = len(letters) - sum(answers)
         if failed:
             cause = "refused, or could not be reached" if not all(answers) else "took over reaper_notify_timeout"

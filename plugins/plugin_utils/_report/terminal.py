@@ -273,7 +273,7 @@ def _node_notes(report: Report) -> list[str]:
     stuck = report["stuck_jobs"]
     if stuck:
         jobs = ", ".join(f"{job['job']} ({duration(job['seconds'])} on {job['nodes'] or '?'})" for job in stuck[:10])
-        lines.append(f"{'stuck':<14}{counted(len(stuck), 'job')} completing: {jobs}")
+        lines.append(f"{'stuck':<14}{counted(len(stuck), 'job')} completing: {jobs}{', ...' * (len(stuck) > 10)}")
     return lines
 
 

@@ -57,7 +57,7 @@ def choose_among(records: Sequence[Record], suspect: Suspect, settings: Settings
         if unresolved and record["user"] == str(record["uid"]) and record["uid"] not in uids:
             return f"the name {unresolved[0]} did not resolve, and uid {record['uid']} has processes"
         if settings.match and lines[record["uid"], record["command"]] is None:
-            return f"reaper_match took too long on the command line of process {record['pid']}"
+            return f"reaper_match took too long on the command line of process {record['pid']}, or that is cut short"
         if settings.job_ids and _lacks_a_number(record, suspect):
             return f"job {record['job']} has leftovers, and its number is not known; run without reaper_job_ids"
         return ""

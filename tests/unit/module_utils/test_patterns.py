@@ -1,5 +1,6 @@
 from plugins.module_utils._patterns import Patterns
 from plugins.module_utils._policy import SHARED_SERVERS
+from plugins.module_utils._text import MAX_COMMAND, shorten
 
 SLOW = "/ssh" * 512 + " -a" * 675
 
@@ -23,3 +24,8 @@ def test_default_patterns_need_none_of_a_users_time(monkeypatch):
     monkeypatch.setattr("plugins.module_utils._patterns._FOR_ONE_USER", 0)
     found = Patterns(SHARED_SERVERS).search([(2001, SLOW), (2001, "tmux new")])
     assert found == {(2001, SLOW): False, (2001, "tmux new"): True}
+
+
+def test_sites_pattern_may_be_in_the_part_of_a_command_that_was_cut_off():
+    lines = [(2001, shorten(f"java -cp {'a.jar:' * count} org.Server", MAX_COMMAND)) for count in (1, 1000)]
+    assert [Patterns(["org.Server"]).search(lines)[each] for each in lines] == [True, None]
