@@ -26,8 +26,8 @@ def cancel(lab, job):
 @pytest.mark.every_slurm
 def test_ended_jobs_ssh_work_goes_and_all_that_looks_like_it_stays(build, fanout):
     lab = build(nodes=FOUR)
-    lab.n1.run("ip addr add 10.72.0.1/16 dev eth0")
-    lab.n2.run("ip addr add 10.72.0.2/16 dev eth0")
+    lab.n1.ip("addr add 10.72.0.1/16 dev eth0")
+    lab.n2.ip("addr add 10.72.0.2/16 dev eth0")
     before = detach(lab, lab.n1, lab.n2, "misfit witness before")
     lab.running("ssh n4 misfit witness elsewhere", "-N2", "-w", "n3,n4")
     time.sleep(1)  # Slurm counts whole seconds

@@ -31,7 +31,7 @@ def test_service_stays_whole_until_its_client_has_ended_and_the_jobs_ring_goes_a
         lab.configure(**HOOKED)
     lab.variables["reaper_fanout"] = cleaner.replace("epilog", "ansible")
     for number, host in enumerate(lab.nodes, 1):
-        host.run(f"ip addr add fd71::{number}/64 dev eth0 nodad")
+        host.ip(f"addr add fd71::{number}/64 dev eth0 nodad")
     lab.bystander(lab.n1, "bob")
     script = leave("n1", "7000*1", "misfit witness server") + leave("n3", "n1:7000", "misfit witness worker")
     script += leave("n1", "7001*1 fd71::3:7001", "sleep 7001") + leave("n3", "7001*1 n1:7001", "sleep 7001")

@@ -100,8 +100,10 @@ class Host:
         self.network.ip(f"link add {port} type veth peer name eth0 netns {self.pid}", f"link set {port} master br0 up")
         # The same hardware address on every boot, or the others would wait for their ARP entries to expire.
         hardware = "02:00:" + ":".join(f"{int(part):02x}" for part in self.address.split("."))
-        setup = f"link set lo up\naddr add {self.address}/16 dev eth0\nlink set eth0 address {hardware} up\n"
-        subprocess.run(["nsenter", f"-t{self.pid}", "-n", "ip", "-batch", "-"], input=setup.encode(), check=True)
+        self.ip("link set lo up", f"addr add {self.address}/16 dev eth0", f"link set eth0 address {hardware} up")
+
+    def ip(self, *commands):
+        _ip(self.pid, commands)
 
     def crash(self):
         if self._unshare:
@@ -270,8 +272,11 @@ class Network(contextlib.ExitStack):
         """Return the directory that a host boots from, or None for this machine's own files."""
 
     def ip(self, *commands):
-        argv = ["nsenter", f"-t{self._switch.pid}", "-n", "ip", "-batch", "-"]
-        subprocess.run(argv, input="\n".join(commands).encode(), check=True)
+        _ip(self._switch.pid, commands)
+
+
+def _ip(pid, commands):
+    subprocess.run(["nsenter", f"-t{pid}", "-n", "ip", "-batch", "-"], input="\n".join(commands).encode(), check=True)
 
 
 def _remove_cgroups(top):
