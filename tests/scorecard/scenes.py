@@ -153,7 +153,8 @@ class Scene:
             return faults
         # A live job began too late to have started any of it, but may use a service or a shared server.
         excused = {each for each in self.stayed if self.live and each.command.startswith(SHARED_SERVERS)}
-        if self.way != USED and self.stayed - excused:
+        is_used = self.way == USED or (self.way == "twin" and "tmux attach" in self.recipe.script)
+        if not is_used and self.stayed - excused:
             faults.append(f"{len(self.stayed - excused)} stayed after the first sweep")
         if self.stayed and not self.said_to_remain:
             faults.append("the first sweep did not say what remains")
