@@ -70,7 +70,9 @@ class Tracer:
             for row in self.candidates(node):
                 if not any(each.holds(row["uid"], row["oldest"], row["peers"]) for each in known):
                     yield row["uid"], row["oldest"]
-        for seen in node.summary["jobs"] if node.needs_ends and node.names else ():
+        if not (node.needs_ends and node.names):
+            return
+        for seen in node.summary["jobs"]:
             job = node.facts.jobs.get(seen["job"])
             if job and job.status == ENDED and not self._allocations.ends(node.summary, [job.id]):
                 yield seen["uid"], seen["oldest"]

@@ -84,7 +84,8 @@ def _manage_hooks(
 ) -> List[str]:
     wanted, settings = _hook_options(files, options, state, before), options["settings"]
     advice = scheduler.manage_hooks(files, wanted)
-    for path in before.sizes if before else ():
+    old_paths = before.sizes if before else {}
+    for path in old_paths:
         if path in files.installed or files.at(path) in files.changed:
             continue
         if scheduler.has_launchers and not wanted.for_all:
@@ -98,7 +99,8 @@ def _manage_hooks(
     installation.write(files, Installation(state, settings, wanted.epilog_dir, wanted.prolog_dir, sizes))
     if not wanted.present:
         return advice
-    for name, old in before.settings.items() if before and before.state != "absent" else ():
+    old_settings = before.settings if before and before.state != "absent" else {}
+    for name, old in old_settings.items():
         if name != "build" and settings.get(name, old) != old:
             advice.append(f"reaper_{name} changes from {shorten(repr(old), 80)} to {shorten(repr(settings[name]), 80)}")
     if "survivors" in settings.get("drain_on", ()):

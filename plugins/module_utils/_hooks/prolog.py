@@ -12,8 +12,9 @@ _PROLOG_REFUSES = 2  # not 1, on which Torque deletes the job instead of requeue
 
 def run(hook: Hook) -> int:
     owner = os.environ.get(hook.traces.owner_variable, "")
-    for job in hook.job_ids()[:1] if owner.isdigit() else ():  # on PBS, every node of a job has its job file
-        job_notes.add(job, int(owner))
+    if owner.isdigit():  # on PBS, every node of a job has its job file
+        for job in hook.job_ids()[:1]:
+            job_notes.add(job, int(owner))
     return _refuse_beside_survivors(hook)
 
 

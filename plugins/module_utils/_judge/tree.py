@@ -45,8 +45,10 @@ class Tree:
         self, values: Mapping[int, Value], passes: Optional[Callable[[Process, Process], bool]] = None
     ) -> Dict[int, Value]:
         """Give each process without a value its parent's, where ``passes(parent, child)`` allows it."""
+        if not values:
+            return {}
         spread = dict(values)
-        for process in self.top_down if spread else ():
+        for process in self.top_down:
             parent = self._parents.get(process.pid)
             if (
                 parent

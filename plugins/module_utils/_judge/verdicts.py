@@ -151,7 +151,7 @@ def _share_a_live_job(members: Sequence[Process], verdicts: Dict[int, Verdict]) 
     """A unit that has a live job's process in it is that job's, with its members that carry no evidence."""
     known = [(each.pid, verdicts[each.pid]) for each in members if each.pid in verdicts]
     live = next((each for _, each in known if each.verdict == LIVE and each.job), None)
-    for pid, verdict in known if live else ():
+    for pid, verdict in known:
         if live and not verdict.proof and not verdict.job:
             verdicts[pid] = Verdict(LIVE, live.job, f"in one unit with a live process: {live.why}", veto=live.veto)
 

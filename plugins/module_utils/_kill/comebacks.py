@@ -64,13 +64,15 @@ class Comebacks:
 
     def find(self, snapshot: Snapshot, verdicts: Mapping[int, Verdict]) -> List[Tuple[List[Process], str]]:
         """Return what has come back during this kill, each with the words for it."""
+        if not self._signalled:
+            return []
         found = []
-        for key, members in members_by_unit(snapshot.processes.values() if self._units else ()).items():
+        for key, members in members_by_unit(snapshot.processes.values()).items():
             # What a manager runs to tidy up after a unit is new too, but is not what was killed.
             is_new = members[0].start / TICKS > self._units.get(key, float("inf"))
             if is_new and any(self._is_back(each, verdicts) for each in members):
                 found.append((members, _words_for_unit(snapshot, key, self._described.get(key, Description()).name)))
-        for process in snapshot.processes.values() if self._signalled else ():
+        for process in snapshot.processes.values():
             above = self._staying_above(snapshot, verdicts, process) if self._is_back(process, verdicts) else []
             if above:
                 # A wrapper such as runuser is new each time. The one that was there before is to blame.

@@ -113,8 +113,9 @@ def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float, hung_paths: S
                 by_name.setdefault(path.rpartition("/")[2], []).append((pid, number, path))
     by_path: Dict[str, List[Tuple[int, int]]] = {}
     for opened in by_name.values():
-        for pid, number, path in opened if opened[0][0] != opened[-1][0] else ():
-            by_path.setdefault(path, []).append((pid, number))
+        if opened[0][0] != opened[-1][0]:  # more than one process has it
+            for pid, number, path in opened:
+                by_path.setdefault(path, []).append((pid, number))
     paths = list(by_path)
 
     def identify(index: int) -> Optional[str]:
@@ -130,8 +131,9 @@ def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float, hung_paths: S
     hung_paths.update(paths[index] for index in blocked)
     fifos.update((index, f"fifo:{path}") for index, path in enumerate(paths) if path in hung_paths)  # it may be one
     for index, fifo in fifos.items():
-        for pid, number in by_path[paths[index]] if fifo else ():
-            graph.add_pipe(pid, fifo, proc.access(pid, number))
+        if fifo:
+            for pid, number in by_path[paths[index]]:
+                graph.add_pipe(pid, fifo, proc.access(pid, number))
 
 
 def _add_terminals(graph: _Graph, found: _Descriptors) -> None:

@@ -35,8 +35,10 @@ def remove(job: str) -> None:
 
 def owners(since: float = 0) -> Dict[str, int]:
     """Return the owner's uid by job, for the notes that were written after a time. Only root can read them."""
+    if not os.path.isdir(_DIRECTORY):
+        return {}
     uids: Dict[str, int] = {}
-    for job in os.listdir(_DIRECTORY) if os.path.isdir(_DIRECTORY) else ():
+    for job in os.listdir(_DIRECTORY):
         try:
             with open(_path(job), encoding="ascii") as file:
                 if os.fstat(file.fileno()).st_mtime >= since:

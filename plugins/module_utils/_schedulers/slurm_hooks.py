@@ -35,15 +35,17 @@ def manage(config: Config, files: SiteFiles, options: HookOptions) -> List[str]:
             advice += _remove(config, files, key, path)
         else:
             advice += _launchers.leave_to_others(files, path, turn_off=True)
+    if not options.present:
+        return advice
     saves_power = _values(config, "SuspendProgram") and "SuspendExcStates" in config  # that key is from 23.02
     flags = [*_FLAGS, _STAY_ON] if saves_power else _FLAGS
-    for key, flag, purpose in flags if options.present else ():
+    for key, flag, purpose in flags:
         # A repeated key replaces the earlier one, so the line must hold the site's own values too.
         values = [each for value in _values(config, key) for each in value.split(",")]
         if flag.lower() not in map(str.lower, values):
             verb = f"replace the {key} line of" if values else "add to"
             advice.append(f"{verb} slurm.conf, so that {purpose}: {key}={','.join([*values, flag])}")
-    if options.present and not (_values(config, "Epilog") and _values(config, "Prolog")):
+    if not (_values(config, "Epilog") and _values(config, "Prolog")):
         advice.append("first run setup on every node of the cluster: Slurm drains a node that lacks a hook")
     return advice
 

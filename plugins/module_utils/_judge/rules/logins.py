@@ -4,7 +4,7 @@ from typing import Iterable, Set
 
 from ..case import BY_SESSION, LOGIN, Processes
 from ..decide import STRAY, Result, once
-from ..snapshot import End, Process
+from ..snapshot import Connections, End, Process
 
 
 def is_in_a_terminal_login(case: Processes, process: Process) -> Result:
@@ -44,5 +44,5 @@ def _persons_terminals(case: Processes) -> Set[End]:
 
 
 def _terminals_of(case: Processes, pids: Iterable[int]) -> Set[End]:
-    connections = case.view.snapshot.connections
-    return {end for pid in pids for end in (connections.uses.get(pid, ()) if connections else ()) if end[1] == "master"}
+    connections = case.view.snapshot.connections or Connections()
+    return {end for pid in pids for end in connections.uses.get(pid, ()) if end[1] == "master"}

@@ -109,7 +109,9 @@ def _mounted(
     # The kernel does not say where a relative path began, so any directory of that name may be the layer.
     paths = {path for table in tables.values() for mount in table.values() for path in mount.layers}
     relative = {os.path.basename(os.path.normpath(path)) for path in paths if not path.startswith("/")}
-    for item in items if relative else ():
+    if not relative:
+        return mounted
+    for item in items:
         if item.path in trees and not relative.isdisjoint((".", "..", *trees[item.path].directories)):
             mounted.setdefault(item.path, "a mount may be built on it, by a relative path")
     return mounted
