@@ -6,6 +6,7 @@ import pytest
 
 from tests.lab.hosts import wait_for
 from tests.lab.slurm import HOOKED
+from tests.lab.systemd import SystemdCluster
 
 QUIETLY = ">/dev/null 2>&1 </dev/null"
 FOUR = {name: name for name in ("n1", "n2", "n3", "n4")}
@@ -47,6 +48,26 @@ def test_ended_jobs_ssh_work_goes_and_all_that_looks_like_it_stays(build, fanout
     assert {(result.finding(each)["proof"], result.finding(each)["job"]) for each in left} == {("allocation", job)}
     lab.assert_untouched(before, from_outside, anothers, after, *kept)
     assert [result.verdict(each) for each in (before, anothers, after, from_outside)] == ["stray"] * 3 + [None]
+
+
+def test_wiped_login_and_a_private_sshd_go_and_a_persons_work_in_the_jobs_tmux_stays(build):
+    lab = build(SystemdCluster, adopt=False, ProctrackType="proctrack/linuxproc", nodes={"n1": "n1", "n2": "n2"})
+    bystander = lab.bystander(lab.n2, "bob")
+    script = f"ssh n2 'setsid -f env -i sleep 7001 {QUIETLY}'\n"
+    script += "/usr/sbin/sshd -f /dev/null -p 7777 -h ~/.ssh/id_ed25519 -o PidFile=/tmp/sshd\n"
+    job = lab.running(script + "tmux new -d sleep 7002; sleep 600", "-N2", "-w", "n1,n2")
+    left = [lab.n2.find("sleep 7001"), lab.n1.find("sleep 7002")]
+    left.append(lab.n1.process(int(wait_for(lambda: lab.n1.run("cat /tmp/sshd", check=False).stdout, "sshd"))))
+    typed = "tmux new -d 'setsid -f nohup sleep 7003 >/dev/null; exec sleep 7004'; exec sleep 7005"
+    lab.head.start(f'sleep 600 | ssh -tt n1 "{typed}"', TERM="xterm")
+    persons = [lab.n1.find(f"sleep {number}") for number in (7003, 7004, 7005)]
+    cancel(lab, job)
+
+    result = lab.play("cleanup")
+
+    assert [each for each in left if each.alive] == [], result
+    assert [each.alive for each in persons] == [True] * 3, result
+    lab.assert_untouched(bystander)
 
 
 def test_purged_job_is_looked_up_in_accounting_and_the_run_goes_on_without_it(build):

@@ -25,10 +25,10 @@ def stubborn(host, job, user="alice"):
 
 
 def name_and_mount(slurm, host):
-    """A live job uses the scratch of the jobs 901 to 907, and holds none of it. Nothing uses that of 900."""
-    for job in range(900, 908):
+    """A live job uses the scratch of the jobs 901 to 908, and holds none of it. Nothing uses that of 900."""
+    for job in range(900, 909):
         scratch(host, job, f"mkdir below layer-{job}; echo data > below/file")
-    host.run("ln -s /tmp/scratch/903/below link", "alice")
+    host.run("ln -s /tmp/scratch/903/below link; ln -s /tmp/scratch/908/below/file input", "alice")
     host.run("mkdir /tmp/{other,merged,merged-too}")
     overlay = "mount -t overlay none -o lowerdir={}:/tmp/other /tmp/{}"
     mounts = f"{overlay.format('/tmp/scratch/906/below', 'merged')}; cd /tmp/scratch/907; "
@@ -63,6 +63,10 @@ def test_sweep_keeps_what_live_jobs_need_and_removes_each_twin(slurm):
 
     slurm.submit("cat /dev/shm/staged-alice", "--hold", "-w", "n2")
     slurm.submit("true", "--hold", user="bob")
+    scratch(n1, 909, "mkdir 'a|b'", user="bob")
+    slurm.submit("true", "--hold", "--chdir=/tmp//scratch/909/a|b", user="bob")
+    scratch(n1, 912)
+    n1.start("exec misfit witness stage-out", "root", SLURM_JOB_ID="912")
     for user in ("alice", "bob"):
         n2.run(f"umask 77; touch /dev/shm/staged-{user}", user)
 
@@ -85,8 +89,8 @@ def test_sweep_keeps_what_live_jobs_need_and_removes_each_twin(slurm):
     why = {(each["host"], each["path"].rpartition("/")[2]): each["evidence"] for each in result.report["residue"]}
     assert result.status == 0
     assert (names(head, "/tmp/scratch"), why["head", "900"]) == (["900"], "not a compute node")
-    assert names(n1, "/tmp/scratch") == sorted([array, *map(str, range(901, 908))])
-    assert all(why["n1", str(job)].endswith("(misfit) names it") for job in range(901, 906))
+    assert names(n1, "/tmp/scratch") == sorted([array, "912", *map(str, range(901, 910))])
+    assert all(why["n1", str(job)].endswith("(misfit) names it") for job in (*range(901, 906), 908))
     assert [why["n1", job][:11] for job in ("906", "907")] == ["a mount is ", "a mount may"]
     assert "a part that has not ended" in why["n1", array]
     assert names(n1, "/tmp/enroot/user-alice") == sorted([f"pyxis_{live}.0", "pyxis_900.mine", "pyxis_mine"])

@@ -56,6 +56,25 @@ def test_service_stays_whole_until_its_client_has_ended_and_the_jobs_ring_goes_a
     assert gone(*service)
 
 
+def test_server_stays_for_a_client_behind_a_reverse_tunnel_or_a_relay_and_for_one_that_polls(slurm):
+    lab, web = slurm, f"setsid -f python3 -m http.server -b 0.0.0.0 {{}} {QUIETLY}\n"
+    script = leave("n1", "7000*1", "sleep 7000") + leave("n1", "7001*0", "sleep 7001")
+    script += f"ssh -fN -R 7000:localhost:7000 n2 {QUIETLY}\n" + "".join(map(web.format, (7002, 7003, 7004)))
+    lab.finished(script, "-w", "n1")
+    lab.finished(leave("cn3", "7001*0 n1:7001", "sleep 7005"), "-w", "cn3")
+    poll = "while sleep 0.3; do (echo 'GET / HTTP/1.0'; echo; cat <&1 >>~/pages-{1}) >/dev/tcp/{0}/{1}; done"
+    lab.running(f"wire 127.0.0.1:7000 n3:7001 -- sleep 7006 & {poll.format('n1', 7002)}", "-w", "n2")
+    lab.running(poll.format("127.0.0.1", 7003), "-w", "n1")
+    used = [lab.n1.find(each) for each in ("sleep 7000", "ssh -fN -R", "sleep 7001")]
+    *polled, idle = (lab.n1.find(f"python3 -m http.server -b 0.0.0.0 {port}") for port in (7002, 7003, 7004))
+    wait_for(lambda: lab.head.run("cat pages-7003", "alice", check=False).stdout.count("200 OK") > 8, "some polls")
+
+    results = [lab.play("cleanup", "--limit=n1"), lab.play("cleanup")]
+
+    assert [each for each in (*used, *polled) if not each.alive] == [], results
+    assert not idle.alive
+
+
 def test_peers_outside_the_run_a_persons_tunnel_and_a_client_that_comes_during_the_grace(slurm):
     lab, deaf = slurm, "env --ignore-signal=TERM sleep"
     script = leave("n1", "7000*0", "misfit witness used") + leave("n1", "7001*0", "sleep 7001")

@@ -168,7 +168,8 @@ class Matching:
         if node is None:
             return f"may be in use from {end.address}, which is no node, while its owner has a live job" * owner_is_busy
         if node not in self._around.busy:
-            return ""
+            may_relay = node in self._around.unjudged and (own.facts.busy is None or row["uid"] in own.facts.running)
+            return f"may serve its owner's job through {node}, which this run has not judged" * may_relay
         jobs = [each.partition("/") for each in self._around.busy[node].split()]
         answer = answers.get(node)
         holder = answer["clients"].get(f"{end.digest:x}") if answer else None

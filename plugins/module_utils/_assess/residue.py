@@ -1,8 +1,10 @@
 """Gathers the evidence on a node's residue, and is the only caller of its rules."""
 
+import os
 import time
 from collections import ChainMap
-from typing import Callable, Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, Tuple, cast
+from pathlib import PurePosixPath
+from typing import Callable, Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple, cast
 
 from .._judge.decide import SPARED, Reason, decide
 from .._judge.facts import FOREVER, LIVE, Facts, JobFact
@@ -50,11 +52,15 @@ class ResidueAssessor:
         self._answered = time.time() - (proc.uptime() - facts.as_of)
         self._later: Optional[JobIndex] = None
         self._has_failed = False
+        self._job_directories: Set[str] = set()
         self.is_stale = False  # as in Evidence
 
     def learn(self, answer: Optional[JobList]) -> None:
         """Take a later answer about the items' owners, or None if it failed. It can only spare more."""
         self._later, self._has_failed = answer and JobIndex(answer), answer is None
+        if answer:
+            paths = [PurePosixPath("/", os.path.normpath(each).lstrip("/")) for each in set(answer.directories)]
+            self._job_directories = {str(each) for path in paths for each in (path, *path.parents)}
 
     def judge(self, survey: Survey, snapshot: Snapshot) -> List[Decision]:
         """Return a decision for each of the survey's items."""
@@ -94,6 +100,7 @@ class ResidueAssessor:
             mounted=survey.uses.mounted,
             awaited=None if self._has_failed else awaited,
             site_rules=None if self._policy.keep_residue else {},
+            job_directories=self._job_directories,
         )
 
 

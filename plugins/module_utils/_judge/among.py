@@ -7,7 +7,7 @@ from .claims import IN_DOUBT, LATER
 from .decide import LIVE, once
 from .facts import ENDED, RemoteUse
 from .sessions import ended_jobs_session
-from .snapshot import Process
+from .snapshot import Connections, Process
 
 __all__ = ["above_live_jobs", "live_work"]
 
@@ -134,6 +134,11 @@ def with_remote_links(case: Processes) -> Iterable[int]:
     """The accused that are connected to another host, unless the verdicts are only for finding those."""
     connections = case.view.snapshot.connections
     return connections.remote.keys() & case.proofs.keys() if connections and case.view.facts.remote_use else ()
+
+
+def polled(case: Processes) -> Iterable[int]:
+    """The accused that have lately had many short connections from this node."""
+    return (case.view.snapshot.connections or Connections()).closed.keys() & case.proofs.keys()
 
 
 def kept(case: Processes) -> Iterable[int]:

@@ -59,7 +59,8 @@ class Origins:
             starts.append(self._snapshot.logins[name].start)
             peers.add(self._snapshot.logins[name].peer)
         parent = self._tree.parent(top)
-        is_connected = any(each and each.name in SSHD for each in (*members, None if is_a_login else parent))
+        is_below_sshd = not is_a_login and parent is not None and parent.name in SSHD
+        is_connected = is_below_sshd or any(self._is_a_connection(each) for each in members if each.name in SSHD)
         from_the_daemon = not (is_a_login or is_connected) and self._is_from_the_daemon(top)
         return Origin(
             began=min(starts),
@@ -69,6 +70,12 @@ class Origins:
             is_connected=is_connected,
             terminals=[each for each in leaders.values() if each.terminal and self._may_have_a_person(each)],
         )
+
+    def _is_a_connection(self, process: Process) -> bool:
+        """A user's own sshd only listens. Its children are the connections."""
+        parent = self._tree.parent(process)
+        is_served = self._site.policy.is_system(process.uid) or not parent or parent.name in SSHD
+        return is_served or bool(self._tree.children(process))
 
     def _may_have_a_person(self, leader: Process) -> bool:
         """The terminal of a pane, a notebook or ``srun --pty`` has another program at its other end."""

@@ -27,6 +27,7 @@ class Evidence(NamedTuple):
     mounted: Optional[Mapping[str, str]]  # by path, how
     awaited: Optional[Collection[int]]  # uids with a waiting job that asks for this node
     site_rules: Optional[Mapping[str, str]]  # by path, the rule that protects it
+    job_directories: Collection[str] = ()  # where the owners' live jobs work or will, and the directories above
 
 
 class ResidueCase(Case[Item]):
@@ -50,6 +51,8 @@ class ResidueCase(Case[Item]):
                 for uid in (process.uid, owner_of(process)):
                     self.oldest_process[uid] = max(view.age(process), self.oldest_process.get(uid, 0))
                 self.jobs_here.update(self._numbers_of(process))
+            elif process.tags and not (process.pid in evidence.doomed or process.service or is_bystander):
+                self.jobs_here.update(self._numbers_of(process))  # as a site's epilog, copying out in the background
 
     def has_read(self, part: str) -> bool:
         seen = self.evidence

@@ -57,6 +57,9 @@ class Login(NamedTuple):
     start: int  # clock ticks after boot
 
 
+POLLS = 3  # so many short connections within a minute count as a client that is still there
+
+
 class RemoteLink(NamedTuple):
     """A TCP connection with another host."""
 
@@ -78,6 +81,7 @@ class Connections(NamedTuple):
     holders: Mapping[End, Sequence[int]] = {}
     unread: Collection[int] = ()  # pids that may have a client which could not be seen
     remote: Mapping[int, Sequence[RemoteLink]] = {}  # by pid
+    closed: Mapping[int, Sequence[float]] = {}  # by a server's pid: the uptimes at which local connections to it ended
 
 
 class Description(NamedTuple):

@@ -18,6 +18,7 @@ class _Graph:
         self.uses: Dict[int, List[End]] = {}
         self.holders: Dict[End, List[int]] = {}
         self.remote: Dict[int, List[RemoteLink]] = {}
+        self.closed: Dict[int, List[float]] = {}
 
     def use(self, pid: int, end: End) -> None:
         self.uses.setdefault(pid, []).append(end)
@@ -50,7 +51,9 @@ def read(snapshot: Snapshot, timeout: float, hung_paths: Set[str]) -> Connection
     _add_fuse(graph, found, snapshot)
     sees_all = snapshot.own_uid == 0 and len(found) == len(pids)
     unread = _add_sockets(graph, found, own.net_space, sees_all, timeout)
-    return Connections(graph.uses, graph.holders, unread.union(pid for pid in pids if pid not in rows), graph.remote)
+    _turn_reverse_tunnels(graph, snapshot)
+    unread.update(pid for pid in pids if pid not in rows)
+    return Connections(graph.uses, graph.holders, unread, graph.remote, graph.closed)
 
 
 def may_have_remote_links(snapshot: Snapshot, is_system: Callable[[int], bool]) -> bool:
@@ -91,6 +94,10 @@ def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: b
     for inode, link in table.remote:
         for pid in holders.get(inode, ()):
             graph.remote.setdefault(pid, []).append(link)
+    now = proc.uptime()
+    for inode, ages in table.closed.items():
+        for pid in holders.get(inode, ()):
+            graph.closed.setdefault(pid, []).extend(now - age for age in ages)
     for client, servers in table.servers.items():
         for server in servers:
             # The two ends of a socket pair make one channel.
@@ -102,6 +109,16 @@ def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: b
             if client not in holders and not sees_all:
                 unread.update(graph.holders[end])
     return unread
+
+
+def _turn_reverse_tunnels(graph: _Graph, snapshot: Snapshot) -> None:
+    """An ssh that is a client of more than its sshd forwards a port with -R, for a client on the other host."""
+    for pid, links in graph.remote.items():
+        if snapshot.processes[pid].name == "ssh":
+            outgoing = [each for each in links if not each.is_incoming]
+            if len(outgoing) > 1 or any(channel.startswith(TCP) for channel, _ in graph.uses.get(pid, ())):
+                tunnels = [each for each in outgoing if each.is_to_a_daemon] or outgoing
+                links[:] = [each._replace(is_incoming=True) if each in tunnels else each for each in links]
 
 
 def _add_fifos(graph: _Graph, found: _Descriptors, timeout: float, hung_paths: Set[str]) -> None:

@@ -111,7 +111,7 @@ class Evidence:
             unit = unit_in(paths)
             # With the cgroupfs driver, containers may lie below their manager's own unit.
             service = "" if unit and service in _CONTAINER_UNITS else service
-            homes = re.findall(rb"(?m)^(?:[0-9]+:name=systemd|0:):(.*)$", cgroup_file)
+            homes = re.findall(rb"(?m)^(?:[0-9]+:name=systemd|0:):(/.+)$", cgroup_file)  # an unused one has only /
             cgroups = self._cgroups[cgroup_file] = (jobs, service, elsewhere, unit, decode(b"".join(homes[:1])))
         return cgroups
 

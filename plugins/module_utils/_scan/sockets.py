@@ -7,13 +7,15 @@ import socket
 import struct
 from typing import Collection, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
 
-from .._judge.snapshot import RemoteLink
+from .._judge.snapshot import POLLS, TICKS, RemoteLink
 from . import guard
 
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _ERROR, _DONE = 4, 20, 0x301, 2, 3
 _NAME, _FILE, _PEER, _WAITING = range(4)  # the attributes of a Unix socket; asking for each is a bit in that place
 _LISTENING = 10
 _FIRST_USERS_PORT = 1024
+_ESTABLISHED, _TIME_WAIT = "01", "06"
+_TIME_WAIT_LASTS = 60  # seconds
 _CLONE_NEWNET = 0x40000000
 _IPV4_IN_IPV6 = ("0000000000000000FFFF0000", "00000000000000000000FFFF")  # in either byte order
 _LOOPBACK = ("7F", "00000000000000000000000001000000")
@@ -34,6 +36,7 @@ class _Inet(NamedTuple):
     remote: str
     is_established: bool
     uid: int
+    closed_ago: Optional[float] = None  # the end that closes first remembers the connection for a minute
 
 
 class Sockets(NamedTuple):
@@ -41,6 +44,7 @@ class Sockets(NamedTuple):
     over_tcp: Collection[int]  # those of the clients that use TCP
     unread: List[str]  # network namespaces
     remote: List[Tuple[int, RemoteLink]]  # each with its socket, or its listener's until it is accepted
+    closed: Dict[int, List[float]]  # by listener: how long ago its connections from this host were closed
 
 
 def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
@@ -60,10 +64,18 @@ def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
     found, _ = guard.read_all(range(len(spaces)), tables, timeout)
     read = {spaces[index]: each for index, each in found.items() if each}
     servers = _unix_servers([_Unix(*row) for unix, _, _ in read.values() for row in unix])
-    over_tcp, remote = _tcp_servers({space: [_Inet(*row) for row in tcp] for space, (_, tcp, _) in read.items()})
+    by_space = {space: [_Inet(*row) for row in tcp] for space, (_, tcp, _) in read.items()}
+    over_tcp, remote = _tcp_servers(by_space)
+    closed: Dict[int, List[float]] = {}
+    for listener, polls in (each for tcp in by_space.values() for each in _polls(tcp)):
+        if _is_with_another_host(polls[0]):
+            remote += [(listener.inode, _remote_link(each, is_incoming=True)) for each in polls]
+        else:
+            closed.setdefault(listener.inode, []).extend(each.closed_ago or 0 for each in polls)
     for _, _, udp in read.values():
         servers.update(_udp_servers([_Inet(*row) for row in udp]))
-    return Sockets({**servers, **over_tcp}, over_tcp, [space for space in spaces if space not in read], remote)
+    unread = [space for space in spaces if space not in read]
+    return Sockets({**servers, **over_tcp}, over_tcp, unread, remote, closed)
 
 
 def _unix_servers(sockets: Sequence[_Unix]) -> Dict[int, List[int]]:
@@ -110,14 +122,31 @@ def _tcp_servers(by_space: Mapping[str, Sequence[_Inet]]) -> Tuple[Dict[int, Lis
     return servers, links
 
 
+def _polls(sockets: Sequence[_Inet]) -> Iterator[Tuple[_Inet, List[_Inet]]]:
+    """Return each listener to which one host has lately connected again and again, with those connections."""
+    listeners = {_as_bound(each.local): each for each in sockets if each.listens}
+    found: Dict[Tuple[_Inet, str], List[_Inet]] = {}
+    for each in (each for each in sockets if each.closed_ago is not None):
+        ends = (each.local,) if _is_with_another_host(each) else (each.local, each.remote)
+        for listener in filter(None, (listeners.get(end) or listeners.get(end.partition(":")[2]) for end in ends)):
+            found.setdefault((listener, each.remote.partition(":")[0]), []).append(each)
+    return ((listener, closed) for (listener, _), closed in found.items() if len(closed) >= POLLS)
+
+
 def owners_of_remote_links() -> Set[int]:
     """Return the uids that have a TCP connection with another address, in the caller's network namespace."""
-    return {each.uid for each in _inet_sockets("tcp") if _is_remote(each)}
+    sockets = list(_inet_sockets("tcp"))
+    polled = [listener for listener, polls in _polls(sockets) if _is_with_another_host(polls[0])]
+    return {each.uid for each in (*filter(_is_remote, sockets), *polled)}
 
 
 def _is_remote(connection: _Inet) -> bool:
+    return connection.is_established and _is_with_another_host(connection)
+
+
+def _is_with_another_host(connection: _Inet) -> bool:
     here, there = (each.partition(":")[0] for each in (connection.local, connection.remote))
-    return connection.is_established and here != there and not _scope("any", connection.remote)
+    return here != there and not _scope("any", connection.remote)
 
 
 def _remote_link(connection: _Inet, is_incoming: bool) -> RemoteLink:
@@ -208,4 +237,6 @@ def _inet_sockets(protocol: str) -> Iterator[_Inet]:
         with open(table, encoding="ascii") as lines:
             for fields in (line.split() for line in list(lines)[1:]):
                 local, remote = (each[24:] if each.startswith(_IPV4_IN_IPV6) else each for each in fields[1:3])
-                yield _Inet(int(fields[9]), remote.endswith(":0000"), local, remote, fields[3] == "01", int(fields[7]))
+                state, inode, uid = fields[3], int(fields[9]), int(fields[7])
+                closed_ago = _TIME_WAIT_LASTS - int(fields[5][3:], 16) / TICKS if state == _TIME_WAIT else None
+                yield _Inet(inode, remote.endswith(":0000"), local, remote, state == _ESTABLISHED, uid, closed_ago)

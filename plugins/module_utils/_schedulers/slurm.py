@@ -155,9 +155,11 @@ class Slurm(Scheduler):
     def live_jobs_of(self, uids: Collection[int]) -> JobList:
         """One request, which the controller answers without going through the other users' jobs."""
         layout, users = ",".join(f"{field}:|" for field in _JOB_FIELDS), ",".join(map(str, sorted(uids)))
-        listing = self._commands.run(*_SQUEUE, "--user", users, "--Format", layout)
+        text = self._commands.run(*_SQUEUE, "--user", users, "--Format", f"{layout}{_FIELD},WorkDir:{_RECORD}")
+        parts = re.split(f"{_FIELD}([^{_RECORD}]*){_RECORD}", text)  # a directory's name may hold "|" and newlines
         has_token = bool(os.environ.get("SLURM_JWT"))
-        return JobList(parse_jobs(listing, None), caller_name(), not has_token, "SLURM_JWT is set" * has_token)
+        jobs, because = parse_jobs("".join(parts[::2]), None), "SLURM_JWT is set" * has_token
+        return JobList(jobs, caller_name(), not has_token, because, directories=parts[1::2])
 
     def _sluids(self, filters: Sequence[str]) -> Optional[str]:
         """Return None from a client that is older than slurmctld. Processes in a SLUID's cgroup are then unknown."""

@@ -1,9 +1,11 @@
 """The tests that find what a person is connected to now."""
 
-from typing import Iterable, Set
+from typing import Dict, Iterable, Set
 
+from .. import among
 from ..case import BY_SESSION, LOGIN, Processes
 from ..decide import STRAY, Result, once
+from ..facts import FOREVER
 from ..snapshot import Connections, End, Process
 
 
@@ -27,6 +29,31 @@ def has_a_person_attached(case: Processes, server: Process) -> Result:
         if _terminals_of(case, [server.pid]) & _persons_terminals(case)
         else None
     )
+
+
+def accused_near_persons(case: Processes) -> Iterable[int]:
+    return case.proofs if _logged_in_since(case) else ()
+
+
+def may_be_a_persons_pane(case: Processes, process: Process) -> Result:
+    """What a person starts in a job's tmux has that job's evidence and origin, even after it has left its pane."""
+    server = among.in_servers(case).get(process.pid)
+    if process.start < _logged_in_since(case).get(process.uid, FOREVER) or server is process:
+        return None
+    has_left_one = process.multiplexed and process.ppid == 1 and process.uid in _owners_of_servers(case)
+    return "its owner is logged in, and may have started it in a pane" if server or has_left_one else None
+
+
+@once
+def _owners_of_servers(case: Processes) -> Set[int]:
+    return {case.subjects[pid].uid for pid in among.servers(case)}
+
+
+@once
+def _logged_in_since(case: Processes) -> Dict[int, int]:
+    """Return, by uid, when the oldest login that is connected to a person began."""
+    logins = [case.subjects[pid] for pid in case.objections if case.objection(pid, LOGIN)]
+    return {each.uid: each.start for each in sorted(logins, key=lambda each: -each.start)}
 
 
 def _is_opened_by_a_job(case: Processes, leader: Process) -> bool:

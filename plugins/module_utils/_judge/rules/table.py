@@ -59,12 +59,14 @@ TABLE: Table = (
     (
         Rule("live job", LIVE, among.above_live_jobs, jobs.is_above_a_live_jobs_process),
         Rule("login", SPARED, among.servers, logins.has_a_person_attached, _TREE, ["servers", "connections"]),
+        Rule("login", SPARED, logins.accused_near_persons, logins.may_be_a_persons_pane, _TREE, ["servers"]),
         Rule("unseen", UNKNOWN, among.with_unseen_clients, use.may_have_an_unseen_client, _DOWN, ["connections"]),
     ),
     (  # What live work uses or needs, and then what anything else that stays does.
         Rule("in use", SPARED, among.users, use.is_a_user, USED, _LINKS),
         Rule("in use", SPARED, among.kept, use.is_used_from_another_node, [ITSELF, *USED], _LINKS),
         Rule("in use", SPARED, among.with_remote_links, use.has_an_unknown_remote_client, [ITSELF, *USED], _LINKS),
+        Rule("in use", SPARED, among.polled, use.may_be_polled, [ITSELF, *USED], _LINKS),
         Rule("collateral", SPARED, among.live_work, use.is_live_work, BOUND, ["units"]),
         Rule("collateral", SPARED, among.beside_units, use.is_a_user, [DRIVEN_UNITS, NEEDED_UNITS], ["units"]),
     ),

@@ -5,7 +5,7 @@ from typing import Set, Tuple
 from ..case import COLLATERAL, IN_USE, Processes, live_work, may_have_users
 from ..decide import SPARED, Reason, Result, once, strongest
 from ..facts import RemoteUse
-from ..snapshot import TCP, Connections, Process, mark_of
+from ..snapshot import POLLS, TCP, Connections, Process, mark_of
 
 
 def may_have_an_unseen_client(case: Processes, _process: Process) -> Result:
@@ -29,6 +29,14 @@ def has_an_unknown_remote_client(case: Processes, process: Process) -> Result:
     new = [each for each in links if each.is_incoming and mark_of(each) not in cleared]
     peers = [each.peer for each in new if each.peer not in idle_peers or case.view.owner_may_be_busy(process)]
     return Reason(f"may be in use by a live job, from {peers[0]}", channel=TCP) if peers else None
+
+
+def may_be_polled(case: Processes, server: Process) -> Result:
+    """A closed connection does not tell whose it was. Those that this run's own signals have closed do not count."""
+    view, oldest = case.view, case.view.oldest_job_of(server.uid)
+    closed = (view.snapshot.connections or Connections()).closed[server.pid]
+    polls = sum(oldest is not None and 0 < view.facts.as_of - each <= oldest for each in closed)
+    return Reason("may be in use by a live job that connects now and then", channel=TCP) if polls >= POLLS else None
 
 
 def is_live_work(case: Processes, process: Process) -> Result:

@@ -1,5 +1,6 @@
 """Finds the paths that processes name, however they spell them. No text of an environment leaves this file."""
 
+import contextlib
 import os
 import re
 from typing import Callable, Dict, Iterator, List, Mapping, Optional, Sequence, Set, Tuple
@@ -121,7 +122,11 @@ def _paths_of(pid: int, view: View) -> Iterator[str]:
     directory = os.readlink(f"/proc/{pid}/cwd")
     arguments, environment, _ = proc.launch(pid) or ([], [], False)
     yield directory
-    for text in (*arguments, *(each for each in environment if "/" in each)):
+    if ("", directory) not in view.texts:
+        view.texts.add(("", directory))
+        with contextlib.suppress(OSError):  # a workflow's task gets its inputs as links in its working directory
+            yield from [f"{directory}/{each.name}" for each in os.scandir(f"/proc/{pid}/cwd") if each.is_symlink()]
+    for text in (*filter(None, arguments), *(each for each in environment if "/" in each)):
         if (text, directory) not in view.texts:
             view.texts.add((text, directory))
             yield from spellings(text, directory)
