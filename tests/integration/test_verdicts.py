@@ -115,7 +115,7 @@ def test_mpi_ranks_and_their_proxy_go_after_a_crash_and_the_next_run_of_the_job_
     result = lab.play("cleanup", reaper_clock_margin=1)
 
     assert result.status == 0
-    assert not any(each.alive for each in (*ranks, proxy))
+    assert not any(each.alive for each in (*ranks, proxy)), result
     assert {result.verdict(each) for each in (*ranks, proxy)} == {"leftover"}
     assert "the requeued job has run again" in result.finding(proxy)["evidence"]
     assert lab.job_state(job) == "RUNNING"

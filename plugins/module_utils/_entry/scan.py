@@ -4,7 +4,7 @@ from typing import Tuple, cast
 
 from .. import _collector
 from .._history import node_log
-from .._judge.snapshot import Snapshot
+from .._judge.snapshot import TICKS, Snapshot
 from .._judge.units import unit_of
 from .._policy import Policy, policy_from
 from .._scan import allocation_notes, holders, installation, logins, memory, names, proc, resources, summaries
@@ -87,7 +87,7 @@ def _clients(options: Options, policy: Policy) -> ScanReply:
     site = Site(policy, registry.traces_of(policy))
     reply: peers.PeerReply = {
         "clients": peers.clients(snapshot, found, options["clients"].split(), site),
-        "uptime": snapshot.uptime,
+        "uptime": snapshot.uptime - (snapshot.processes[1].start / TICKS if 1 in snapshot.processes else 0),
         "has_other_networks": connections.has_other_networks(snapshot, policy.is_system),
     }
     return cast(ScanReply, {"peer": reply})

@@ -59,8 +59,8 @@ def in_units(case: Processes) -> Iterable[int]:
 
 
 def beside_units(case: Processes) -> Iterable[int]:
-    """On a node that has containers or units, all that is not accused. Even root's client keeps a container."""
-    return [pid for pid in case.subjects if pid not in case.proofs] if case.view.units else ()
+    """On a node that has containers or units, live work and all that is not accused, even root's."""
+    return (case.subjects.keys() - case.proofs.keys()) | live_work(case).keys() if case.view.units else ()
 
 
 def near_pbs_mom(case: Processes) -> Iterable[int]:

@@ -21,7 +21,7 @@ class Client(TypedDict):
 
 class PeerReply(TypedDict):
     clients: Dict[str, Client]  # by the connection's digest
-    uptime: float
+    uptime: float  # since its init began: a node that is a container shares its host's clock
     has_other_networks: bool
 
 

@@ -69,7 +69,8 @@ def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
     closed: Dict[int, List[float]] = {}
     for listener, polls in (each for tcp in by_space.values() for each in _polls(tcp)):
         if _is_with_another_host(polls[0]):
-            remote += [(listener.inode, _remote_link(each, is_incoming=True)) for each in polls]
+            from_any_port = polls[0]._replace(remote=polls[0].remote.partition(":")[0] + ":0")
+            remote.append((listener.inode, _remote_link(from_any_port, is_incoming=True)))
         else:
             closed.setdefault(listener.inode, []).extend(each.closed_ago or 0 for each in polls)
     for _, _, udp in read.values():

@@ -38,7 +38,7 @@ def accused_near_persons(case: Processes) -> Iterable[int]:
 def may_be_a_persons_pane(case: Processes, process: Process) -> Result:
     """What a person starts in a job's tmux has that job's evidence and origin, even after it has left its pane."""
     server = among.in_servers(case).get(process.pid)
-    if process.start < _logged_in_since(case).get(process.uid, FOREVER) or server is process:
+    if process.start <= _logged_in_since(case).get(process.uid, FOREVER) or server is process:
         return None
     has_left_one = process.multiplexed and process.ppid == 1 and process.uid in _owners_of_servers(case)
     return "its owner is logged in, and may have started it in a pane" if server or has_left_one else None

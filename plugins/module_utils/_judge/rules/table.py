@@ -7,7 +7,7 @@ A row that does not reach ITSELF holds only for the others that it reaches.
 
 from .. import among
 from ..decide import ITSELF, LEFTOVER, LIVE, SPARED, STRAY, UNKNOWN, Rule, Table
-from ..relations import BELOW, BOUND, CHILDREN, DRIVEN_UNITS, HEIRS, HELPERS, NEEDED_UNITS, SAME_UNIT, USED
+from ..relations import ABOVE, BELOW, BOUND, CHILDREN, DRIVEN_UNITS, HEIRS, HELPERS, NEEDED_UNITS, SAME_UNIT, USED
 from . import jobs, logins, proofs, servers, services, units, use
 
 _DOWN, _TREE, _UNIT = (ITSELF, BELOW), (ITSELF, CHILDREN), (ITSELF, SAME_UNIT)
@@ -67,7 +67,7 @@ TABLE: Table = (
         Rule("in use", SPARED, among.kept, use.is_used_from_another_node, [ITSELF, *USED], _LINKS),
         Rule("in use", SPARED, among.with_remote_links, use.has_an_unknown_remote_client, [ITSELF, *USED], _LINKS),
         Rule("in use", SPARED, among.polled, use.may_be_polled, [ITSELF, *USED], _LINKS),
-        Rule("collateral", SPARED, among.live_work, use.is_live_work, BOUND, ["units"]),
+        Rule("collateral", SPARED, among.live_work, use.is_live_work, [ABOVE, SAME_UNIT], ["units"]),
         Rule("collateral", SPARED, among.beside_units, use.is_a_user, [DRIVEN_UNITS, NEEDED_UNITS], ["units"]),
     ),
     (Rule("collateral", SPARED, among.staying, use.stays, [*USED, *BOUND], _LINKS),),

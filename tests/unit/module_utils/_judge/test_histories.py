@@ -35,7 +35,7 @@ def test_node_that_gets_no_closer_look_has_nothing_to_kill(sample):
 
 
 def test_every_tagged_leftover_dies_when_nothing_is_live():
-    histories = [History(seed) for seed in range(1000)]
+    histories = [History(seed) for seed in range(5000)]
     idle = [each for each in histories if not each.innocent and not each.on_n2 and not each.is_users_run]
     idle = [each for each in idle if all(state == "COMPLETED" for _, state, *_ in each.listing)]
     assert len(idle) > 20
