@@ -182,6 +182,7 @@ def test_strays_live_by_default_and_die_on_request(lab):
     elsewhere = lab.head.start("exec misfit witness on-the-head", user="bob")
     lab.head.write("/tmp/hosts", "head\nn2\n")
     variables = {"inventory": "/tmp/hosts", "reaper_stray_min_age": 0, "reaper_clock_margin": 1}
+    variables["reaper_kill_by_allocation"] = False  # or the first would be the ended job's leftover
 
     default = lab.play("cleanup", **variables)
     assert (default.status, default.outcomes) == (0, {"head": "clean", "n2": "noted"})
