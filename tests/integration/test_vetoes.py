@@ -90,8 +90,8 @@ def test_what_a_live_job_is_connected_to_stays_until_that_job_has_gone(slurm, cl
         """
     )
     used = witnesses(host, "unix", "its-child", "tcp", "in-turn", "not-yet-accepted", "fifo", "other-network")
-    used += [container, host.find("ssh -W")]
-    others = [host.find(f"sleep 700{number}") for number in range(1, 6)]
+    used += [container, host.find("ssh -W"), host.find("sleep 7004")]  # a used server's other clients are its workers
+    others = [host.find(f"sleep 700{number}") for number in (1, 2, 3, 5)]
     wait_for(lambda: len(host.matching("misfit witness b")) == 7, "B's clients")
     of_b = host.matching("misfit witness b") + witnesses(slurm.n2, "through-the-jump")
 
