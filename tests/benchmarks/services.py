@@ -23,6 +23,7 @@ from .controller import peak
 
 NODES, RANKS, LINKS = 1000, 64, 100
 JOB, UID = "8000000", 3000
+ITS_NODES = range(100, 100 + NODES)  # some of the first are powered down
 DISTANCES = random.Random(0).sample(range(RANKS, NODES * RANKS // 2), LINKS // 2)
 
 
@@ -46,23 +47,23 @@ def _ranks():
     return [process(1000 + rank, uid=UID, job=JOB, name="solver") for rank in range(RANKS)]
 
 
-def _links(number):
+def _links(place):
     ranks, total, found = _ranks(), NODES * RANKS, []
-    for rank, each in enumerate(ranks, number * RANKS):
+    for rank, each in enumerate(ranks, place * RANKS):
         links = []
         for distance in DISTANCES:
             for client, other in ((rank, (rank + distance) % total), ((rank - distance) % total,) * 2):
                 digest = hash((client, distance, 0.5)) % 2**64
-                links.append(RemoteLink(digest, generated.address_of(other // RANKS), client != rank))
-        found.append(Service(JOB, UID, links, [each.pid], [each.pid], 1000, "", False))
+                links.append(RemoteLink(digest, generated.address_of(ITS_NODES[other // RANKS]), client != rank))
+        found.append(Service(JOB, UID, links, [each.pid], [each.pid], 1000, "", False, False, False))
     return pack(found, {each.pid: each for each in ranks}, {}, set())
 
 
 def _changed(mode, directory, module, name, options):
-    """Give the first nodes the ranks, and their replies the connections."""
+    """Give the job's nodes the ranks, and their replies the connections."""
     number, path = int(name[1:]), directory / name
-    reply = generated.reply_of(module, name, options, _ranks() * (number < NODES), always_answers=True)
-    if mode == "with" and number < NODES and module.name == "job_process_info" and "facts" in options:
+    reply = generated.reply_of(module, name, options, _ranks() * (number in ITS_NODES), always_answers=True)
+    if mode == "with" and number in ITS_NODES and module.name == "job_process_info" and "facts" in options:
         reply["links"] = json.loads(zlib.decompress(path.read_bytes()))
     return reply
 
@@ -70,8 +71,8 @@ def _changed(mode, directory, module, name, options):
 if __name__ == "__main__":
     mode, replies = sys.argv[1], Path(sys.argv[2])
     if mode == "prepare":
-        for number in range(NODES):
-            (replies / f"n{number:05}").write_bytes(zlib.compress(json.dumps(_links(number)).encode(), 1))
+        for place, number in enumerate(ITS_NODES):
+            (replies / f"n{number:05}").write_bytes(zlib.compress(json.dumps(_links(place)).encode(), 1))
         sys.exit()
     with tempfile.TemporaryDirectory() as directory:
         before, began = peak(), time.process_time()
