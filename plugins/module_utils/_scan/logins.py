@@ -2,9 +2,10 @@
 
 import os
 import re
-from typing import Dict, List
+from typing import Dict, List, Mapping
 
-from .._judge.snapshot import TICKS, Login
+from .._judge.snapshot import SSHD, TICKS, Login, Process
+from . import proc
 from .evidence import address_of
 
 _SESSIONS = "/run/systemd/sessions"  # loginctl gives the same, but needs a process for each and a logind that answers
@@ -20,6 +21,19 @@ def sessions() -> Dict[str, Login]:
             start = int(fields["MONOTONIC"]) * TICKS // 1_000_000
             logins[name] = Login(address_of(fields["REMOTE_HOST"]), start)
     return logins
+
+
+def with_idle_connections(processes: Mapping[int, Process]) -> Dict[int, Process]:
+    """Return each user's sshd that runs no command, with its peer. Without logind, only its socket tells that."""
+    parents = {each.ppid for each in processes.values()}
+    idle = [each for each in processes.values() if each.name in SSHD and each.uid and each.pid not in parents]
+    if not idle:
+        return {}
+    from . import sockets
+
+    clients = sockets.clients_of_daemons()
+    held = ((each, inode) for each in idle for inode in proc.Descriptors(*proc.descriptors(each.pid) or ()).sockets)
+    return {each.pid: each._replace(ssh_peer=clients[inode]) for each, inode in held if inode in clients}
 
 
 def has_pam_loginuid() -> bool:

@@ -62,6 +62,7 @@ class Scanner:
         job_files = sorted({job for scheduler in self._schedulers for job in scheduler.job_files()})
         snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped, _hidden(processes))
         if any(not (each.tags or each.cgroup_jobs or self._policy.is_system(each.uid)) for each in processes.values()):
+            processes.update(logins.with_idle_connections(processes))
             snapshot = snapshot._replace(logins=logins.sessions(), has_pam_loginuid=logins.has_pam_loginuid())
         if blocked:
             self._blocked.update(snapshot.blocked())

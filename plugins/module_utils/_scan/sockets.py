@@ -141,6 +141,12 @@ def owners_of_remote_links() -> Set[int]:
     return {each.uid for each in (*filter(_is_remote, sockets), *polled)}
 
 
+def clients_of_daemons() -> Dict[int, str]:
+    """Return the client's address for each socket that was accepted on a port which only root can listen on."""
+    accepted = (each for each in _inet_sockets("tcp") if int(each.local.partition(":")[2], 16) < _FIRST_USERS_PORT)
+    return {each.inode: _address(each.remote.partition(":")[0]) for each in accepted if each.is_established}
+
+
 def _is_remote(connection: _Inet) -> bool:
     return connection.is_established and _is_with_another_host(connection)
 
