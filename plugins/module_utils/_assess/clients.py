@@ -175,11 +175,8 @@ class Matching:
         holder = answer["clients"].get(f"{end.digest:x}") if answer else None
         if holder is None:  # it has been closed since, or it comes from behind a container's address translation
             is_dead = answer is not None and answer["uptime"] < row["age"] and not answer["has_other_networks"]
-            return (
-                ""
-                if is_dead
-                else f"may be in use by {_named(job for job, _, _ in jobs)} on {node}, whose process was not found"
-            )
+            doubt = "whose process was not found" if answer else "which this run could not ask"
+            return "" if is_dead else f"may be in use by {_named(job for job, _, _ in jobs)} on {node}, {doubt}"
         if not holder["job"] and (holder["is_the_systems"] or (holder["is_a_persons"] and not owner_is_busy)):
             return ""
         its = [holder["job"]] if holder["job"] else [job for job, _, uid in jobs if uid == str(holder["uid"])]

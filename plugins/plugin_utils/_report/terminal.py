@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -59,8 +60,8 @@ def _remaining_table(report: Report) -> list[str]:
     header, *rows = _fitted(_table(remaining.HEADER, remaining.WIDTHS, cells, elastic="PROCESSES"))
     lines = [header]
     for row, (_, largest) in zip(rows, shown):
-        release = largest["release"]
-        lines += [row, f"    {shorten(printable(largest['why']), WIDTH - len(release) - 6)}; {release}"]
+        words = f"{shorten(printable(largest['why']), 2 * WIDTH)}; {largest['release']}"
+        lines += [row, *textwrap.wrap(words, WIDTH, initial_indent="    ", subsequent_indent="    ")]
         lines += [printable(f"    to end it now: {largest['command']}")] if largest["command"] else []
     lines += [f"and {len(rest)} smaller; reaper_report_dir gets them all"] if rest else []
     others = [each for each in rest if each.largest["command"]]
