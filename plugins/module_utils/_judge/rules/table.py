@@ -47,7 +47,7 @@ TABLE: Table = (
         Rule("login", SPARED, among.near_terminals, logins.is_in_a_terminal_login),
         Rule("login", SPARED, among.accused_near_ssh, logins.is_in_a_connected_login, needs=["peer_names"]),
         Rule("newer than the answer", LIVE, among.of_later_runs, jobs.is_of_a_later_run, _DOWN),
-        Rule("newer than the answer", SPARED, among.accused_newborns, jobs.is_no_fork_of_an_older_leftover),
+        Rule("newer than the answer", SPARED, among.accused_newborns, jobs.is_no_fork_of_an_older_leftover, _DOWN),
         Rule("foreign unit", SPARED, among.accused_units, units.is_an_orchestrators, _UNIT, ["units"]),
         Rule("foreign unit", SPARED, among.accused_units, units.was_not_started_by_the_job, _UNIT),
         Rule("foreign unit", UNKNOWN, among.accused_units, units.is_partly_out_of_reach, _UNIT),

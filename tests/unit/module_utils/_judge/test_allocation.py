@@ -167,3 +167,10 @@ def test_live_jobs_client_keeps_the_old_panes_unless_it_has_asked_for_a_new_sess
     tmux = [process(9, job="5", command="tmux new -d"), process(10, 9, job="5", terminal=True)]
     socket = {"connections": Connections({20: [("socket1", "far")]}, {("socket1", "far"): [9]})}
     assert word(*tmux, process(20, job="6", age=50, command=command), jobs=[job("6", age=100)], seen=socket) == verdict
+
+
+def test_what_a_child_of_an_unexplained_newborn_uses_stays():
+    newborns = [process(20, job="5", age=-5, session=20), process(21, 20, uid=100999, age=-6, session=20)]
+    used = Connections({21: [("socket:1", "server")]}, {("socket:1", "server"): [10]})
+    assert word(process(10, job="5"), *newborns, seen={"connections": used}) == "spared"
+    assert word(process(10, job="5"), *newborns) == "leftover"
