@@ -1,7 +1,9 @@
 """Reads what a node knows about its logins, and about its own addresses, from which a login may come."""
 
+import functools
 import os
 import re
+import sys
 from typing import Dict, List, Mapping
 
 from .._judge.snapshot import SSHD, TICKS, Login, Process
@@ -9,6 +11,7 @@ from . import proc
 from .evidence import address_of
 
 _SESSIONS = "/run/systemd/sessions"  # loginctl gives the same, but needs a process for each and a logind that answers
+_ACCEPTED_BY_ROOT = r"(?m)^ *\d+: \w+:0[0-3]\w\w (\w+):\w+ 01 (?:\S+ +){5}(\d+)"  # established, on a port below 1024
 _SSHD_CONFIG = "/etc/ssh/sshd_config"
 
 
@@ -29,9 +32,8 @@ def with_idle_connections(processes: Mapping[int, Process]) -> Dict[int, Process
     idle = [each for each in processes.values() if each.name in SSHD and each.uid and each.pid not in parents]
     if not idle:
         return {}
-    from . import sockets
-
-    clients = sockets.clients_of_daemons()
+    table = _text_of("/proc/net/tcp") + _text_of("/proc/net/tcp6")
+    clients = {int(inode): address_of(from_hex(peer)) for peer, inode in re.findall(_ACCEPTED_BY_ROOT, table)}
     held = ((each, inode) for each in idle for inode in proc.Descriptors(*proc.descriptors(each.pid) or ()).sockets)
     return {each.pid: each._replace(ssh_peer=clients[inode]) for each, inode in held if inode in clients}
 
@@ -53,6 +55,15 @@ def own_addresses() -> List[str]:
 
         found.update(socket.inet_ntop(socket.AF_INET6, bytes.fromhex(each)) for each in packed)
     return sorted(each for each in found if not each.startswith(("127.", "169.254.")))
+
+
+@functools.lru_cache(maxsize=None)
+def from_hex(address: str) -> str:
+    """The kernel's tables print an address as numbers of 32 bits, each in the machine's own byte order."""
+    import socket
+
+    packed = b"".join(int(address[at : at + 8], 16).to_bytes(4, sys.byteorder) for at in range(0, len(address), 8))
+    return socket.inet_ntop(socket.AF_INET if len(packed) == 4 else socket.AF_INET6, packed)
 
 
 def _names_in(directory: str) -> List[str]:

@@ -1,6 +1,5 @@
 """Finds which socket is a client of which, for Unix, TCP and UDP sockets, by their inode numbers."""
 
-import functools
 import hashlib
 import os
 import socket
@@ -9,6 +8,7 @@ from typing import Collection, Dict, Iterator, List, Mapping, NamedTuple, Option
 
 from .._judge.snapshot import POLLS, TICKS, RemoteLink
 from . import guard
+from .logins import from_hex
 
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _ERROR, _DONE = 4, 20, 0x301, 2, 3
 _NAME, _FILE, _PEER, _WAITING = range(4)  # the attributes of a Unix socket; asking for each is a bit in that place
@@ -141,12 +141,6 @@ def owners_of_remote_links() -> Set[int]:
     return {each.uid for each in (*filter(_is_remote, sockets), *polled)}
 
 
-def clients_of_daemons() -> Dict[int, str]:
-    """Return the client's address for each socket that was accepted on a port which only root can listen on."""
-    accepted = (each for each in _inet_sockets("tcp") if int(each.local.partition(":")[2], 16) < _FIRST_USERS_PORT)
-    return {each.inode: _address(each.remote.partition(":")[0]) for each in accepted if each.is_established}
-
-
 def _is_remote(connection: _Inet) -> bool:
     return connection.is_established and _is_with_another_host(connection)
 
@@ -158,18 +152,11 @@ def _is_with_another_host(connection: _Inet) -> bool:
 
 def _remote_link(connection: _Inet, is_incoming: bool) -> RemoteLink:
     local, remote = (
-        (_address(address), port)
+        (from_hex(address), port)
         for address, _, port in (each.partition(":") for each in (connection.local, connection.remote))
     )
     digest = hashlib.blake2b(repr(sorted((local, remote))).encode(), digest_size=8).digest()
     return RemoteLink(int.from_bytes(digest, "big"), remote[0], is_incoming, int(remote[1], 16) < _FIRST_USERS_PORT)
-
-
-@functools.lru_cache(maxsize=None)
-def _address(text: str) -> str:
-    """The kernel prints an address as numbers of 32 bits, each in the machine's own byte order."""
-    packed = b"".join(struct.pack("=I", int(text[at : at + 8], 16)) for at in range(0, len(text), 8))
-    return socket.inet_ntop(socket.AF_INET if len(packed) == 4 else socket.AF_INET6, packed)
 
 
 def _ephemeral_ports() -> range:
