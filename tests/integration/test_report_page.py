@@ -388,3 +388,11 @@ def test_what_remains_is_listed_with_the_command_that_ends_it(show, report):
     use(page, "Copy the command that ends it now")
     assert copied(page) == "ansible-playbook -e x=y"
     assert cut_off(page) == []
+
+
+def test_hostlist_that_is_too_long_to_search_for_is_named_as_such(show, report):
+    page = show(first_nodes(report, 3))
+    for query, is_too_long in (("node:n[1-200000]", True), ("n[1-999]x[1-999]", True), ("no-such-thing", False)):
+        page.fill("#search", query)
+        assert column(page, "Node") == []
+        assert ("at most 100,000 names" in page.inner_text("#list")) == is_too_long, page.inner_text("#list")

@@ -52,6 +52,8 @@ class ClusterShellFanout:
             return {}
         program = Program(module.name, self._check_mode, all(each.get("summary_only") for each in options.values()))
         replies: dict[str, Reply | Fault] = {}
+        if any(len(each.gateways) >= topology.MAX_CHAINS for each in self._run.hosts.some(options).values()):
+            self._warn(f"only {topology.MAX_CHAINS:,} chains of gateways are tried for each node")
         self._progress.expect(len(options))
         for begun, ended in _Round(self._run, program, options, timeout, self._warn).news():
             for name, ending in ended.items():

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...module_utils._errors import ReaperError
 
 Chain = tuple[str, ...]  # gateways, the one next to the controller first
-_MAX_CHAINS = 1000  # to one node
+MAX_CHAINS = 1000  # to one node
 
 
 def read(path: str) -> dict[str, tuple[Chain, ...]]:
@@ -46,7 +46,7 @@ def read(path: str) -> dict[str, tuple[Chain, ...]]:
             ways = (
                 (*way, each) for each in pool if each in upstream for way in chains_to(each, (*below, node)) or [()]
             )
-            known[pool] = tuple(itertools.islice(ways, _MAX_CHAINS))
+            known[pool] = tuple(itertools.islice(ways, MAX_CHAINS))
         return known[pool]
 
     return {node: chains_to(node, ()) for node in upstream}

@@ -1,6 +1,7 @@
 // Hostlists such as n[01-04],gpu7, read and written as _hostlist.py does.
 
 const MAX_NAMES = 100000;
+const tooLong = new Set(); // the hostlists that held more
 
 /** Split at the commas that are outside brackets. */
 const atCommas = (text) => text.match(/(?:\[[^[\]]*\]|[^,])+/g) || [];
@@ -12,7 +13,10 @@ function expand(hostlist) {
     let names = [""];
     for (const [place, part] of expression.split(/\[([^[\]]*)\]/).entries()) {
       const endings = place % 2 ? numbersIn(part) : [part];
-      if (all.length + names.length * endings.length > MAX_NAMES) return [];
+      if (all.length + names.length * endings.length > MAX_NAMES) {
+        tooLong.add(hostlist);
+        return [];
+      }
       names = names.flatMap((name) => endings.map((ending) => name + ending));
     }
     all = all.concat(names);
@@ -24,7 +28,8 @@ function numbersIn(ranges) {
   const numbers = [];
   for (const range of ranges.split(",")) {
     const [, low, high = low] = range.match(/^(\d{1,15})(?:-(\d{1,15}))?$/) || [];
-    if (!low || numbers.length + (high - low) >= MAX_NAMES) return [];
+    if (!low) return [];
+    if (numbers.length + (high - low) >= MAX_NAMES) return new Array(MAX_NAMES + 1);
     for (let each = Number(low); each <= Number(high); each++) numbers.push(String(each).padStart(low.length, "0"));
   }
   return numbers;

@@ -43,6 +43,11 @@ function parseSearch(query) {
   return (row) => tests.every((test) => test(row));
 }
 
+function whyNoMatch(query) {
+  const isTooLong = [...tooLong].some((each) => query.toLowerCase().includes(each));
+  return isTooLong ? "A hostlist may have at most 100,000 names." : "Nothing here matches. The tabs count what does.";
+}
+
 const contains = (text) => (row) => row.text.includes(text);
 
 /** The pid 123 is not a part of the job 41234. */

@@ -8,7 +8,7 @@ function drawList(list, items, total, view) {
   const shown = Math.min(Math.max(parseInt(view.rows) || 0, FIRST_ROWS), items.length);
   const count = items.length === total ? counted(total, list.noun) : `${number(items.length)} of ${counted(total, list.noun)}`;
   byId("announcer").textContent = add(parent, "h2", count).textContent;
-  if (!items.length) return add(parent, "p", total ? "Nothing here matches. The tabs count what does." : "There are none.");
+  if (!items.length) return add(parent, "p", total ? whyNoMatch(view.search) : "There are none.");
   if (list.note) add(parent, "p", list.note);
   if (items[0].host) addHostlists(parent, [...new Set(items.map((item) => nodeByHost.get(item.host)))]);
   const table = add(parent, "table");
