@@ -9,16 +9,19 @@ from collections import Counter
 from multiprocessing import Pool
 
 from tests.lab.kit import Kit, missing
+from tests.lab.slurm import SlurmCluster
 
 from . import residue_simulator
-from .churn import churn
+from .churn import churn, churn_alone
 from .simulator import tally
 
 CHUNK = 5000
 
 parser = argparse.ArgumentParser(prog="make soak")
 parser.add_argument("--histories", type=int, default=1_000_000)
-parser.add_argument("--minutes", type=float, default=10, help="of real jobs")
+parser.add_argument(
+    "--minutes", type=float, default=10, help="of real jobs under sweeps, and as many under the nodes' own"
+)
 arguments = parser.parse_args()
 if arguments.minutes and missing():
     sys.exit(missing())
@@ -37,13 +40,14 @@ for name, count in sorted(counts.items()):
 faults = [f"wrong signals in the histories {sorted(seeds)[:20]}"] if seeds else []
 faults += [f"wrong removals in the residue histories {sorted(losses)[:20]}"] if losses else []
 
-if arguments.minutes:
+for scene in (churn, churn_alone) if arguments.minutes else ():
     with (
         tempfile.TemporaryDirectory(prefix="reaper-kit-", dir="/var/tmp") as directory,
         contextlib.redirect_stdout(io.StringIO()) as log,
+        SlurmCluster(Kit(directory), PrologFlags="Alloc", MinJobAge=3600) as lab,
     ):
-        real = churn(Kit(directory), arguments.minutes * 60)
+        real = scene(lab, arguments.minutes * 60)
     for name, count in real.items():
-        print(f"{count:>10,}  real: {name}")
+        print(f"{count:>10,}  {scene.__name__}: {name}")
     faults += [f"{name}\n{log.getvalue()}" for name in ("wrong signals", "failed jobs", "drained") if real[name]]
 sys.exit("; ".join(faults) or 0)

@@ -1,12 +1,13 @@
-"""Real jobs that start, leak, share and end on the lab's Slurm, while sweeps and epilogs clean up around them."""
+"""Real jobs that start, leak, share and end on the lab's Slurm, while the collection cleans up around them."""
 
+import contextlib
 import itertools
 import random
 import time
 from collections import Counter
 
 from tests.lab.hosts import wait_for
-from tests.lab.slurm import HOOKED, SlurmCluster
+from tests.lab.slurm import HOOKED
 
 QUIETLY = ">/dev/null 2>&1 </dev/null"
 MASTER = "ssh -o ControlMaster=auto -o ControlPath=/tmp/master-%r-%h -o ControlPersist=20"
@@ -16,6 +17,7 @@ trap 'echo $1 $2 >> ~/signalled' TERM CONT
 for _ in $(seq $3); do sleep 0.5 || echo $1 $2 >> ~/signalled; done
 echo $2 >> ~/done-$1
 """
+HEALTH_CHECK = "#!/bin/sh\nexec /usr/local/sbin/hpcops-reaper cleanup --detach\n"
 WAYS = {
     "child": "$WORK &",
     "detached": "setsid -f $WORK",
@@ -43,39 +45,70 @@ def script(chance):
     return "\n".join(lines)
 
 
-def churn(kit, seconds):
-    """Return the counts. The hooks are on for the second half."""
-    chance, counts, jobs = random.Random(1), Counter(), []
-    with SlurmCluster(kit, PrologFlags="Alloc", MinJobAge=3600) as lab:
+class Jobs:
+    def __init__(self, lab, **variables):
+        self._lab, self._chance, self._ids = lab, random.Random(1), []
         lab.head.write(f"{lab.directory}/bin/work", WORK, 0o755)
-        lab.variables.update(reaper_kill_strays=True, reaper_stray_min_age=0, reaper_ssh_tagging=True)
+        lab.variables.update(reaper_kill_strays=True, reaper_stray_min_age=0, reaper_ssh_tagging=True, **variables)
         assert lab.play("setup").status == 0
-        began, hooked = time.monotonic(), False
-        for fanout in itertools.cycle(("ansible", "clustershell")):
-            if time.monotonic() - began > seconds:
-                break
-            if not hooked and time.monotonic() - began > seconds / 2:
-                wait_for(lambda: not lab.head.run("squeue -h").stdout, "the jobs that no prolog has seen", 120)
-                lab.configure(**HOOKED)
-                hooked = True
-            sweep, _ = lab.play_in_background("cleanup", reaper_fanout=fanout)
-            while sweep.poll() is None:
-                if len(lab.head.run("squeue -h").stdout.splitlines()) < 6:
-                    jobs.append(lab.submit(script(chance), "-w", "n1,n2", "-N2", user=chance.choice(("alice", "bob"))))
-                time.sleep(1)
-            counts.update({"sweeps": 1, "failed sweeps": sweep.communicate() and sweep.returncode != 0})
-        wait_for(lambda: not lab.head.run("squeue -h").stdout, "the last jobs", 120)
-        assert lab.play("cleanup").status == 0
+
+    def keep_coming(self):
+        if len(self._lab.head.run("squeue -h").stdout.splitlines()) < 6:
+            user = self._chance.choice(("alice", "bob"))
+            self._ids.append(self._lab.submit(script(self._chance), "-w", "n1,n2", "-N2", user=user))
+        time.sleep(1)
+
+    def wait(self):
+        wait_for(lambda: not self._lab.head.run("squeue -h").stdout, "the jobs to end", 120)
+
+    def left(self):
+        names = ("sleep 7001", "misfit deaf")
+        return [each for host in self._lab.nodes for name in names for each in host.matching(name)]
+
+    def counts(self):
+        lab = self._lab
         states = lab.head.run("squeue -h -t all -o %T").stdout.split()
-        signalled = [path.read_text() for path in (lab.directory / "home").glob("*/signalled")]
-        left = [each for host in lab.nodes for name in ("sleep 7001", "misfit deaf") for each in host.matching(name)]
-        print("".join(signalled), end="")
+        signalled = "".join(path.read_text() for path in (lab.directory / "home").glob("*/signalled"))
+        print(signalled, end="")
         return {
-            **counts,
-            "jobs": len(jobs),
-            "failed jobs": len(jobs) - states.count("COMPLETED"),
-            "wrong signals": "".join(signalled).count("\n"),
+            "jobs": len(self._ids),
+            "failed jobs": len(self._ids) - states.count("COMPLETED"),
+            "wrong signals": signalled.count("\n"),
             "killed": sum(host.syslog.count(": SIGTERM pid=") for host in lab.nodes),
-            "missed leftovers": len(left),
+            "missed leftovers": len(self.left()),
             "drained": len(lab.drained()),
         }
+
+
+def churn(lab, seconds):
+    """Sweep, and return the counts. The hooks are on for the second half."""
+    jobs, counts, began, hooked = Jobs(lab), Counter(), time.monotonic(), False
+    for fanout in itertools.cycle(("ansible", "clustershell")):
+        if time.monotonic() - began > seconds:
+            break
+        if not hooked and time.monotonic() - began > seconds / 2:
+            jobs.wait()  # no prolog has seen these
+            lab.configure(**HOOKED)
+            hooked = True
+        sweep, _ = lab.play_in_background("cleanup", reaper_fanout=fanout)
+        while sweep.poll() is None:
+            jobs.keep_coming()
+        counts.update({"sweeps": 1, "failed sweeps": sweep.communicate() and sweep.returncode != 0})
+    jobs.wait()
+    assert lab.play("cleanup").status == 0
+    return {**counts, **jobs.counts()}
+
+
+def churn_alone(lab, seconds):
+    """The same with no sweep and no epilog: each node cleans itself, as Slurm's HealthCheckProgram."""
+    jobs = Jobs(lab, reaper_clock_margin=2)  # with less caution, more is killed while its owner's next jobs run
+    for host in lab.nodes:
+        host.write("/etc/slurm/health-check", HEALTH_CHECK, 0o755)
+    lab.configure(HealthCheckProgram="/etc/slurm/health-check", HealthCheckInterval=3)
+    until = time.monotonic() + seconds
+    while time.monotonic() < until:
+        jobs.keep_coming()
+    jobs.wait()
+    with contextlib.suppress(TimeoutError):  # they are counted as missed
+        wait_for(lambda: not jobs.left(), "the last leftovers to go", 90)
+    return jobs.counts()

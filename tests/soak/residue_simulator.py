@@ -136,7 +136,7 @@ class Node:
         clock = SimpleNamespace(time=now, monotonic=now, sleep=self.sleep)
         stand_ins = [
             (cleaner, {"time": clock, "list_all": self.list_all, "survey": self.survey, "with_uses": self.with_uses}),
-            (cleaner, {"log": lambda *_: None, "turns": SimpleNamespace(taken=lambda _: contextlib.nullcontext())}),
+            (cleaner, {"log": lambda *_: None, "turns": SimpleNamespace(taken=lambda *_: contextlib.nullcontext())}),
             (removal, {"probe_some": self.probe_some, "remove_some": self.remove_some}),
             (assess, {"time": clock, "proc": SimpleNamespace(uptime=now), "job_notes": SimpleNamespace(owners=notes)}),
             (answers, {"time": clock, "for_a_sweep": self.for_a_sweep}),

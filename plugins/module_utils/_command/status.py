@@ -2,7 +2,7 @@
 
 from typing import Any, Collection, Dict, List, Sequence, Tuple
 
-from .._assess.remaining import how_long, remains
+from .._assess.remaining import Remainder, how_long, remains
 from .._holdings import Resources, freed_by_killing, gpu_words, held_by
 from .._judge.case import SILENT
 from .._judge.facts import LIVE
@@ -81,22 +81,23 @@ def lines(found: Survey, every_process: bool) -> List[str]:
     advice = ["To see the evidence: hpcops-reaper explain PID"] if rows else []
     blocks = (
         [*body, *more],
-        _what_remains(found, every_process),
+        what_remains(found.remaining, every_process),
         table(_RESIDUE_HEADER, list(map(_residue_row, found.residue))),
         advice,
     )
     return [_headline(found), *doubts(found), *(line for block in blocks if block for line in ("", *block))]
 
 
-def _what_remains(found: Survey, every_process: bool) -> List[str]:
-    shown, text = found.remaining if every_process else found.remaining[:_MAX_REMAINING], []
+def what_remains(remaining: Sequence[Remainder], every_process: bool) -> List[str]:
+    shown, text = remaining if every_process else remaining[:_MAX_REMAINING], []
     for each in shown:
         whose = f"job {each['job']} of {each['user']}" if each["job"] else each["user"]
         what = f"{counted(each['processes'], 'process')} of {whose}, such as {each['pid']}"
         text.append(f"remaining for {how_long(each['since_end'], each['age'])}: {what}, {_holding(each)}")
         text.append(f"    {each['veto'] or each['verdict']}: {each['why']}; {each['release']}")
-    more = len(found.remaining) - len(shown)
-    return text + [f"and {more} smaller; --all lists them"] * bool(more)
+        text += [f"    to end it now, as root: {each['command']}"] * bool(each["command"])
+    more = len(remaining) - len(shown)
+    return text + [f"and {more} smaller; status --all lists them"] * bool(more)
 
 
 def doubts(found: Survey) -> List[str]:

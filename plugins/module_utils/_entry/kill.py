@@ -13,7 +13,7 @@ from .._judge.record import bare_record
 from .._kill.killer import Kill
 from .._kill.targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder
 from .._policy import Policy, policy_from
-from .._residue.cleaner import Cleaner, ResidueReply
+from .._residue.cleaner import Cleaner, ResidueReply, log
 from .._scan import proc
 from .._scan.scanner import Scanner, parse_id
 from .._text import counted
@@ -21,7 +21,8 @@ from .node import KillReply, Options, assessor_for, facts_for
 from .residue import beside_processes, has_changed, unread
 
 
-def kill(options: Options, check_mode: bool = False) -> KillReply:
+def kill(options: Options, check_mode: bool = False, recorder: Optional[Recorder] = None) -> KillReply:
+    """Check mode with a ``recorder`` is a pilot: it logs what it would have done."""
     policy = policy_from(options)
     scanner = Scanner(policy, options.get("blocked") or ())
     job_ids: Sequence[str] = options.get("job_ids") or ()
@@ -37,10 +38,12 @@ def kill(options: Options, check_mode: bool = False) -> KillReply:
         job_ids = () if options.get("processes") else list(facts.jobs)
     order = KillOrder(options.get("processes") or (), job_ids, options.get("judged_at") or proc.uptime())
     assessor = assessor_for(options, policy)
-    killing = Kill(assessor, facts, order, scanner)
+    killing = Kill(assessor, facts, order, scanner, recorder)
     residue = _Removal(options, policy, facts, scanner, check_mode)
-    results = killing.preview() if check_mode else killing.run()
+    results = killing.preview(is_a_pilot=bool(recorder)) if check_mode else killing.run()
     removed = residue.finish(results, killing.recorder)
+    if removed and check_mode and recorder:
+        log(removed["residue"], recorder)
 
     users = users_of((result.process for result in results), policy)
     now = proc.uptime()

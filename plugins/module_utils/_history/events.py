@@ -5,7 +5,7 @@ from typing import Any, Mapping, NamedTuple, Optional, Sequence
 KILL, SURVIVOR, REMOVAL, DRAIN, RETURN, REBOOT = "kill", "survivor", "removal", "drain", "return", "reboot"
 WOULD_KILL, WOULD_REMOVE, WOULD_DRAIN = "would_kill", "would_remove", "would_drain"  # from a pilot's hooks
 KINDS = (KILL, SURVIVOR, REMOVAL, DRAIN, RETURN, REBOOT, WOULD_KILL, WOULD_REMOVE, WOULD_DRAIN)
-SWEEP, EPILOG, PROLOG = "sweep", "epilog", "prolog"
+SWEEP, EPILOG, PROLOG, NODE = SOURCES = ("sweep", "epilog", "prolog", "node")  # the last is hpcops-reaper cleanup
 MAX_TEXT = 1000  # characters of a command line, a path or a reason
 
 

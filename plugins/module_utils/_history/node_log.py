@@ -4,6 +4,7 @@
     /var/log/hpcops-reaper/UID.log     that user's events, one on a line: "VERSION NUMBER JSON"
     /var/log/hpcops-reaper/UID.old     the file before it
     /var/log/hpcops-reaper/node.log    events that belong to no user
+    /var/log/hpcops-reaper/drained     "VERSION REASON" of a drain that the node has set itself, until it is lifted
 
 Root owns every file, so nobody can forge an event. An ACL lets each user read their own, and no other. A user who
 leaves a great deal behind pushes only their own events out. The numbers tell a sweep what it has not yet collected.
@@ -22,6 +23,7 @@ from .events import Event, event_from
 DIRECTORY = "/var/log/hpcops-reaper"
 VERSION = 1
 HEAD, CURRENT, OLDER = "head", ".log", ".old"
+OWN_DRAIN = f"{DIRECTORY}/drained"
 MAX_COLLECTED = 5000  # events in one reply; the next sweep gets the rest
 ONLY_THE_END = "end"  # in place of a position: collect nothing
 

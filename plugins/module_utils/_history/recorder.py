@@ -7,6 +7,7 @@ import contextlib
 import os
 import pwd
 import time
+import zlib
 from typing import TYPE_CHECKING, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
@@ -17,7 +18,19 @@ from .._policy import Policy
 from .._scan import gpu_drivers, guard, proc, resources
 from .._text import decode, printable, shorten
 from . import log_writer, node_log
-from .events import DRAIN, KILL, MAX_TEXT, REMOVAL, SURVIVOR, SWEEP, WOULD_DRAIN, WOULD_KILL, WOULD_REMOVE, Event
+from .events import (
+    DRAIN,
+    KILL,
+    MAX_TEXT,
+    REMOVAL,
+    RETURN,
+    SURVIVOR,
+    SWEEP,
+    WOULD_DRAIN,
+    WOULD_KILL,
+    WOULD_REMOVE,
+    Event,
+)
 
 if TYPE_CHECKING:
     from .kill_result import KillResult
@@ -96,7 +109,7 @@ class Recorder:
     def removed(self, removals: Iterable[Removal], pilot: bool = False) -> None:
         self._add(
             [
-                self._event(WOULD_REMOVE if pilot else REMOVAL)._replace(
+                (self._foreseen(WOULD_REMOVE, each.name, each.job) if pilot else self._event(REMOVAL))._replace(
                     job=each.job,
                     uid=each.uid,
                     what=each.what,
@@ -110,7 +123,15 @@ class Recorder:
         )
 
     def drained(self, reason: str, job: str, pilot: bool = False) -> None:
-        self._add([self._event(WOULD_DRAIN if pilot else DRAIN)._replace(job=job, detail=_text(reason))])
+        event = self._foreseen(WOULD_DRAIN, reason, job) if pilot else self._event(DRAIN)
+        self._add([event._replace(job=job, detail=_text(reason))])
+
+    def returned(self, reason: str) -> None:
+        self._add([self._event(RETURN)._replace(detail=_text(reason))])
+
+    def _foreseen(self, kind: str, text: str, job: str) -> Event:
+        """A pilot finds the same thing again and again. It is one event."""
+        return self._event(kind, f"{self._boot}:{job}:{zlib.crc32(text.encode(errors='replace')):08x}")
 
     def _event(self, kind: str, subject: str = "") -> Event:
         return Event(f"{kind}:{subject or os.urandom(8).hex()}", round(time.time(), 3), kind, self._source)

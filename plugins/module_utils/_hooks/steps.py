@@ -85,18 +85,11 @@ class Hook:
         return detach()
 
     def kill(self, facts: "Facts", order: "KillOrder") -> "List[KillResult]":
-        from .. import _syslog
-        from .._kill.killer import Kill, log_line
-        from .._kill.targets import WOULD_KILL
+        from .._kill.killer import Kill
 
         kill = Kill(self.assessor(), facts, order, self.scanner, self.record())
-        if self.config["report_only"]:
-            results = kill.preview()
-            condemned = [result for result in results if result.outcome == WOULD_KILL]
-            self.record().would_kill(condemned)
-            _syslog.log(log_line("would kill", result) for result in condemned)
-        else:
-            results = kill.run(max(self.deadline - time.monotonic(), 0))
+        time_limit = max(self.deadline - time.monotonic(), 0)
+        results = kill.preview(is_a_pilot=True) if self.config["report_only"] else kill.run(time_limit)
         if self.record().problem:
             log_error(self.record().problem)
         return results
@@ -109,28 +102,17 @@ class Hook:
         survivors = [result for result in results if result.outcome == SURVIVED]
         if not survivors or "survivors" not in self.config["drain_on"]:
             return False
-        from .. import _syslog
-        from .._errors import ReaperError
         from .._schedulers import reasons
-        from .._schedulers.drains import DRAINED, FAILED, OVER_CAP, Drains
+        from .._schedulers.drains import FAILED, OVER_CAP
+        from .own_drain import OwnDrain
 
         reason = reasons.about(reasons.SURVIVORS, (result.verdict.job for result in survivors), len(survivors))
+        own = OwnDrain(self.connect, self.record())
         if self.config["report_only"]:
-            self.record().drained(reason, survivors[0].verdict.job, pilot=True)
-            _syslog.log([f"would drain this node: {reason}"])
+            own.foresee(reason, survivors[0].verdict.job)
             return False
-        try:
-            scheduler = self.connect()
-            name = scheduler.local_node()
-            change = Drains(scheduler, lock_wait=1).drain({name: reason}, max_drains)[name]
-            _syslog.log([f"{name}: {change.outcome}: {change.detail or change.reason}"], _syslog.ERROR)
-            if change.outcome == DRAINED:
-                self.record().drained(change.reason, survivors[0].verdict.job)
-            is_out = change.outcome not in (FAILED, OVER_CAP)
-        except ReaperError as error:
-            log_error(f"the node could not be drained ({reason}): {error}")
-            is_out = False
-        return is_out or self.scheduler.refusal_drains
+        change = own.drain(reason, survivors[0].verdict.job, max_drains)
+        return change.outcome not in (FAILED, OVER_CAP) or self.scheduler.refusal_drains
 
 
 def log_error(message: str) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
-from typing import Collection, Dict, List, Optional
+from typing import Collection, Dict, List, Optional, Set
 
 from .. import _syslog
 from .._assess.assessor import Assessor
@@ -12,7 +12,7 @@ from .._judge.case import SILENT
 from .._judge.facts import Facts
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.view import SavedVerdict
-from .._scan import memory, proc
+from .._scan import memory, proc, turns
 from .._scan.scanner import OnSight, Scanner
 from .comebacks import Comebacks
 from .signals import Signaller
@@ -25,11 +25,16 @@ _GENERATIONS = 5  # processes that fork again after so many rounds of SIGTERM ar
 _LAST_WAIT = 1.0  # even with no time to settle, a process needs a moment to die
 _WATCH = 4.0  # seconds for which a supervisor or a manager gets to start a killed process again
 _WATCH_EVERY = 0.5
+_TURN = 0.5  # the longest wait for another kill to finish its note in the node's memory
+_PRECEDENCE = 2.0  # seconds beyond the grace, in which a kill that came first sends its own SIGKILL
 _OVERTIME = 15.0  # on top of the settle time, for processes that were born after the first SIGKILL
 
 
 class Kill:
-    """Every signal follows a fresh verdict."""
+    """Every signal follows a fresh verdict.
+
+    What another kill has begun with is only watched. It is taken over if it outlasts the grace.
+    """
 
     def __init__(
         self, assessor: Assessor, facts: Facts, order: KillOrder, scanner: Scanner, recorder: Optional[Recorder] = None
@@ -45,20 +50,26 @@ class Kill:
         self._comebacks = Comebacks(assessor.reader.managers.described)
         self._came_back: Dict[str, str] = {}  # by process id, the words for those that an earlier kill had ended
         self._recorded: Dict[str, SavedVerdict] = {}
+        self._theirs: Set[str] = set()  # ids that another kill had condemned first
         self._rescan_at = 0.0
         self._snapshot = Snapshot({}, 0)
         self.warnings: List[str] = []
 
-    def preview(self) -> List[KillResult]:
-        """Send nothing. What would be signalled has the outcome WOULD_KILL."""
+    def preview(self, is_a_pilot: bool = False) -> List[KillResult]:
+        """Send nothing. What would be signalled has the outcome WOULD_KILL. A pilot logs that."""
         self._look()
         if self._targets.just_born:
             self._look()
         self._note_comebacks()
-        return [
+        results = [
             self._with_comeback(self._unfinished(key, WOULD_KILL) if key in self._targets.condemned else result)
             for key, result in self._targets.results.items()
         ]
+        if is_a_pilot:
+            condemned = [result for result in results if result.outcome == WOULD_KILL]
+            self.recorder.would_kill(condemned)
+            _syslog.log(log_line("would kill", result) for result in condemned)
+        return results
 
     def run(self, time_limit: float = float("inf")) -> List[KillResult]:
         """With a ``time_limit`` too short for the grace and the settle time, the outcome may be DYING."""
@@ -68,6 +79,7 @@ class Kill:
             grace = min(self._policy.grace, time_limit / (4 if self._stopper.due() else 2))
             self._stop_units(grace, limit)
             self._terminate(time.monotonic() + grace)
+            self._wait_for_others(self._targets.condemned, min(limit, time.monotonic() + _PRECEDENCE))
             self._destroy(limit)
             self._stopper.confirm(limit)
             self._watch(limit)
@@ -79,11 +91,13 @@ class Kill:
     def _stop_units(self, grace: float, limit: float) -> None:
         if self._targets.just_born and self._stopper.due():
             self._look()
+        self._record()
+        members = [each.id for unit in self._stopper.due().values() for each in unit]
+        self._wait_for_others(members, min(limit, time.monotonic() + grace + _PRECEDENCE))
         units, results = self._stopper.due(), self._targets.results
         if not units:
             return
         keys = [each.id for members in units.values() for each in members]
-        self._record()
         self._note_comebacks()
         self.recorder.measure(results[key] for key in keys)
         self._stopper.stop(units, grace, limit)
@@ -92,6 +106,13 @@ class Kill:
         results.update((result.process.id, result) for result in stopped)
         self.recorder.signalled(stopped)
         self._look()
+
+    def _wait_for_others(self, keys: Collection[str], deadline: float) -> None:
+        theirs = self._theirs.intersection(keys)
+        while not theirs.isdisjoint(self._targets.condemned) and time.monotonic() < deadline:
+            self._wait(theirs, deadline)
+            self._look()
+            self._record()
 
     def _watch(self, limit: float) -> None:
         """What is gone must stay gone."""
@@ -122,8 +143,8 @@ class Kill:
             if not waiting and not targets.just_born:
                 return
             self._record()
-            # A stopped process acts on SIGTERM only after SIGCONT.
-            self._signal([key for key in waiting if not targets.results[key].signal], "SIGTERM", SIGTERM, SIGCONT)
+            fresh = [key for key in waiting if not (targets.results[key].signal or key in self._theirs)]
+            self._signal(fresh, "SIGTERM", SIGTERM, SIGCONT)  # a stopped process acts on SIGTERM only after SIGCONT
             while not self._wait(waiting, deadline) and time.monotonic() < deadline:
                 self._look()
                 self._record()
@@ -223,9 +244,11 @@ class Kill:
         known = self._targets.saved_verdicts
         saved_verdicts = {key: known[key] for key in self._targets.condemned}
         if not saved_verdicts.items() <= self._recorded.items() or self._recorded.keys() - known.keys():
-            self._recorded = saved_verdicts
+            new, self._recorded = saved_verdicts.keys() - self._recorded.keys(), saved_verdicts
             try:
-                memory.remember(saved_verdicts)
+                with turns.taken(time.monotonic() + _TURN):
+                    self._theirs.update(key for key in new & memory.in_other_hands() if known[key].killed_at is None)
+                    memory.remember(saved_verdicts)
             except OSError as error:
                 self.warnings = [f"the node cannot remember what it condemned: {error}"]
 

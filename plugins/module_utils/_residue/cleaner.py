@@ -16,12 +16,13 @@ from .._judge.item import Item
 from .._judge.site_rules import SiteRules
 from .._judge.snapshot import Snapshot
 from .._policy import Policy
+from .._scan import turns
 from .._scan.residue.listing import Listing, list_all, time_for
 from .._scan.residue.survey import Survey, survey, with_uses
 from .._scan.scanner import Scanner
 from .._text import decode, shorten
 from .._typing import TypedDict
-from . import answers, records, removal, turns
+from . import answers, records, removal
 from .answers import Answers
 from .records import FOUND, REPORTED, Judged, ResidueRecord
 
@@ -111,7 +112,8 @@ class Cleaner:
         if self._facts.busy is not None:
             scheduler = scheduler or answers.for_a_sweep(self._policy.scheduler)
             self._assessor.is_stale = scheduler is None
-        with turns.taken(min(limit, time.monotonic() + timeout)) as has_waited:
+        # Two removers at once would take each other's removals for a user's changes.
+        with turns.taken(min(limit, time.monotonic() + timeout), "residue") as has_waited:
             if killed or has_waited:
                 self.after_kill(scanner, killed)
             reply = self._reply(self._remove(scanner, scheduler, min(limit, time.monotonic() + timeout)))

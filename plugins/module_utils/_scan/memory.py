@@ -6,7 +6,7 @@ kill has a file of its own, which needs no lock and which a concurrent or later 
 
 import os
 import re
-from typing import Dict, List, Mapping
+from typing import Dict, List, Mapping, Set
 
 from .._errors import ReaperError
 from .._judge.view import SavedVerdict
@@ -29,6 +29,11 @@ def recall() -> Dict[str, SavedVerdict]:
             if process_id not in saved_verdicts or saved_verdicts[process_id].killed_at is None:
                 saved_verdicts[process_id] = saved
     return saved_verdicts
+
+
+def in_other_hands() -> Set[str]:
+    """Return the ids of the processes that another kill, which still runs, has condemned."""
+    return {key for path in _files() if _writer(path) != _own_name() and _may_change(path) for key in _read(path)}
 
 
 def remember(saved_verdicts: Mapping[str, SavedVerdict]) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ...module_utils._entry.outcome import NODE_OUTCOMES
 from ...module_utils._hostlist import fold
 from ...module_utils._text import shorten
-from .._run.outcomes import NODE_OUTCOMES
 from . import remaining
 from .layout import Artifact, Report, hosts_with
 

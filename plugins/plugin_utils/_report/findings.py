@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import cast
 
 from ...module_utils._assess.remaining import remains
+from ...module_utils._entry.outcome import PROCESS_OUTCOMES, Outcome
 from ...module_utils._holdings import gpus_of, held_by
 from ...module_utils._judge.record import KillRecord
 from ...module_utils._judge.selection import unit_key
 from ...module_utils._judge.units import CONMON, SYSTEMD
-from .._run.outcomes import PROCESS_OUTCOMES, Outcome
 from .layout import Finding, ProcessEntry, UnitEntry
 
 

@@ -128,8 +128,7 @@ def _of_history(history: HistoryResult) -> Iterator[_Metric]:
     yield _one("notices_unsent", "Notices that could not be sent, and will be tried again.", history.unsent)
     if history.is_recorded:
         # A counter that starts at 0 lets Prometheus see its first increase.
-        sources = (events.SWEEP, events.EPILOG, events.PROLOG)
-        samples = {_labels(kind=kind, source=source): 0 for kind in events.KINDS for source in sources}
+        samples = {_labels(kind=kind, source=source): 0 for kind in events.KINDS for source in events.SOURCES}
         samples.update((_labels(kind=each["kind"], source=each["source"]), each["events"]) for each in history.counts)
         yield _Metric("events_total", "Events that the history has recorded.", samples, "counter")
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ...module_utils._entry.outcome import NODE_OUTCOMES
 from ...module_utils._hostlist import fold
 from ...module_utils._schedulers.reasons import GPU_HELD
 from ...module_utils._schedulers.reboots import REQUESTED, WAITING
-from .._run.outcomes import NODE_OUTCOMES
 from .layout import NodeEntry, Report, hosts_with
 
 # Each kind of need, with the words that come before its nodes.

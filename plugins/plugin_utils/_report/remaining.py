@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...module_utils._assess.remaining import Remainder, how_long, remainders, weight
+from ...module_utils._entry.outcome import Outcome
 from ...module_utils._holdings import gpu_words, held_by
 from ...module_utils._hostlist import fold
 from ...module_utils._text import counted, shorten, size
-from .._run.outcomes import Outcome
 from .layout import Finding, NodeEntry, RemainingRow, RemainingTotals, Report
 
 HEADER = ("REMAINS ON", "JOB", "USER", "PROCESSES", "CORES", "MEMORY", "GPUS", "FOR", "WHY")

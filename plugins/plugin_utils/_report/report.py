@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from ...module_utils._entry.outcome import PROCESS_OUTCOMES
 from ...module_utils._hostlist import fold
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
 from ...module_utils._text import printable, shorten
@@ -11,7 +12,7 @@ from .._run.calls import Fault
 from .._run.hook_status import hook_status
 from .._run.narrowing import lists_holders
 from .._run.outages import outages
-from .._run.outcomes import PROCESS_OUTCOMES, outcomes
+from .._run.outcomes import outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
 from . import exemptions, remaining, residue

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ...module_utils._entry.outcome import NODE_OUTCOMES, PROCESS_OUTCOMES
 from ...module_utils._holdings import freed_by_killing
-from .._run.outcomes import NODE_OUTCOMES, PROCESS_OUTCOMES
 from . import remaining, residue
 from .layout import VERDICTS, Finding, NodeEntry, ResidueEntry, Totals
 

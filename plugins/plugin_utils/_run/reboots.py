@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
+from ...module_utils._entry.outcome import Outcome
 from ...module_utils._entry.scheduler import RebootOptions, RebootRecord
 from ...module_utils._judge.facts import LIVE
 from ...module_utils._scan.summaries import Summary
@@ -22,7 +23,7 @@ from ...module_utils._schedulers.reboots import (
 from ...module_utils._schedulers.registry import SCHEDULERS
 from ...module_utils._text import duration
 from .calls import REBOOT, Ask, Fault
-from .outcomes import Outcome, outcomes
+from .outcomes import outcomes
 from .service import changeable
 from .state import Run
 

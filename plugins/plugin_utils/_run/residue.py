@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._judge.facts import LIVE
 from ...module_utils._policy import Policy
-from ...module_utils._residue.records import FOUND, ResidueRecord
 from ...module_utils._scan.residue.listing import time_for
-from ...module_utils._text import counted
 from .._settings.table import Settings
 from .state import Suspect
 from .triage import uids_of
@@ -37,25 +34,3 @@ def removal_time(order: Mapping[str, Any]) -> float:
     if not order.get("remove_residue"):
         return 0
     return 4 * float(order["residue_scope"]["timeout"] or order.get("residue_timeout", Policy().residue_timeout))
-
-
-def has_work(records: Sequence[ResidueRecord]) -> bool:
-    return any(record["outcome"] == FOUND for record in records)
-
-
-def outcome(records: Sequence[ResidueRecord]) -> str:
-    """Return a node's outcome, as far as its residue decides it."""
-    outcomes = {record["outcome"] for record in records if record["verdict"] != LIVE}
-    if outcomes & {FOUND, "would_remove"}:
-        return "leftovers"
-    return "cleaned" if "removed" in outcomes else "noted" if outcomes else "clean"
-
-
-def fault(records: Sequence[ResidueRecord], unread: Mapping[str, str]) -> str:
-    """Return what leaves a node unconfirmed. It is no cause for a drain."""
-    failed = [record for record in records if record["outcome"] == "failed"]
-    if failed:
-        return (
-            f"{counted(sum(each['count'] for each in failed), 'item')} of residue not removed: {failed[0]['evidence']}"
-        )
-    return next((f"{name} was not read: {why}" for name, why in unread.items()), "")

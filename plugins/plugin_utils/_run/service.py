@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ...module_utils._entry.check import CheckOptions, CheckReply
+from ...module_utils._entry.outcome import Outcome
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, StateOptions
 from ...module_utils._schedulers import reasons
 from ...module_utils._schedulers.drains import DRAINED, FAILED, HELD, RETURNED
@@ -13,7 +14,7 @@ from ...module_utils._schedulers.registry import NONE
 from ...module_utils._text import printable, shorten
 from .._settings.table import Settings
 from .calls import CHECK, NODE_STATE, Ask, Fanout, Fault
-from .outcomes import Outcome, outcomes
+from .outcomes import outcomes
 from .state import Host, Run
 
 
@@ -65,19 +66,12 @@ def _ready_to_return(run: Run, names: Sequence[str], found: Mapping[str, Outcome
         node, summary = host.node, summaries.get(name)
         if not (node and node["drained"] and summary) or isinstance(summary, Fault):
             continue
-        may_return = reasons.cause_of(node["reason"]) or (
-            run.settings.return_kill_task_failed and has_kill_task_failed(node)
-        )
+        cause = reasons.cause_of(node["reason"])
+        may_return = cause or (run.settings.return_kill_task_failed and has_kill_task_failed(node))
         old_boot = reasons.boot_to_end(node["reason"])
         awaits_reboot = old_boot and summary["boot_id"].startswith(old_boot)
-        # A survivor that something now spares is still there.
-        lingers = any(
-            each["outcome"] == "reported" and each["id"] in summary["survivors"] for each in found[name].records
-        )
-        keeps_gpu = found[name].cause == reasons.GPU_HELD or (
-            may_return == reasons.GPU_HELD and found[name].gpu_holders(in_doubt_too=True)
-        )
-        if may_return and is_proved_clean(host.settings, found[name]) and not (awaits_reboot or lingers or keeps_gpu):
+        is_mended = found[name].lets_it_return(cause, summary["survivors"]) and not awaits_reboot
+        if may_return and is_mended and is_proved_clean(host.settings, found[name]):
             ready.append(name)
     return ready
 
@@ -99,7 +93,7 @@ def drain_and_return(run: Run, names: Sequence[str], ask: Ask) -> bool:
     # Under the cap, survivors come before nodes that merely did not answer.
     by_need = sorted(nodes, key=lambda n: (found[n].outcome != "survivors", found[n].outcome != "kill_failed", n))
     to_drain = {
-        nodes[name]["name"]: _reason(found[name])
+        nodes[name]["name"]: found[name].drain_reason()
         for name in by_need
         if found[name].cause in hosts[name].settings.drain_on
     }
@@ -160,10 +154,3 @@ def _change(ask: Ask, options: StateOptions) -> dict[str, ChangeRecord]:
         name: {**change, "outcome": FAILED} if change["outcome"] == RETURNED and change["detail"] else change
         for name, change in answer["nodes"].items()
     }
-
-
-def _reason(outcome: Outcome) -> str:
-    wanted = "survived" if outcome.cause == reasons.SURVIVORS else "failed"
-    records = [record for record in outcome.records if record["outcome"] == wanted]
-    records = outcome.gpu_holders() if outcome.cause == reasons.GPU_HELD else records
-    return reasons.about(outcome.cause, (record["job"] for record in records), len(records))

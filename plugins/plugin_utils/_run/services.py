@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ...module_utils._assess.clients import LinkedNode, Matching
 from ...module_utils._assess.links import as_text
 from ...module_utils._entry.node import Options
+from ...module_utils._entry.outcome import Judged
 from ...module_utils._judge.case import IN_USE
 from ...module_utils._judge.facts import RemoteUse
 from ...module_utils._judge.gpus import DOUBTFUL
@@ -15,7 +16,7 @@ from ...module_utils._judge.verdicts import KILLABLE, SPARED
 from ...module_utils._scan.peers import PeerReply
 from ...module_utils._schedulers.base import short_name
 from .calls import SCAN, Fanout, Fault
-from .state import Host, Judged, Peer, Run, Suspect
+from .state import Host, Peer, Run, Suspect
 from .sweep import policy_options
 
 

@@ -35,7 +35,8 @@ except Exception as error:
 else:
     sys.exit(main(dict(CONFIG, **HOOK)))"""
 
-_COMMAND_SETTINGS = (*Policy._fields, "scheduler_path", "scheduler_timeout")
+_CLEANUP_SETTINGS = ("kill_strays", "drain_on", "max_drains", "return_check", "return_check_timeout")
+_COMMAND_SETTINGS = (*Policy._fields, *_CLEANUP_SETTINGS, "scheduler_path", "scheduler_timeout")
 _COMMAND_MAIN = """from {package}._command.main import main
 
 sys.exit(main(CONFIG, sys.argv[1:]))"""

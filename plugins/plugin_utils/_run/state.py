@@ -12,12 +12,11 @@ from ...module_utils._assess.links import Links
 from ...module_utils._entry.check import CheckReply
 from ...module_utils._entry.hooks import SetupOptions, SetupReply
 from ...module_utils._entry.node import KillReply, Options
+from ...module_utils._entry.outcome import Judged
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, RebootRecord, SchedulerOptions
 from ...module_utils._errors import ReaperError
 from ...module_utils._history.node_log import Collected
 from ...module_utils._judge.facts import Facts
-from ...module_utils._judge.selection import Choice
-from ...module_utils._residue.records import ResidueRecord
 from ...module_utils._scan.peers import PeerReply
 from ...module_utils._scan.summaries import Summary
 from .._clustershell.logins import Login
@@ -55,18 +54,6 @@ class Host(NamedTuple):
     @property
     def is_skipped(self) -> bool:
         return self.node is not None and not self.node["responding"]
-
-
-class Judged(NamedTuple):
-    choice: Choice
-    uptime: float
-    blocked: list[str]
-    unread: list[int]  # pids that leave the node unconfirmed
-    doubt: str = ""  # why the choice may lack a process that was meant
-    residue: Sequence[ResidueRecord] = ()
-    residue_unread: Mapping[str, str] = {}
-    has_links: bool = False  # some of the accused are connected to other hosts
-    is_unsettled: bool = False  # and it is not yet settled who is at the other end
 
 
 class Suspect(NamedTuple):

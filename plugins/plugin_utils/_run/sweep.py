@@ -9,11 +9,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
+from ...module_utils._assess import named_jobs
 from ...module_utils._assess.clients import Surroundings
 from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._assess.overruling import with_overrule
 from ...module_utils._assess.tracer import Scanned, Tracer, unexplained_here
 from ...module_utils._entry.node import KillReply, Options, ScanReply
+from ...module_utils._entry.outcome import Judged, judged_from
 from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError, SiteRuleError
 from ...module_utils._policy import Policy
@@ -26,7 +28,7 @@ from .. import _bundle
 from .._settings.table import Settings
 from . import narrowing, residue, triage
 from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
-from .state import Judged, Run, Suspect
+from .state import Run, Suspect
 
 _PATIENCE = 2.0  # the longest that a node holds up the next in the hope that its kill ends
 _CUT_OFF = Fault("the kill was cut off")
@@ -107,7 +109,7 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
     plan, index = run.plan, _job_index(run, ask, summaries)
     job_ids = plan.settings.job_ids
     if index:
-        triage.refuse_live_jobs(job_ids, index)
+        named_jobs.refuse_live(job_ids, index, "reaper_job_ids")
         run.update_cluster(
             stuck_jobs=[
                 {"job": job.id, "user": job.user, "nodes": job.nodes or "", "seconds": round(job.ended_ago or 0)}
@@ -128,7 +130,7 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
     traced = tracer(index).complete(scanned, functools.partial(_accounting, run, ask)) if index and scanned else {}
     for name, each in scanned.items():
         summary, facts = each.summary, traced.get(name, each.facts)
-        jobs = triage.selected_jobs(job_ids, summary, facts, index) if job_ids else None
+        jobs = named_jobs.on_a_node(job_ids, summary, facts, index) if job_ids else None
         if hosts[name].settings.only_approved:
             jobs = [job for job in plan.approved if jobs is None or job in jobs]
         if plan.settings.overrule:
@@ -199,13 +201,8 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
 
 
 def _judged(reply: ScanReply, suspect: Suspect, settings: Settings) -> Judged:
-    records = reply["processes"]
-    # An ordinary user is denied some of their own environments, such as ssh-agent's. Root never should be.
-    faults = ("blocked", "denied") if settings.become else ("blocked",)
-    unread = [each["pid"] for each in records if each["verdict"] == "unknown" and each["unreadable"] in faults]
-    choice, doubt = narrowing.choose_among(records, suspect, settings)
-    judged = Judged(choice, reply["uptime"], reply["blocked"], unread, doubt, reply["residue"], reply["residue_unread"])
-    return judged._replace(has_links="links" in reply, is_unsettled="links" in reply)
+    choice, doubt = narrowing.choose_among(reply["processes"], suspect, settings)
+    return judged_from(reply, choice, doubt, settings.become)
 
 
 def choose_again(run: Run, names: list[str]) -> None:
@@ -240,7 +237,7 @@ def kill_orders(run: Run, names: list[str]) -> dict[str, Options]:
             "residue_scope": residue.scope(suspects[name], hosts[name].settings, judged.residue_unread),
         }
         for name, judged in _with_verdicts(suspects).items()
-        if (judged.choice.processes or residue.has_work(judged.residue)) and hosts[name].settings.may_change_nodes
+        if judged.has_work() and hosts[name].settings.may_change_nodes
     }
 
 

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable
 
 from ...module_utils._assess import node_facts
 from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._assess.tracer import Scanned, unexplained_here
-from ...module_utils._errors import ReaperError
-from ...module_utils._judge.facts import FOREIGN, LIVE, Facts, same_job
-from ...module_utils._scan import summaries
+from ...module_utils._judge.facts import LIVE, Facts
 from ...module_utils._scan.summaries import Summary
 from .._settings.table import Settings
-
-_ALIAS = r"[0-9]+[_+][0-9]+"
 
 
 def witnessed_jobs(all_nodes: Iterable[Summary], settings: Settings) -> dict[str, set[int]]:
@@ -47,30 +42,6 @@ def needs_a_look(node: Scanned, settings: Settings) -> bool:
             return True
     rows = (row for row in unexplained_here(node) if not row["is_connected"])
     return any(row["oldest"] >= settings.stray_min_age or summary["uid"] != 0 for row in rows)
-
-
-def refuse_live_jobs(job_ids: Collection[str], index: JobIndex) -> None:
-    for job_id in job_ids:
-        job = index.fact(job_id)
-        if job.status == LIVE:
-            raise ReaperError(f"reaper_job_ids: job {job_id} is {job.state}; cancel it, or wait until it has ended")
-        if job.status == FOREIGN and not re.fullmatch(_ALIAS, job_id):
-            raise ReaperError(f"reaper_job_ids: {job_id} is not the id of a job of this scheduler")
-
-
-def selected_jobs(job_ids: Collection[str], summary: Summary, facts: Facts, index: JobIndex | None) -> list[str]:
-    """Return the named jobs as this node's verdicts will write them."""
-    named = {index.fact(job_id).id if index else job_id for job_id in job_ids}
-    aliases = summaries.aliases(summary["jobs"])
-    for seen, job in facts.jobs.items():
-        if (
-            seen in job_ids
-            or aliases.get(seen) in job_ids
-            or (index is None and any(same_job(seen, each) for each in job_ids))
-        ):
-            named.add(job.id)
-    named.update(each.job for each in facts.allocations if not set(job_ids).isdisjoint(each.aliases))
-    return sorted(named)
 
 
 def uids_of(users: Collection[str], summary: Summary) -> tuple[set[int], list[str]]:

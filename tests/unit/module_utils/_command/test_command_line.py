@@ -26,6 +26,12 @@ def exit_of(*argv):
         ("status --timeout 0", "seconds"),
         ("status --fail-on survivor", "list of survivors"),
         ("status --fail-on ,", "list of survivors"),
+        ("cleanup --overrule in_use", "needs --job"),
+        ("cleanup --job 7 --overrule service", "list of in_use"),
+        ("cleanup --job ,", "jobs' ids"),
+        ("cleanup --job 7;8", "jobs' ids"),
+        ("cleanup --detach --check", "no option but"),
+        ("cleanup --offline", "unrecognized"),
         ("log -n x", "whole number"),
     ],
 )
@@ -34,7 +40,7 @@ def test_wrong_arguments_are_named_and_look_like_no_verdict(line, complaint, cap
     assert complaint in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("line", ["", "status", "explain", "log"])
+@pytest.mark.parametrize("line", ["", "status", "explain", "cleanup", "log"])
 def test_every_command_has_help(line, capsys):
     assert exit_of(*line.split(), "--help") == 0
     assert "--json" in capsys.readouterr().out
