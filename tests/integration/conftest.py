@@ -11,6 +11,7 @@ from tests.lab.roots import MACHINES_VERSION, VERSIONS, Unavailable
 from tests.lab.slurm import SlurmCluster
 
 FANOUTS = ("ansible", "clustershell")
+CLUSTERS = pytest.StashKey()
 RELEASED = "d5b2f32"
 STORED = kits.CHECKOUT / f"tests/released/{RELEASED}.tar.gz"  # the same, less its tests, for a clone with no history
 
@@ -26,6 +27,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("fanout", FANOUTS)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and report.when != "teardown":
+        report.sections += [("The lab", cluster.describe()) for cluster in item.stash.get(CLUSTERS, ())]
+    return report
+
+
 @pytest.fixture
 def version():
     """The version of Slurm that ``build`` gives a ``SlurmCluster``."""
@@ -33,7 +42,7 @@ def version():
 
 
 @pytest.fixture
-def build(kit, version):
+def build(request, kit, version):
     """Build a cluster that lasts for one test."""
     if kits.missing():
         pytest.skip(kits.missing())
@@ -42,9 +51,11 @@ def build(kit, version):
         if kind is SlurmCluster:
             options.setdefault("version", version)
         try:
-            return stack.enter_context(kind(kit, **options))
+            built = stack.enter_context(kind(kit, **options))
         except Unavailable as reason:
             pytest.skip(str(reason))
+        request.node.stash.setdefault(CLUSTERS, []).append(built)
+        return built
 
     with contextlib.ExitStack() as stack:
         yield cluster

@@ -85,7 +85,7 @@ def test_node_that_boots_from_an_image_has_working_hooks(slurm):
     slurm.head.run(f"scp -p {image}{COMMAND} n1:{COMMAND}")
     assert slurm.n1.run(f"{COMMAND} log").stdout == "The log has no such event.\n"
     slurm.reboot(slurm.n1)
-    slurm.update("n1", "down", "booted")
+    assert slurm.states()["n1"] == ("down", "Node unexpectedly rebooted")
     slurm.update("n1", "resume")
     slurm.configure(Epilog=HOOKED["Epilog"])
     bystander = slurm.bystander(slurm.n1, "bob")

@@ -238,6 +238,10 @@ class Cluster(Network):
         assert " => {" in output.stdout, output
         return json.JSONDecoder().raw_decode(output.stdout[output.stdout.index(" => {") + 4 :])[0]
 
+    def describe(self):
+        """Return what may explain a failure."""
+        return "".join(host.transcript("tail -n 10 /var/log/syslog | cut -c -300") for host in self.hosts.values())
+
     def signals(self):
         """Return every signal that a ``misfit witness`` on any host has caught."""
         logs = [host.path("/tmp/signals") for host in self.hosts.values() if host.pid]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ USERS = {"alice": 2001, "bob": 2002}
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-def wait_for(condition, what, timeout=40):
+def wait_for(condition, what, timeout=90):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         if time.monotonic() > deadline:
@@ -42,6 +43,13 @@ class Process:
     @property
     def state(self):
         return (self._stat() or ["gone"])[0]
+
+    @property
+    def command_line(self):
+        try:
+            return self.host.path(f"/proc/{self.pid}/cmdline").read_bytes()
+        except OSError:
+            return b""
 
     @property
     def alive(self):
@@ -151,10 +159,20 @@ class Host:
             raise RuntimeError(f"{command} on {self.name}: {result.returncode}\n{result.stdout}\n{result.stderr}")
         return result
 
+    def transcript(self, command):
+        """Return a command and its output, for a failure's report. The host may be off, and a daemon frozen."""
+        if not self.pid:
+            return ""
+        result = self.run(f"timeout -s KILL 3 bash -c {shlex.quote(command)} 2>&1", check=False)
+        return f"{self.name}# {command}\n{result.stdout}"
+
     def start(self, command, user="alice", **env):
-        """Start a command in a session of its own, as an orphan, and return its process."""
+        """Start a command in a session of its own, as an orphan. Return its process, after a leading ``exec``."""
         script = shlex.quote(f"echo $$; exec >/dev/null 2>&1 </dev/null; {command}")
-        return self.process(int(self.run(f"setsid -f bash -c {script}", user, env).stdout))
+        process = self.process(int(self.run(f"setsid -f bash -c {script}", user, env).stdout))
+        if re.match(r"exec +[a-z/]", command):
+            wait_for(lambda: not (process.alive and b"bash\0-c\0echo $$;" in process.command_line), command)
+        return process
 
     def daemons(self, commands):
         join = "for each in /sys/fs/cgroup/*/cgroup.procs; do echo 0 > $each; done"

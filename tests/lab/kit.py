@@ -60,7 +60,7 @@ class Kit:
             raise RuntimeError(f"{argv}: {result.stdout}{result.stderr}")
 
     def keep_compiled_code(self):
-        """Compiling is a third of the cost of a small sweep. The benchmarks pay it, as sites do."""
+        """Compiling and packing are half of the cost of a small sweep. The benchmarks pay it, as sites do."""
         directory = self.directory / "compiled"
         directory.mkdir(0o755)
         self.sitecustomize = (

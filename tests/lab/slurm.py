@@ -1,5 +1,7 @@
 """Debian's real slurmctld, slurmd and munge on the lab's hosts."""
 
+import functools
+import re
 import secrets
 import shlex
 import time
@@ -115,13 +117,36 @@ class SlurmCluster(Cluster):
         if host is self.controller_host:
             commands.append("mkdir /var/spool/ctld; slurmctld")
         if host.node_name:
-            # The kernel's uptime is the machine's, so only -b tells Slurm of a reboot.
-            commands.append(f"mkdir /var/spool/d; slurmd -N {host.node_name}" + " -b" * bool(host.boot_id))
+            commands.append("mkdir /var/spool/d")
         host.daemons("; ".join(commands))
+        if host.node_name and host.boot_id:
+            self._tell_of_reboot(host)
+        elif host.node_name:
+            host.daemons(f"slurmd -N {host.node_name}")
+
+    def _tell_of_reboot(self, host):
+        """The kernel's uptime is the machine's, so only slurmd's -b tells Slurm of a reboot.
+
+        The boot time that it gives wavers by a second, and Slurm can take that for a second, unexpected reboot at any
+        later registration, which sets the node DOWN. So a plain slurmd takes over after the first.
+        """
+
+        def has_just_booted():
+            node = self.controller_host.run(f"SLURM_TIME_FORMAT=%s scontrol show node {host.node_name}").stdout
+            return any(int(each) > crashed for each in re.findall(r"\bBootTime=(\d+)", node))
+
+        crashed = int(time.time())
+        wait_for(lambda: time.time() > crashed + 2, "a boot time that is later than Slurm's last word with the node")
+        host.daemons(f"slurmd -N {host.node_name} -b")
+        wait_for(has_just_booted, f"Slurm to hear of the reboot of {host}")
+        slurmd = host.find("slurmd -N")
+        host.signal(slurmd, "KILL")
+        wait_for(lambda: not slurmd.alive, "slurmd to end")
+        host.daemons(f"slurmd -N {host.node_name}")
+        wait_for(lambda: not has_just_booted(), f"{host} to register again")
 
     def obey_reboot(self, host):
-        wait_for(host.path("/run/reboot-requested").exists, f"Slurm to reboot {host}", 90)
-        time.sleep(1)  # Slurm wants a boot time that is later than its request, in whole seconds
+        wait_for(host.path("/run/reboot-requested").exists, f"Slurm to reboot {host}")
         self.reboot(host)
         wait_for(lambda: "reboot" not in self.states()[host.node_name][0], f"{host} to register")
 
@@ -141,7 +166,7 @@ class SlurmCluster(Cluster):
         for host in self.hosts.values():
             with host.path("/etc/slurm/slurm.conf").open("a") as conf:
                 conf.writelines(f"{key}={value}\n" for key, value in config.items())
-        self.head.run("scontrol reconfigure")
+        self.refresh()
 
     @property
     def controller(self):
@@ -164,9 +189,35 @@ class SlurmCluster(Cluster):
             self.refresh()
 
     def refresh(self):
-        """Slurm takes a node that it has just returned for silent until it next hears from it."""
+        """Have every daemon read slurm.conf, and wait for that: scontrol does not, and a job could overtake it.
+
+        Slurm also takes a node that it has just returned for silent until it next hears from it.
+        """
+        log = self.config["SlurmdLogFile"]
+        nodes = [node for node in self.nodes if node.pid]
+
+        def is_ready(node):
+            """slurmd opens its log anew during a reconfiguration, and answers only after it."""
+            has_a_log = node.path(log).exists()
+            return node.run("scontrol show slurmd", check=False).returncode == 0 and has_a_log
+
+        for node in nodes:
+            wait_for(functools.partial(is_ready, node), f"slurmd on {node}")
+            node.run(f"cat {log} >> {log}.1; rm {log}")
         self.head.run("scontrol reconfigure")
+        for node in nodes:
+            wait_for(functools.partial(is_ready, node), f"slurmd on {node} to read slurm.conf")
         self.wait_until_responding()
+
+    def describe(self):
+        log, controller = self.config["SlurmdLogFile"], self.controller_host
+        commands = [
+            (controller, "squeue -a -t all -o '%i %u %T %N %S %r'"),
+            (controller, "sinfo -N -p main -O 'NodeList:10,StateComplete:40,Reason:100'"),
+            (controller, f"grep -hvi mpi {self.config['SlurmctldLogFile']} | tail -n 25"),
+            *((node, f"grep -hsvi mpi {log}.1 {log} | tail -n 10") for node in self.nodes),
+        ]
+        return "".join(host.transcript(command) for host, command in commands) + super().describe()
 
     def submit(self, script, *options, user="alice"):
         command = shlex.join(["sbatch", "--parsable", "--output=/dev/null", *options])
@@ -204,10 +255,15 @@ class SlurmCluster(Cluster):
 
     def leave_behind(self, *hosts, user="alice", command="sleep 7001"):
         """Run a job that leaks one process on each host. Return the job and those processes."""
+
+        def new_on(host):
+            return [process for process in host.matching(command) if process not in before]
+
         names = ",".join(host.node_name for host in hosts)
         before = [process for host in hosts for process in host.matching(command)]
-        script = f"srun sh -c 'setsid -f {command} >/dev/null 2>&1; sleep 0.2'"
+        # cat ends once the process has left the step's session.
+        script = f"""srun sh -c 'setsid -f sh -c "exec {command} >/dev/null 2>&1" | cat'"""
         job = self.finished(script, "-w", names, f"-N{len(hosts)}", user=user)
-        left = [process for host in hosts for process in host.matching(command) if process not in before]
+        left = [process for host in hosts for process in wait_for(functools.partial(new_on, host), command)]
         assert len(left) == len(hosts)
         return job, left
