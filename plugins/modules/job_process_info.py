@@ -140,6 +140,11 @@ peer:
   description: The C(clients) that hold those connections, each with its pid, name, uid and job.
   returned: with O(clients), and then alone
   type: dict
+outrun:
+  description: Whether processes were born faster than the scan follows them, so that it may have missed some.
+  returned: success
+  type: bool
+  version_added: 0.2.0
 oddities:
   description:
     - How many processes are zombies, unreadable, remembered from a kill, or hold a GPU without a job's evidence.

@@ -11,11 +11,10 @@ from .._judge.snapshot import Connections, Process, Snapshot
 from .._judge.verdicts import ZOMBIE, Judgement, Verdict
 from .._judge.view import SavedVerdict, Site
 from .._schedulers import registry
-from .links import Links, pack
+from .links import MAX_LOOKUPS, Links, pack
 from .reader import Reader
 
 Saved = Mapping[str, SavedVerdict]
-_MAX_LOOKUPS = 64  # the scanned nodes report their addresses, and an address that stays unknown can only spare
 
 
 class Assessor:
@@ -64,7 +63,7 @@ class Assessor:
         if not (self._case and services):
             return None
         peers = sorted({link.peer for each in services for link in each.links})
-        names = self.reader.peer_names(peers[:_MAX_LOOKUPS])
+        names = self.reader.peer_names(peers[:MAX_LOOKUPS])
         return pack(services, self.evidence.processes, names, peers_of_live_work(self._case))
 
     def judge_newborn(

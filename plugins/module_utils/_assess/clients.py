@@ -10,7 +10,7 @@ from typing import Collection, Dict, Iterable, List, Mapping, NamedTuple, Option
 from .._judge.facts import Facts, RemoteUse
 from .._scan.peers import PeerReply
 from .._schedulers.base import labels_of
-from .links import INCOMING, PARTS, TO_A_DAEMON, Links, ServiceRow, unpack
+from .links import INCOMING, MAX_LOOKUPS, PARTS, TO_A_DAEMON, Links, ServiceRow, unpack
 
 
 class Surroundings(NamedTuple):
@@ -47,6 +47,7 @@ class Matching:
         self._uses: Set[Tuple[int, int]] = set()  # a client and its server, where they are not of one group anyway
         self._clients: List[_End] = []  # the connections from other hosts that did not cancel out
         self._unseen_servers: Dict[int, str] = {}  # by service, a host outside the run that it is a client of
+        self.past_the_lookups: Set[str] = set()  # the LinkedNodes with a peer that is unknown for want of a lookup
         for part in range(PARTS):
             self._match(part)
 
@@ -191,7 +192,11 @@ class Matching:
         return has_a_job or node in self._around.busy or end.address in own.links["used_peers"].split()
 
     def _node_at(self, end: _End) -> Optional[str]:
-        return self._place(end.address, self._services[end.service][0])
+        own = self._services[end.service][0]
+        node = self._place(end.address, own)
+        if node is None and end.address not in own.links["peers"].split(" ", MAX_LOOKUPS)[:MAX_LOOKUPS]:
+            self.past_the_lookups.add(own.name)
+        return node
 
     def _place(self, address: str, seen_from: LinkedNode) -> Optional[str]:
         nodes, names = self._around.nodes, seen_from.links["names"].get(address, ())

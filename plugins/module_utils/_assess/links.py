@@ -10,6 +10,7 @@ from .._typing import TypedDict
 
 PARTS = 16  # both ends of a connection are in the same part, so the controller matches one part at a time
 INCOMING, TO_A_DAEMON = 1, 2
+MAX_LOOKUPS = 64  # of a node's peers' names. The scanned nodes report their addresses, so most need none.
 _LINK = struct.Struct("<QI")  # the digest, and where it leads: see ``pack``
 
 

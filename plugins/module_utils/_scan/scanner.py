@@ -12,8 +12,8 @@ from .evidence import Evidence
 
 _NEWBORN = 0  # no process has this pid, so it can stand for the chase among the keys of a guarded read
 HUNG_MANAGER = "manager:"  # how an entry of ``blocked`` begins that is no process's id
-_CHASE_ROUNDS = 200
-_CHASE_DEPTH = 256
+CHASE_ROUNDS = 200
+CHASE_DEPTH = 256
 _DEFAULTS = tuple(Process(0, 0, 0, 0, ""))
 
 OnSight = Callable[[Process, int], bool]
@@ -51,7 +51,7 @@ class Scanner:
         results, unread = guard.read_all([*pids, _NEWBORN, *keys], read, self._policy.read_timeout)
         answers = {~key: results.pop(key) for key in keys if key in results}
         blocked = [key for key in unread if key > 0]
-        rows, stopped = results.pop(_NEWBORN, ([], []))
+        rows, stopped, is_outrun = results.pop(_NEWBORN, ([], [], False))
         rows += filter(None, results.values())
         rows += filter(None, (reader.read(pid, blocked=True) for pid in blocked))
         # A third of the time that Process(*row) takes.
@@ -61,6 +61,7 @@ class Scanner:
         membership.settle(processes)
         job_files = sorted({job for scheduler in self._schedulers for job in scheduler.job_files()})
         snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped, _hidden(processes))
+        snapshot = snapshot._replace(is_outrun=is_outrun)
         if any(not (each.tags or each.cgroup_jobs or self._policy.is_system(each.uid)) for each in processes.values()):
             processes.update(logins.with_idle_connections(processes))
             snapshot = snapshot._replace(logins=logins.sessions(), has_pam_loginuid=logins.has_pam_loginuid())
@@ -89,12 +90,13 @@ def _hidden(processes: Mapping[int, Process]) -> List[int]:
     return list(filter(proc.is_hidden, wanted))
 
 
-def _chase(reader: proc.ProcessReader, previous: int, on_sight: Optional[OnSight]) -> Tuple[List[Any], List[int]]:
+def _chase(reader: proc.ProcessReader, previous: int, on_sight: Optional[OnSight]) -> Tuple[List[Any], List[int], bool]:
     """Read the processes born since pid ``previous``, straight from the kernel's counter, until it stands still.
 
     A process that forks and exits every millisecond is never in a listing of /proc for long enough to be read.
+    Return the rows, the pids that were stopped, and whether a limit left some pids unread.
     """
-    rows, stopped = [], []
+    rows, stopped, is_outrun = [], [], False
 
     def catch(row: proc.Row, handle: int) -> None:
         process = Process(*row)
@@ -103,12 +105,13 @@ def _chase(reader: proc.ProcessReader, previous: int, on_sight: Optional[OnSight
             if on_sight and on_sight(process, handle):
                 stopped.append(process.pid)
 
-    for _ in range(_CHASE_ROUNDS):
+    for _ in range(CHASE_ROUNDS):
         newest = proc.newest_pid()
         if newest == previous:
-            break
-        for pid in range(newest, max(newest - _CHASE_DEPTH, previous if previous < newest else 0), -1):
+            return rows, stopped, is_outrun
+        is_outrun = is_outrun or newest - (previous if previous < newest else 0) > CHASE_DEPTH
+        for pid in range(newest, max(newest - CHASE_DEPTH, previous if previous < newest else 0), -1):
             if pid != os.getpid():
                 reader.read(pid, then=catch)
         previous = newest
-    return rows, stopped
+    return rows, stopped, True

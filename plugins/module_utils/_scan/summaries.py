@@ -50,6 +50,7 @@ class ProcessSummary(TypedDict):
     unclaimed: List[UnclaimedRow]
     origins: List[OriginRow]
     oddities: int
+    outrun: bool
 
 
 class Summary(ProcessSummary):
@@ -165,6 +166,7 @@ def summarize(snapshot: Snapshot, policy: Policy) -> ProcessSummary:
         "unclaimed": [{"uid": uid, "oldest": age} for uid, age in sorted(oldest.items())],
         "origins": rows,
         "oddities": oddities(snapshot, policy),
+        "outrun": snapshot.is_outrun,
     }
 
 

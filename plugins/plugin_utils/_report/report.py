@@ -5,9 +5,8 @@ from __future__ import annotations
 import time
 
 from ...module_utils._entry.outcome import PROCESS_OUTCOMES
-from ...module_utils._hostlist import fold
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
-from ...module_utils._text import printable, shorten
+from ...module_utils._text import printable
 from .._run.calls import Fault
 from .._run.hook_status import hook_status
 from .._run.narrowing import lists_holders
@@ -15,7 +14,7 @@ from .._run.outages import outages
 from .._run.outcomes import outcomes
 from .._run.service import has_kill_task_failed, is_held, is_proved_clean
 from .._run.state import Run
-from . import exemptions, remaining, residue
+from . import exemptions, limits, remaining, residue
 from .findings import findings_of
 from .holders import holders
 from .layout import TIME_FORMAT, VERDICTS, VERSION, Finding, NodeEntry, Report, ResidueEntry
@@ -59,6 +58,7 @@ def build(run: Run, playbook: str = "ansible-playbook") -> Report:
         nodes.append({**entry, "needs_person": needs_of(entry)})
         findings += findings_of(name, outcome)
         left += ({**record, "host": name} for record in outcome.residue)
+    warnings += limits.of_verdicts(run, findings)
     remaining.add_commands(nodes, playbook, plan.settings.overrule)
     warnings += remaining.without_an_end(nodes) if plan.settings.overrule_after else []
     left.sort(key=lambda each: (residue.OUTCOMES.index(each["outcome"]), each["verdict"] == "live", -each["bytes"]))
@@ -85,10 +85,10 @@ def build(run: Run, playbook: str = "ansible-playbook") -> Report:
 
 
 def _warnings(run: Run) -> list[str]:
-    summaries = run.summaries.all().items()
-    hosts = [name for name, each in summaries if not isinstance(each, Fault) and each["residue_summary"]["remove_ipc"]]
+    summaries = {name: each for name, each in run.summaries.all().items() if not isinstance(each, Fault)}
+    hosts = [name for name, each in summaries.items() if each["residue_summary"]["remove_ipc"]]
     warning = "logind removes a running job's shared memory when its owner logs out; set RemoveIPC=no in logind.conf"
-    return [f"warning: on {shorten(fold(hosts), 200)}, {warning}"] if hosts else []
+    return limits.warning(hosts, warning) + limits.of_scans(summaries)
 
 
 def _own_commands(findings: list[Finding]) -> list[str]:

@@ -85,6 +85,8 @@ def _matching(run: Run, names: Collection[str]) -> Matching | None:
 
 def _conclude(run: Run, matching: Matching, answers: Mapping[str, PeerReply]) -> None:
     uses = matching.conclude(answers)
+    if matching.past_the_lookups:
+        run.update_status(past_the_lookups={*run.status.past_the_lookups, *matching.past_the_lookups})
     run.triage.put({name: _with(suspect, uses[name]) for name, suspect in run.suspects(uses).items()})
 
 

@@ -104,6 +104,7 @@ class Status(NamedTuple):
     is_cleanup: bool = False
     stopped: str = ""  # why nothing more is signalled, drained or returned
     accounting_fault: str = ""
+    past_the_lookups: Collection[str] = ()  # hosts whose leftovers have more peers than a node looks up
     lost_gateways: Collection[Chain] = ()
     history_fault: Fault | None = None  # from before the scan
     problems: Sequence[str] = ()  # they fail the run at its end

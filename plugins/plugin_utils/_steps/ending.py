@@ -70,7 +70,9 @@ def conclude(step: Step) -> Result:
 
 
 def blame(step: Step) -> Result:
-    raise ReaperError(f"{step.action.host}: {step.run.status.blamed.get(step.action.host)}")
+    blamed = step.run.status.blamed
+    more = f" ({len(blamed)} hosts need a person, and only {_MAX_BLAMED} fail this task)" * (len(blamed) > _MAX_BLAMED)
+    raise ReaperError(f"{step.action.host}: {blamed.get(step.action.host)}{more}")
 
 
 def history(step: Step) -> Result:
