@@ -18,11 +18,12 @@ PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def wait_for(condition, what, timeout=90):
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > timeout:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(min(0.05 + waited / 8, 0.25))  # most conditions run a program, which the other tests pay for
     return result
 
 
