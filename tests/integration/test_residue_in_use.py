@@ -65,6 +65,9 @@ def test_sweep_keeps_what_live_jobs_need_and_removes_each_twin(slurm):
     slurm.submit("true", "--hold", user="bob")
     scratch(n1, 909, "mkdir 'a|b'", user="bob")
     slurm.submit("true", "--hold", "--chdir=/tmp//scratch/909/a|b", user="bob")
+    scratch(n1, 913, "mkdir below; ln -s /tmp/scratch/913/below ~/work", user="bob")
+    slurm.submit("true", "--hold", "--chdir=/home/bob/work", user="bob")
+    scratch(n1, 914, "mkdir below; ln -s /tmp/scratch/914/below ~/old-work", user="bob")
     scratch(n1, 912)
     n1.start("exec misfit witness stage-out", "root", SLURM_JOB_ID="912")
     for user in ("alice", "bob"):
@@ -89,9 +92,10 @@ def test_sweep_keeps_what_live_jobs_need_and_removes_each_twin(slurm):
     why = {(each["host"], each["path"].rpartition("/")[2]): each["evidence"] for each in result.report["residue"]}
     assert result.status == 0
     assert (names(head, "/tmp/scratch"), why["head", "900"]) == (["900"], "not a compute node")
-    assert names(n1, "/tmp/scratch") == sorted([array, "912", *map(str, range(901, 910))])
+    assert names(n1, "/tmp/scratch") == sorted([array, "912", "913", *map(str, range(901, 910))])
     assert all(why["n1", str(job)].endswith("(misfit) names it") for job in (*range(901, 906), 908))
     assert [why["n1", job][:11] for job in ("906", "907")] == ["a mount is ", "a mount may"]
+    assert why["n1", "909"] == why["n1", "913"] == "a live or waiting job has its working directory there"
     assert "a part that has not ended" in why["n1", array]
     assert names(n1, "/tmp/enroot/user-alice") == sorted([f"pyxis_{live}.0", "pyxis_900.mine", "pyxis_mine"])
     assert (names(n2), why["n2", "staged-alice"][:13]) == (["staged-alice"], "a waiting job")
@@ -117,8 +121,8 @@ def test_epilog_comes_after_the_sites_scripts_and_keeps_what_another_job_staged(
     bystander = slurm.bystander(host, "bob")
 
     def run_to_the_end(script=""):
-        start = "umask 77; mkdir /tmp/scratch/$SLURM_JOB_ID; echo done > /tmp/scratch/$SLURM_JOB_ID/result"
-        job = slurm.finished(f"{start}\n{script}", "-w", "n2")
+        start = "mkdir -m 755 /tmp/scratch/$SLURM_JOB_ID; umask 22; echo done > /tmp/scratch/$SLURM_JOB_ID/result"
+        job = slurm.finished(f"{start}\numask 77; {script}", "-w", "n2")
         wait_for(lambda: f"path=/tmp/scratch/{job}" in host.syslog, "the removal")
         assert [host.path(f"/tmp/{order}-copy-out-{job}").read_text() for order in (10, 90)] == ["done\n"] * 2
         assert names(host, "/tmp/scratch") == ["900"]
@@ -135,6 +139,14 @@ def test_epilog_comes_after_the_sites_scripts_and_keeps_what_another_job_staged(
     host.write("/etc/slurm/epilog.d/all", "#!/bin/sh\nexec /bin/run-parts /etc/slurm/parts\n", 0o755)
     run_to_the_end("setsid /tmp/keep mapped /dev/shm/held & until [ -e /tmp/kept-$! ]; do sleep 0.1; done")
     assert (names(host), host.matching("python3 /tmp/keep"), slurm.drained()) == (["bobs"], [], {})
+
+    # Beside bob's job, a new tree stays only if he could have written to it.
+    host.run("rm -r /etc/slurm/epilog.d; mv /etc/slurm/parts /etc/slurm/epilog.d")
+    assert slurm.play("setup", "--limit=n2", **{**REMOVE, "reaper_residue_min_age": "10m"}).status == 0
+    run_to_the_end("ln -s result /tmp/scratch/$SLURM_JOB_ID/link")
+    job = slurm.finished("mkdir -m 777 /tmp/scratch/$SLURM_JOB_ID", "-w", "n2")
+    wait_for(lambda: f"/tmp/scratch/{job} stays: it changed within" in host.syslog, "the epilog to say why")
+    assert host.path(f"/tmp/scratch/{job}").exists()
     slurm.assert_untouched(bystander)
 
 

@@ -80,6 +80,8 @@ def test_odd_users_and_held_jobs_stop_nothing_and_slurms_own_drains_hide_nothing
     assert result.report["problems"] == ["processes survived SIGKILL on n2", "no sweep can return cn3"]
     assert "by scheduler  n2  SlurmdSpoolDir is full" in result.output
     assert f"cn3  Epilog error: {EPILOG} is not executable" in result.output
+    lab.update("n2", "drain", "Duplicate jobid")
+    assert lab.play("cleanup", "--limit", "n2").report["problems"] == ["processes survived SIGKILL on n2"]
     lab.assert_untouched(bystander)
 
 

@@ -23,11 +23,16 @@ def test_job_that_the_list_lacks_is_saved_by_its_step_daemon(slurm):
     host.move(host.find(f"slurmstepd: [{job}.batch"), f"{SCOPE}/{sluid}/step_batch/slurm")
     _, (leftover,) = slurm.leave_behind(host)
     slurm.head.write("/tmp/bin/squeue", squeue_without(job), 0o755)
+    # The daemon that holds a job's namespaces needs Slurm's cgroup v2 plugin, so this one only has its name and title.
+    host.run("cp /bin/cat /tmp/slurmstepd; mkfifo /tmp/never")
+    host.start("exec -a 'slurmstepd: [900:namespace]' /tmp/slurmstepd <>/tmp/never", "root")
+    host.find("slurmstepd: [900:namespace]")
+    tagged = host.start("exec misfit witness tagged", SLURM_JOB_ID=900)
 
     result = slurm.play("cleanup", reaper_scheduler_path="/tmp/bin")
 
-    slurm.assert_untouched(untagged)
-    assert (result.verdict(untagged), leftover.alive) == ("unknown", False)
+    slurm.assert_untouched(untagged, tagged)
+    assert (result.verdict(untagged), result.verdict(tagged), leftover.alive) == ("unknown", "unknown", False)
 
 
 def test_job_id_selects_and_names_what_is_left_in_its_sluids_cgroup_once_the_job_is_purged(slurm):

@@ -154,6 +154,9 @@ def test_mistake_gives_one_message_and_contacts_no_node(slurm, request, old):
         assert result.status != 0
         (fatal,) = [line for line in result.output.splitlines() if line.startswith("fatal:")]
         assert message in fatal
+    slurm.head.write("/tmp/old/apprise.py", "__version__ = '1.13.1'\n")
+    result = slurm.play("cleanup", reaper_notify="json://head", env={"PYTHONPATH": "/tmp/old"}, **core)
+    assert (result.status, "NEEDS A PERSON: notices need apprise 2 or later" in result.output) == (2, True)
     assert not any("Accepted" in host.syslog for host in slurm.nodes)
 
 

@@ -1,9 +1,7 @@
 """Gathers the evidence on a node's residue, and is the only caller of its rules."""
 
-import os
 import time
 from collections import ChainMap
-from pathlib import PurePosixPath
 from typing import Callable, Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple, cast
 
 from .._judge.decide import SPARED, Reason, decide
@@ -15,7 +13,7 @@ from .._judge.snapshot import Snapshot
 from .._judge.view import NodeView, Site
 from .._policy import Policy
 from .._scan import job_notes, proc
-from .._scan.residue.survey import Survey
+from .._scan.residue.survey import Survey, holding
 from .._schedulers import registry
 from .._schedulers.base import JobList
 from .job_index import JobIndex
@@ -55,12 +53,11 @@ class ResidueAssessor:
         self._job_directories: Set[str] = set()
         self.is_stale = False  # as in Evidence
 
-    def learn(self, answer: Optional[JobList]) -> None:
-        """Take a later answer about the items' owners, or None if it failed. It can only spare more."""
-        self._later, self._has_failed = answer and JobIndex(answer), answer is None
-        if answer:
-            paths = [PurePosixPath("/", os.path.normpath(each).lstrip("/")) for each in set(answer.directories)]
-            self._job_directories = {str(each) for path in paths for each in (path, *path.parents)}
+    def learn(self, answer: Optional[JobList], survey: Survey) -> None:
+        """Take a later answer about the survey's owners, or None if it failed. It can only spare more."""
+        worked_in = holding(survey, answer.directories, self._policy.read_timeout) if answer else None
+        self._later, self._has_failed = answer and JobIndex(answer), worked_in is None
+        self._job_directories = worked_in or set()
 
     def judge(self, survey: Survey, snapshot: Snapshot) -> List[Decision]:
         """Return a decision for each of the survey's items."""

@@ -2,11 +2,11 @@
 
 import os
 import time
-from typing import TYPE_CHECKING, Collection, Mapping, Optional, Sequence, Type
+from typing import TYPE_CHECKING, Collection, List, Optional, Sequence, Type
 
 from .._judge.facts import Facts, number_of, same_job, taken_as_ended
 from .._judge.snapshot import Snapshot
-from .._policy import Policy
+from .._policy import SCRATCH, Policy
 from .._scan.residue.listing import list_all
 from .._scan.scanner import Scanner
 from .._schedulers.base import Scheduler
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._history.kill_result import KillResult
     from .._history.recorder import Recorder
     from .._residue.answers import Answers
-    from .._residue.cleaner import Cleaner
+    from .._residue.cleaner import Cleaner, ResidueReply
 
 _FIRST_PAUSE = 0.5  # seconds; each is twice as long as the last, to spare the scheduler
 _NODES_A_SECOND = 64
@@ -52,7 +52,7 @@ class OwnResidue:
 
         named = taken_as_ended(self._job_ids, {item.job for item in self._listing.items} - {""}, {})
         jobs = {seen: job._replace(id=self._job_ids[0]) for seen, job in named.items()}
-        scope = Scope(jobs=self._job_ids[:1], idle_uids=self._owners, unread=self._listing.unread)
+        scope = Scope(jobs=self._job_ids[:1], idle_uids=self._owners, unread=self._listing.unread, with_live=True)
         try:
             facts = facts._replace(
                 jobs={**jobs, **facts.jobs},
@@ -70,7 +70,9 @@ class OwnResidue:
         self.look(facts, [each.process.pid for each in results if each.outcome == WOULD_KILL])
         answers = self._once_the_job_is_over(until)
         if self._cleaner and answers:
-            log(self._cleaner.preview(answers)["residue"], recorder)
+            reply = self._cleaner.preview(answers)
+            log(reply["residue"], recorder)
+            _log_what_stays(_reasons(reply))
 
     def remove(self, scanner: Scanner, results: "Sequence[KillResult]", recorder: "Recorder", until: float) -> None:
         from .._kill.targets import GONE, KILLED
@@ -81,9 +83,7 @@ class OwnResidue:
         answers = self._once_the_job_is_over(until)
         if self._cleaner and answers:
             self._cleaner.after_kill(scanner, ())  # the site's scripts may have changed it
-            _log_what_stays(
-                self._cleaner.clean(scanner, recorder, (), until - time.monotonic(), answers)["residue_unread"]
-            )
+            _log_what_stays(_reasons(self._cleaner.clean(scanner, recorder, (), until - time.monotonic(), answers)))
 
     def _is_own(self, seen: str) -> bool:
         return bool(seen) and any(same_job(seen, job_id) for job_id in self._job_ids)
@@ -111,7 +111,11 @@ class OwnResidue:
         from .._residue.records import FOUND
         from .detach import detach
 
-        if not (self._cleaner and any(each["outcome"] == FOUND for each in self._cleaner.report()["residue"])):
+        if not self._cleaner:
+            return None
+        reply = self._cleaner.report()
+        if not any(each["outcome"] == FOUND for each in reply["residue"]):
+            _log_what_stays(_reasons(reply))
             return None
         if self._scheduler.hooks_may_wait and not detach():  # otherwise it is in the background already
             return None
@@ -129,13 +133,24 @@ class OwnResidue:
                 own = [job for job in answers.about(self._owners, until).jobs if self._is_own(job.id)]
                 if all(job.ended or job.waiting for job in own):
                     return answers
-            _log_what_stays({"the job's end": "it did not come within reaper_epilog_timeout"})
+            _log_what_stays(["the job's end did not come within reaper_epilog_timeout"])
         except ReaperError as error:
-            _log_what_stays({"the scheduler's answer": str(error)})
+            _log_what_stays([f"the scheduler's answer was not seen: {error}"])
         return None
 
 
-def _log_what_stays(unread: Mapping[str, str]) -> None:
+def _reasons(reply: "ResidueReply") -> List[str]:
+    """Only scratch is named. It is usual for shared memory to be another job's, and for a cgroup to be Slurm's."""
+    from .._residue.records import REPORTED
+
+    kept = [each for each in reply["residue"] if each["kind"] == SCRATCH and each["outcome"] == REPORTED]
+    return [
+        *(f"{each['path']} stays: {each['evidence']}" for each in kept),
+        *(f"{name} was not seen: {why}" for name, why in reply["residue_unread"].items()),
+    ]
+
+
+def _log_what_stays(reasons: Sequence[str]) -> None:
     from .. import _syslog
 
-    _syslog.log(f"residue is left to the sweep; {name} was not seen: {why}" for name, why in unread.items())
+    _syslog.log(f"residue is left to the sweep; {each}" for each in reasons)

@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
     mounted: Optional[Mapping[str, str]]  # by path, how
     awaited: Optional[Collection[int]]  # uids with a waiting job that asks for this node
     site_rules: Optional[Mapping[str, str]]  # by path, the rule that protects it
-    job_directories: Collection[str] = ()  # where the owners' live jobs work or will, and the directories above
+    job_directories: Collection[str] = ()  # the paths of the items in which the owners' live jobs work, or will
 
 
 class ResidueCase(Case[Item]):

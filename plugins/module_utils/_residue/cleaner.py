@@ -95,7 +95,7 @@ class Cleaner:
     def preview(self, scheduler: Optional[Answers] = None) -> ResidueReply:
         until = time.monotonic() + self._policy.residue_timeout
         if scheduler:
-            self._ask(scheduler, self._survey.items, until)
+            self._ask(scheduler, self._survey, until)
         return self._reply(self._remove(None, None, until))
 
     def clean(
@@ -183,7 +183,7 @@ class Cleaner:
                 continue
             seen = self._survey._replace(items=[each.item for each in batch])
             if scheduler:
-                self._ask(scheduler, seen.items, until)
+                self._ask(scheduler, seen, until)
             self._snapshot = scanner.scan()
             batch = due(with_uses(seen, self._policy, self._snapshot))
             # A job that began during a long probe may have written behind it, so that tree is probed again.
@@ -195,13 +195,13 @@ class Cleaner:
             settle(batch, removal.remove_some([each.item for each in batch], until))
         return done + [each._replace(outcome=removal.FAILED, why=removal.OUT_OF_TIME) for each in waiting]
 
-    def _ask(self, scheduler: Answers, items: Sequence[Item], until: float) -> None:
-        uids = {item.uid for item in items}.intersection(self._survey.users)  # squeue refuses a uid without a name
+    def _ask(self, scheduler: Answers, seen: Survey, until: float) -> None:
+        uids = {item.uid for item in seen.items}.intersection(seen.users)  # squeue refuses a uid without a name
         try:
             if uids and _SCHEDULER not in self._unread:
-                self._assessor.learn(scheduler.about(uids, until))
+                self._assessor.learn(scheduler.about(uids, until), seen)
         except ReaperError as error:
-            self._assessor.learn(None)
+            self._assessor.learn(None, seen)
             self._unread[_SCHEDULER] = str(error)
 
     def _context(self) -> Tuple[Dict[int, str], float]:

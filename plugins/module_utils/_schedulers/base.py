@@ -4,7 +4,7 @@ import abc
 import os
 import pwd
 import re
-from typing import Callable, Collection, List, NamedTuple, Optional, Sequence
+from typing import Callable, Collection, List, Mapping, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
 from .._judge.traces import Traces
@@ -40,7 +40,7 @@ class JobList(NamedTuple):
     id_form: str = ""  # a pattern: an id of another form is not known to be this scheduler's
     server_alias: str = ""  # a suffix that job ids have after the server's name, or in its place
     clock: Optional[float] = None  # the scheduler's time, in seconds since 1970, up to which the ages are counted
-    directories: Sequence[str] = ()  # the jobs' working directories; only ``live_jobs_of`` reads them
+    directories: Mapping[int, Collection[str]] = {}  # by uid, the jobs' working ones; only ``live_jobs_of`` reads them
 
 
 class EndedRuns(TypedDict):

@@ -159,7 +159,11 @@ class Slurm(Scheduler):
         parts = re.split(f"{_FIELD}([^{_RECORD}]*){_RECORD}", text)  # a directory's name may hold "|" and newlines
         has_token = bool(os.environ.get("SLURM_JWT"))
         jobs, because = parse_jobs("".join(parts[::2]), None), "SLURM_JWT is set" * has_token
-        return JobList(jobs, caller_name(), not has_token, because, directories=parts[1::2])
+        directories: Dict[int, Set[str]] = {}
+        for row, directory in zip(parts[::2], parts[1::2]):
+            for job in parse_jobs(row.strip("\n") + "\n", None):
+                directories.setdefault(job.uid or 0, set()).add(directory)
+        return JobList(jobs, caller_name(), not has_token, because, directories=directories)
 
     def _sluids(self, filters: Sequence[str]) -> Optional[str]:
         """Return None from a client that is older than slurmctld. Processes in a SLUID's cgroup are then unknown."""

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from typing import Callable, Dict, Iterator, List, Mapping, Optional, Sequence, Set, Tuple
+from typing import Callable, Collection, Dict, Iterator, List, Mapping, Optional, Sequence, Set, Tuple
 
 from ..._judge.snapshot import Process
 from .. import guard, proc
@@ -37,6 +37,18 @@ def read(processes: Sequence[Process], matters: Callable[[Place], bool], timeout
 
     found, unread = guard.read_all(list(by_user), named_by, timeout)
     return None if unread else {place: pid for named in found.values() for place, pid in named.items()}
+
+
+def on_the_way_to(paths: Mapping[int, Collection[str]], table: Mounts, timeout: float) -> Optional[Set[Place]]:
+    """Return the places that each user would pass through to reach these paths, or None if a file system hangs."""
+
+    def reached(uid: int) -> List[Place]:
+        view = View(table, uid)
+        return [place for path in paths[uid] for place in view.reach(path, own)]
+
+    own = os.getpid()
+    found, unread = guard.read_all(list(paths), reached, timeout)
+    return None if unread else {place for places in found.values() for place in places}
 
 
 def under_mounts(tables: Mapping[int, Mounts], timeout: float) -> Optional[Set[Place]]:

@@ -61,6 +61,14 @@ def with_uses(earlier: Survey, policy: Policy, snapshot: Snapshot, doomed: Colle
     return earlier._replace(items=items, uses=uses, held_inodes=inodes)
 
 
+def holding(seen: Survey, directories: Mapping[int, Collection[str]], timeout: float) -> Optional[Set[str]]:
+    """Return the paths of the items that are on the way to these users' directories, or None if that is not known."""
+    if not directories:
+        return set()
+    places, reached = _Places(seen.items, seen.mounts), naming.on_the_way_to(directories, seen.mounts, timeout)
+    return None if reached is None else {path for place in reached for path in places.paths(place)}
+
+
 class _Places:
     """Where items are on their devices, which is the same in every namespace and under every bind mount."""
 

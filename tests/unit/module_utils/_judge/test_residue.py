@@ -101,6 +101,17 @@ def test_scratch_of_a_job_that_has_begun_again_or_of_an_array_with_a_live_task_s
     assert verdict(tree, [20], processes={20: task}) == "spared"
 
 
+def test_what_a_live_job_could_have_made_is_live_and_not_merely_spared():
+    """Other vetoes would keep these too, but each run would then list them as residue that stays."""
+    own, ended = item(age=900), item(TREE, job="1")
+    assert [verdict(each, job_owners=[ALICE]) for each in (own, item(TREE, job="2"), ended)] == [
+        "live",
+        "live",
+        "leftover",
+    ]
+    assert verdict(own._replace(changed=ANSWERED - 5000), job_owners=[ALICE]) == "spared"
+
+
 def test_input_that_a_leftover_held_stays_beside_a_live_job():
     held = item(holders=(LEFTOVER,))
     assert [verdict(each, job_owners=[ALICE]) for each in (held, held._replace(is_input=True))] == [
