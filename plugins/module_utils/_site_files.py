@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from typing import Dict, List, Optional
 
 from . import _files
@@ -10,7 +11,8 @@ from ._errors import ReaperError
 MARK = "Installed by hpcops.reaper"
 IDLE = f"#!/bin/sh\n# {MARK}. It does nothing, and is here only for whatever still calls it.\n"
 _MADE_BY_US = ".hpcops-reaper"  # marks a directory that may be removed again; globs pass over it
-_CODE = "\nSOURCES = {}\n"  # in a hook, the settings end here
+CODE = "\n# From here on there is only code.\n"
+_CODE = f"(?s)({CODE}|\nSOURCES = {{}}\n).*"  # the second is where an earlier release's begins
 _MAX_LINKS = 40
 
 
@@ -65,12 +67,20 @@ class SiteFiles:
             return "".join(lines) + file.read() if any(line.startswith(f"# {MARK}") for line in lines) else None
         return None
 
+    def will_hold(self, path: str) -> str:
+        """Return the content that a file of ours has after the changes so far, in check mode too."""
+        return self.installed.get(path) or ("" if self.at(path) in self.changed else self.ours(path) or "")
+
+    def names_in(self, directory: str) -> List[str]:
+        place = self.at(directory + "/")
+        return sorted(os.listdir(place)) if os.path.isdir(place) else []
+
     def install(self, path: str, content: str, mode: int) -> bool:
         place, before = self.at(path), self.ours(path)
         if self.is_the_sites(path):
             raise ReaperError(f"{place} is the site's own file, and was left alone")
         self.installed[path] = content
-        if before == content and os.stat(place).st_mode & 0o7777 == mode:
+        if before == content and (os.stat(place).st_mode & 0o7777, os.stat(place).st_uid) == (mode, os.geteuid()):
             return False
         self._note(place, before or "", content)
         if self.check_mode:
@@ -112,5 +122,5 @@ class SiteFiles:
         if not os.access(directory, os.W_OK):
             raise ReadOnly(f"{directory} is read-only here, so {os.path.relpath(place, directory)} cannot be changed")
         self.changed.append(place)
-        before, after = (text.partition(_CODE)[0] + "\n# (the code)\n" * (_CODE in text) for text in (before, after))
+        before, after = (re.sub(_CODE, "\n# (the code)\n", text) for text in (before, after))
         self.diffs.append({"before_header": place, "after_header": place, "before": before, "after": after})

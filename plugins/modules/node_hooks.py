@@ -30,6 +30,11 @@ options:
       - The program for C(/usr/local/sbin/hpcops-reaper), in the same form.
       - Without it, only V(absent) changes that file.
     type: str
+  code:
+    description: The files that those programs import from, by name, in the same form.
+    type: dict
+    default: {}
+    version_added: 0.2.0
   settings:
     description: The settings that are built into O(program). They are written down on the node.
     type: dict
@@ -101,6 +106,7 @@ def main() -> None:
         "state": {"type": "str", "choices": ["present", "report", "absent"], "default": "present"},
         "program": {"type": "str", "no_log": True},  # no secret, but too long for syslog
         "command": {"type": "str", "no_log": True},
+        "code": {"type": "dict", "default": {}, "no_log": True},
         "settings": {"type": "dict", "default": {}},
         "keep": {"type": "list", "elements": "str", "choices": ["ssh_tagging", "report", "launchers"], "default": []},
         "root": {"type": "path"},

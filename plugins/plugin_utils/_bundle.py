@@ -1,4 +1,4 @@
-"""Packs the core into one Python program that needs only the standard library: for hooks, and for ClusterShell."""
+"""Packs the core into one file that needs only the standard library: to install, or to send through ClusterShell."""
 
 from __future__ import annotations
 
@@ -9,6 +9,10 @@ import zlib
 from collections.abc import Iterator, Mapping
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import NamedTuple
+
+from ..module_utils._launchers import OWN
+from ..module_utils._site_files import CODE, MARK
 
 PACKAGE = "hpcops_reaper"
 _CORE = Path(__file__).parent.parent / "module_utils"
@@ -35,6 +39,46 @@ class Bundle:
 
 sys.meta_path.insert(0, Bundle())
 """
+
+
+# Starts the loader at the top of an installed file, whose TEXT has been read from PATH and checked.
+START = 'exec(TEXT[: TEXT.index(b"\\nSOURCES = {}\\n")], {"TEXT": TEXT, "PATH": PATH})'
+
+
+class Code(NamedTuple):
+    """A file that ``setup`` installs. Its name holds its checksum."""
+
+    package: str
+    text: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.package}-{zlib.crc32(self.text.encode()):08x}.py"
+
+    @property
+    def path(self) -> str:
+        return f"{OWN}/{self.name}"
+
+
+@functools.cache
+def installed_core() -> Code:
+    """The one copy on a node, which its hooks, its command and ClusterShell's calls all use."""
+    entries = ("_hooks.hook", "_hooks.shortcut", "_command.main", "_entry.remote")
+    return _code(PACKAGE, {name: source for entry in entries for name, source in core(entry).items()})
+
+
+@functools.cache
+def installed_library(package: str) -> Code:
+    return _code(package, library(package))
+
+
+def _code(package: str, sources: Mapping[str, str]) -> Code:
+    loader = (_CORE / "_loader.py").read_text(encoding="utf-8")
+    start = f"sys.meta_path.insert(0, Loader(TEXT, PATH, {package!r}))"
+    return Code(
+        package,
+        f"# {MARK}. A program runs it only while it is unchanged.\n{CODE}{loader}\n\n{start}\n\n{_literals(sources)}",
+    )
 
 
 def core(entry: str, late_imports: bool = True, docstrings: bool = True) -> dict[str, str]:
@@ -88,9 +132,13 @@ def packed_library(package: str) -> str:
 
 
 def program(sources: Mapping[str, str], main: str) -> str:
+    return "\n".join([_literals(sources), _IMPORTER, main, ""])
+
+
+def _literals(sources: Mapping[str, str]) -> str:
     """The sources stay readable, line for line, for the admin who wants to know what runs as root."""
     parts = ["SOURCES = {}\n"]
     for name, source in sorted(sources.items()):
         literal = repr(source) if "'''" in source else f"r'''{source}\n'''"
         parts.append(f"SOURCES[{name!r}] = {literal}\n")
-    return "\n".join([*parts, _IMPORTER, main, ""])
+    return "\n".join(parts)

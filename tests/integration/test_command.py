@@ -6,12 +6,12 @@ import re
 import pytest
 
 from plugins.module_utils._entry.hooks import COMMAND
-from plugins.plugin_utils._run import setup
 from plugins.plugin_utils._settings import table
 from tests.integration.test_containers import OWN_SESSION, container, unit
 from tests.integration.test_pbs import DOUBTS, MIXED
 from tests.lab.containers import IMAGE, ContainerCluster
 from tests.lab.pbs import SERVER, PbsCluster
+from tests.lab.programs import install_command
 from tests.lab.slurm import HOOKED
 
 ODD = "sleep 7002 \x1b[31m\nx\u00e9"
@@ -152,7 +152,7 @@ def test_pbs_server_that_hides_jobs_from_a_node_or_is_down_accuses_nothing(build
     pbs, jobs = build(PbsCluster, scheduler=scheduler), MIXED[scheduler]
     ids = [f"{job}.{SERVER}" for job in (jobs["live"]["running"], jobs["ended"]["member"])]
     for host in pbs.nodes:
-        host.write(COMMAND, "#!/usr/bin/python3 -I\n" + setup.command(table.parse({}), scheduler), 0o755)
+        install_command(host, table.parse({}), scheduler)
     on_the_server, scene = ([pbs.witness(job, host=host) for job in ids] for host in (pbs.head, pbs.n2))
 
     pbs.replay(*jobs["cases"])
@@ -167,7 +167,7 @@ def test_pbs_server_that_hides_jobs_from_a_node_or_is_down_accuses_nothing(build
 def test_containers_units_and_held_gpus_are_shown(build):
     lab = build(ContainerCluster, driver="systemd")
     node, settings = lab.n1, table.parse({"reaper_gpu_devices": "/tmp/gpu*", "reaper_read_timeout": 15})
-    node.write(COMMAND, "#!/usr/bin/python3 -I\n" + setup.command(settings, "slurm"), 0o755)
+    install_command(node, settings, "slurm")
     node.write("/tmp/gpu0", "", 0o666)
     lab.start_docker()
     lab.linger("alice")

@@ -2,19 +2,21 @@
 
 import base64
 import os
+import shlex
 import sys
 import zlib
 from typing import Any, Dict, List, Optional
 
 from .. import _launchers
 from .._errors import ReaperError
-from .._hooks import ssh_tagging
+from .._hooks import shortcut, ssh_tagging
 from .._scan import installation
 from .._scan.installation import Installation
 from .._schedulers.base import HookOptions, Scheduler
 from .._site_files import IDLE, MARK, ReadOnly, SiteFiles
 from .._text import shorten
 from .._typing import TypedDict
+from . import code
 from .scheduler import SchedulerOptions, connect
 
 COMMAND = "/usr/local/sbin/hpcops-reaper"
@@ -25,6 +27,7 @@ class SetupOptions(SchedulerOptions):
     state: str
     program: Optional[str]
     command: Optional[str]
+    code: Dict[str, str]
     settings: Dict[str, Any]
     epilog_dir: Optional[str]
     prolog_dir: Optional[str]
@@ -47,13 +50,16 @@ def node_hooks(options: SetupOptions, check_mode: bool) -> SetupReply:
     scheduler, files, state = connect(options), _files(options["root"], check_mode), options["state"]
     try:
         if options["server_hooks"]:
-            advice = scheduler.manage_server_hooks(files, _hook_options(files, options, state, None))
+            advice = scheduler.manage_server_hooks(files, _hook_options(scheduler, files, options, state, None))
         else:
             before = installation.read(files)
             if state == "present" and "report" in options["keep"] and before and before.state == "report":
                 state = "report"
+            if state != "absent":
+                code.install(files, {name: _unpacked(text) for name, text in options["code"].items()})
             advice = _manage_hooks(scheduler, files, options, state, before)
             advice += _manage_command(files, options, state)
+            code.remove_unused(files, before.sizes if before else ())
             unwanted = state == "absent" or ("ssh_tagging" in options["keep"] and not ssh_tagging.is_installed(files))
             advice += ssh_tagging.apply(files, [] if unwanted else options["ssh_variables"])
     except OSError as error:
@@ -82,11 +88,11 @@ def _python(files: SiteFiles) -> str:
 def _manage_hooks(
     scheduler: Scheduler, files: SiteFiles, options: SetupOptions, state: str, before: Optional[Installation]
 ) -> List[str]:
-    wanted, settings = _hook_options(files, options, state, before), options["settings"]
+    wanted, settings = _hook_options(scheduler, files, options, state, before), options["settings"]
     advice = scheduler.manage_hooks(files, wanted)
     old_paths = before.sizes if before else {}
     for path in old_paths:
-        if path in files.installed or files.at(path) in files.changed:
+        if path in files.installed or files.at(path) in files.changed or code.is_code(path):
             continue
         if scheduler.has_launchers and not wanted.for_all:
             advice += _launchers.leave_to_others(files, path, turn_off=not wanted.present)
@@ -129,27 +135,32 @@ def _manage_command(files: SiteFiles, options: SetupOptions, state: str) -> List
         elif program and files.is_the_sites(COMMAND):
             return [f"{COMMAND} is the site's own file, so the command was not installed"]
         elif program:  # with the site's packages, as in a sweep: psutil gives the details that a rule may read
-            return _launchers.install(files, COMMAND, _head(files, "-I") + _unpacked(program), 0o755)
+            return _launchers.install(files, COMMAND, _head(f"{_python(files)} -I") + _unpacked(program), 0o755)
     except ReadOnly:
         return [f"{os.path.dirname(files.at(COMMAND))} is read-only, so the command hpcops-reaper was not changed"]
     return []
 
 
-def _head(files: SiteFiles, flags: str) -> str:
-    return f"#!{_python(files)} {flags}\n# {MARK}. Run its setup playbook to change or remove this file.\n"
+def _head(interpreter: str) -> str:
+    return f"#!{interpreter}\n# {MARK}. Run its setup playbook to change or remove this file.\n"
 
 
 def _unpacked(program: str) -> str:
     return zlib.decompress(base64.b64decode(program)).decode()
 
 
-def _hook_options(files: SiteFiles, options: SetupOptions, state: str, before: Optional[Installation]) -> HookOptions:
+def _hook_options(
+    scheduler: Scheduler, files: SiteFiles, options: SetupOptions, state: str, before: Optional[Installation]
+) -> HookOptions:
     def program(role: str, budget: float) -> str:
         if not options["program"]:
             raise ReaperError(f"state is {state}, so program is needed")
         own = {"role": role, "epilog_timeout": budget, "report_only": state == "report"}
         # A hook gets no PATH, and should not pay for the site's Python packages.
-        return _head(files, "-IS") + f"HOOK = {own!r}\n" + _unpacked(options["program"])
+        head = _head(f"{_python(files)} -IS")
+        if role == "prolog" and options["code"]:
+            head = _head("/bin/sh") + shortcut.script(scheduler.traces, f"{shlex.quote(_python(files))} -IS")
+        return head + f"HOOK = {own!r}\n" + _unpacked(options["program"])
 
     for_all = "launchers" not in options["keep"]
     epilog_dir = options["epilog_dir"] or (before.epilog_dir if before else "")

@@ -17,7 +17,7 @@ class Installation(NamedTuple):
     settings: Dict[str, Any]  # those that are built into the hooks, with the checksum of their code as "build"
     epilog_dir: str
     prolog_dir: str
-    sizes: Dict[str, int]  # of the hooks, by path
+    sizes: Dict[str, int]  # of the hooks and their code, by path
 
 
 class HookStatus(TypedDict):
@@ -42,7 +42,7 @@ def status(usual_epilogs: Sequence[str]) -> Optional[HookStatus]:
             return doubtful if any(_launchers.runs_something(files, path) for path in called) else None
         if found.state == "absent":
             return None
-        if not all(os.access(path, os.X_OK) and os.path.getsize(path) == size for path, size in found.sizes.items()):
+        if not all(_is_intact(path, size) for path, size in found.sizes.items()):
             return doubtful if any(map(os.path.exists, found.sizes)) else None
         return {
             "state": found.state,
@@ -53,6 +53,14 @@ def status(usual_epilogs: Sequence[str]) -> Optional[HookStatus]:
         }
     except (ReaperError, OSError, LookupError, TypeError, AttributeError):
         return doubtful
+
+
+def _is_intact(path: str, size: int) -> bool:
+    """A program runs no code that another user could have changed."""
+    if not os.access(path, os.R_OK if path.endswith(".py") else os.X_OK):
+        return False
+    status = os.stat(path)
+    return status.st_size == size and not (path.endswith(".py") and (status.st_uid or status.st_mode & 0o022))
 
 
 def read(files: SiteFiles) -> Optional[Installation]:

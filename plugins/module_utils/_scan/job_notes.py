@@ -7,15 +7,15 @@ know of it. Each job has a file, named by its id, that holds the format's versio
 import os
 from typing import Dict, Optional
 
-_DIRECTORY = "/run/hpcops-reaper/jobs"
-_VERSION = "1"
+DIRECTORY = "/run/hpcops-reaper/jobs"
+VERSION = "1"
 
 
 def add(job: str, uid: int) -> None:
-    os.makedirs(os.path.dirname(_DIRECTORY), mode=0o700, exist_ok=True)
-    os.makedirs(_DIRECTORY, mode=0o700, exist_ok=True)
+    os.makedirs(os.path.dirname(DIRECTORY), mode=0o700, exist_ok=True)
+    os.makedirs(DIRECTORY, mode=0o700, exist_ok=True)
     with open(_path(job), "w", encoding="ascii") as file:
-        file.write(f"{_VERSION} {uid}\n")
+        file.write(f"{VERSION} {uid}\n")
 
 
 def written_at(job: str) -> Optional[float]:
@@ -35,10 +35,10 @@ def remove(job: str) -> None:
 
 def owners(since: float = 0) -> Dict[str, int]:
     """Return the owner's uid by job, for the notes that were written after a time. Only root can read them."""
-    if not os.path.isdir(_DIRECTORY):
+    if not os.path.isdir(DIRECTORY):
         return {}
     uids: Dict[str, int] = {}
-    for job in os.listdir(_DIRECTORY):
+    for job in os.listdir(DIRECTORY):
         try:
             with open(_path(job), encoding="ascii") as file:
                 if os.fstat(file.fileno()).st_mtime >= since:
@@ -49,4 +49,4 @@ def owners(since: float = 0) -> Dict[str, int]:
 
 
 def _path(job: str) -> str:
-    return os.path.join(_DIRECTORY, os.path.basename(job))
+    return os.path.join(DIRECTORY, os.path.basename(job))

@@ -23,6 +23,7 @@ from .logins import Login
 from .wire import Ending, News, Program
 
 _TELL_EVERY = 0.5
+_PATIENCE = 0.25  # of the timeout; then a node gets the code unasked
 _EXIT_POLL = 0.005  # a process closes its output a moment before it has a status
 
 
@@ -58,6 +59,9 @@ def call_all(calls: Mapping[str, Call], program: Program, window: int, timeout: 
                 ended[name] = running.pop(name).ending()
             now = time.monotonic()
             if now - told >= _TELL_EVERY:
+                for ssh in running.values():
+                    if now - ssh.began > timeout * _PATIENCE:  # a filter in its login may be holding its request back
+                        ssh.send_code()
                 for name in [each for each, ssh in running.items() if now - ssh.began > timeout]:
                     closed.discard(name)
                     ended[name] = running.pop(name).give_up(wire.too_late(timeout))
@@ -69,8 +73,9 @@ def call_all(calls: Mapping[str, Call], program: Program, window: int, timeout: 
 class _Ssh:
     def __init__(self, name: str, call: Call, program: Program, selector: selectors.BaseSelector) -> None:
         self.name, self.began = name, time.monotonic()
-        self._mark, self._selector = program.mark, selector
-        self._input = memoryview(program.with_options({ANY_NODE: call.options}))
+        self._program, self._selector = program, selector
+        self._input = memoryview(program.call({ANY_NODE: call.options}))
+        self._gets_code = False
         self._output, self._complaint = bytearray(), b""
         options, command = _words(call.login)
         pipe = subprocess.PIPE
@@ -79,37 +84,59 @@ class _Ssh:
         self._open = {each.fileno(): each for each in streams}
         self._stdin, self._stdout, _ = self._open
         os.set_blocking(self._stdin, False)
-        with contextlib.suppress(OSError, AttributeError):  # so that one write does; only Linux can, within limits
-            fcntl.fcntl(self._stdin, fcntl.F_SETPIPE_SZ, len(self._input))
-        for descriptor in self._open:
-            selector.register(
-                descriptor, selectors.EVENT_WRITE if descriptor == self._stdin else selectors.EVENT_READ, self
-            )
+        for descriptor in self._open.keys() - {self._stdin}:
+            selector.register(descriptor, selectors.EVENT_READ, self)
+        self._write()
 
     def serve(self, descriptor: int) -> bool:
         """Write or read what is ready, and return whether any stream is still open."""
+        if descriptor not in self._open:
+            return bool(self._open)
         if descriptor == self._stdin:
-            try:
-                self._input = self._input[os.write(descriptor, self._input) :]
-            except BrokenPipeError:
-                self._input = self._input[:0]
-            goes_on = bool(self._input)
+            self._write()
+            return bool(self._open)
+        data = os.read(descriptor, 1 << 16)
+        if descriptor == self._stdout:
+            self._output += data
+            if self._program.request in self._output[-len(data) - len(self._program.request) :]:
+                self.send_code()
         else:
-            data = os.read(descriptor, 1 << 16)
-            if descriptor == self._stdout:
-                self._output += data
-            else:
-                self._complaint = (self._complaint + data)[-wire.MAX_COMPLAINT :]
-            goes_on = bool(data) and len(self._output) <= wire.MAX_ANSWER
-        if not goes_on:
+            self._complaint = (self._complaint + data)[-wire.MAX_COMPLAINT :]
+        if not data or len(self._output) > wire.MAX_ANSWER:
             self._close(descriptor)
+            if descriptor == self._stdout and self._stdin in self._open:
+                self._close(self._stdin)
         return bool(self._open)
+
+    def send_code(self) -> None:
+        if self._gets_code or self._stdin not in self._open:
+            return
+        self._gets_code, self._input = True, memoryview(bytes(self._input) + self._program.code)
+        with contextlib.suppress(OSError, AttributeError):  # so that one write does; only Linux can, within limits
+            fcntl.fcntl(self._stdin, fcntl.F_SETPIPE_SZ, len(self._input))
+        self._write()
+
+    def _write(self) -> None:
+        """The node's input stays open after the call, since it may yet ask for the code."""
+        try:
+            self._input = self._input[os.write(self._stdin, self._input) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._input = self._input[:0]
+        is_watched = self._stdin in self._selector.get_map()
+        if self._input and not is_watched:
+            self._selector.register(self._stdin, selectors.EVENT_WRITE, self)
+        elif not self._input and self._gets_code:
+            self._close(self._stdin)
+        elif not self._input and is_watched:
+            self._selector.unregister(self._stdin)
 
     def has_exited(self) -> bool:
         return self._process.poll() is not None
 
     def ending(self) -> Ending:
-        answer = self._output.partition(b"\n" + self._mark)[2].partition(b"\n")[0]
+        answer = self._output.partition(b"\n" + self._program.mark)[2].partition(b"\n")[0]
         return Ending(bytes(answer), self._complaint, self._process.returncode)
 
     def give_up(self, why: str) -> Ending:
@@ -120,7 +147,8 @@ class _Ssh:
         return self.ending()._replace(trouble=why)
 
     def _close(self, descriptor: int) -> None:
-        self._selector.unregister(descriptor)
+        if descriptor in self._selector.get_map():
+            self._selector.unregister(descriptor)
         self._open.pop(descriptor).close()
 
 

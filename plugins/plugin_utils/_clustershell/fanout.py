@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, partial
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from .wire import Ending, News, Program, Tell
 from .workers import Workers
 
 _SAME_ADDRESS = Ending(trouble="another host of the inventory has the same address")
+_SAMPLE, _SAMPLE_TIME = 8, 5  # nodes, and seconds
 
 
 def with_gateways(hosts: Mapping[str, Host], topology_file: str) -> dict[str, Host]:
@@ -93,6 +95,7 @@ class _Round:
         self._lost = set(run.status.lost_gateways)
         self._chains: dict[str, Chain] = {}  # the one that each host was last tried through
         self._workers = Workers()
+        self._with_code = not program.only_scans  # for the calls through gateways that are yet to be made
         behind = [name for name, host in self._hosts.items() if host.gateways]
         self._identities = {
             name: identity(summary["boot_id"], summary["hostname"])
@@ -111,12 +114,30 @@ class _Round:
             return
         if near:
             self._workers.add(partial(_pass_on, self._call_directly(near)), near)
-        self._call_through_gateways([name for name in names if self._hosts[name].gateways])
+        yield from self._news_through_gateways([name for name in names if self._hosts[name].gateways])
+
+    def _news_through_gateways(self, names: list[str]) -> Iterator[News]:
+        """A gateway gives all its nodes the same input, so a node that lacks the code needs a second login.
+
+        The first answer from a sample therefore decides whether a scan carries the code. The later calls always do.
+        """
+        at = _SAMPLE if self._program.only_scans else len(names)
+        sample, held, deadline = set(names[:at]), names[at:], time.monotonic() + _SAMPLE_TIME
+        self._call_through_gateways(names[:at])
+        lacking: list[str] = []
         for begun, ended in self._workers.news():
+            asking = [name for name, each in ended.items() if each.lacks_code]
+            lacking += asking
             again = self._fail_over(
                 {name: each for name, each in ended.items() if each.gateway_is_lost and not each.answer}
             )
-            yield begun, {name: each for name, each in ended.items() if name not in again}
+            has_answer = any(ended[name].answer for name in sample.intersection(ended))
+            is_sampled = has_answer or asking or time.monotonic() > deadline
+            if (held and is_sampled) or not self._workers.is_busy():
+                self._with_code = self._with_code or not (held and has_answer)
+                self._call_through_gateways([*held, *lacking] if self._with_code else held)
+                held, lacking = [], [] if self._with_code else lacking
+            yield begun, {name: each for name, each in ended.items() if not (name in again or each.lacks_code)}
 
     def _call_directly(self, names: list[str]) -> Iterator[News]:
         hosts = self._hosts
@@ -134,7 +155,7 @@ class _Round:
                 tree = Tree(
                     login, chain, {self._hosts[name].address: name for name in group}, self._window, self._timeout
                 )
-                self._workers.add(partial(tree.call_all, self._program, by_node), group)
+                self._workers.add(partial(tree.call_all, self._program, by_node, self._with_code), group)
 
     def _groups(self, names: list[str]) -> Iterator[tuple[list[str], dict[str, Mapping[str, object]]]]:
         """Yield groups of hosts that get the same input: the options for any node, or those of each by its identity."""

@@ -29,12 +29,12 @@ class Tree:
         self._ended: dict[str, Ending] = {}  # by host, until they are told
         self._last_event = 0.0
 
-    def call_all(self, program: Program, by_node: Mapping[str, object], tell: Tell) -> None:
+    def call_all(self, program: Program, by_node: Mapping[str, object], with_code: bool, tell: Tell) -> None:
         from ClusterShell.Event import EventHandler
         from ClusterShell.Propagation import RouteResolvingError
         from ClusterShell.Task import task_self, task_terminate
 
-        self._mark, self._tell = program.mark, tell
+        self._mark, self._with_code, self._tell = program.mark, with_code, tell
         handler = EventHandler()
         vars(handler).update(ev_read=self._on_read, ev_hup=self._on_hup, ev_timer=self._on_timer)
         task, breakdown = task_self(), ""
@@ -43,7 +43,7 @@ class Tree:
             worker = task.shell(
                 wire.command(self._login), nodes=nodes, handler=handler, timeout=self._timeout, tree=True
             )
-            worker.write(program.with_options(by_node))
+            worker.write(program.call_with_code(by_node) if with_code else program.call(by_node))
             worker.set_write_eof()
             task.timer(1, handler, interval=1, autoclose=True)
             self._last_event = time.monotonic()
@@ -91,7 +91,8 @@ class Tree:
     def _on_hup(self, worker: Any, node: Any, rc: int) -> None:
         self._last_event = time.monotonic()
         if str(node) in self._waiting:
-            self._end(str(node), self._lost("it hung up") if rc == _GATEWAY_FAILED else Ending(status=rc))
+            ending = Ending(status=rc, lacks_code=rc == wire.NO_CODE and not self._with_code)
+            self._end(str(node), self._lost("it hung up") if rc == _GATEWAY_FAILED else ending)
 
     def _on_timer(self, timer: Any) -> None:
         # A gateway does not say which nodes it has begun with, until all that are left fit in its window.

@@ -29,9 +29,12 @@ class Workers:
     def add(self, work: Work, hosts: Iterable[str]) -> None:
         self._waiting.append((work, set(hosts)))
 
+    def is_busy(self) -> bool:
+        return bool(self._waiting or self._running)
+
     def news(self) -> Iterator[News]:
         """Yield at least once a second. Work may be added meanwhile."""
-        while self._waiting or self._running:
+        while self.is_busy():
             while self._waiting and len(self._running) < _MAX_AT_ONCE:
                 self._start(*self._waiting.pop(0))
             ready = wait(list(self._running), _PATIENCE)

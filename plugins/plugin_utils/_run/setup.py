@@ -16,6 +16,7 @@ from ...module_utils._hostlist import fold
 from ...module_utils._policy import Policy
 from ...module_utils._schedulers.base import Scheduler
 from ...module_utils._schedulers.registry import SCHEDULERS
+from ...module_utils._site_files import CODE
 from ...module_utils._text import counted, printable
 from .. import _bundle
 from .._settings.table import Settings
@@ -24,33 +25,56 @@ from .state import Run
 
 _HOOK_SETTINGS = (*Policy._fields, "drain_on", "max_drains", "epilog_timeout", "scheduler_path")
 _STATES = {"present": "present", "absent": "absent", "report": "only reporting"}
+_LOAD = f"""import os, sys, zlib
+
+
+def load():
+    for PATH in CODE:
+        try:
+            with open(PATH, "rb") as file:
+                TEXT, status = file.read(), os.fstat(file.fileno())
+        except FileNotFoundError:
+            with open(sys.argv[0], "rb") as file:
+                if PATH.encode() not in file.read():  # setup has replaced this program since it began
+                    os.execv(sys.argv[0], sys.argv)
+            raise
+        if status.st_uid != 0 or status.st_mode & 0o022 or not PATH.endswith("-%08x.py" % zlib.crc32(TEXT)):
+            raise OSError(PATH + " is damaged, or is not root's alone")
+        {_bundle.START}
+
+"""
 # Even a hook that cannot be imported must exit 0: Slurm drains a node whose hook does not.
-_MAIN = """try:
-    from {package}._hooks.hook import main
+_MAIN = f"""{_LOAD}
+try:
+    load()
+    from {_bundle.PACKAGE}._hooks.hook import main
 except Exception as error:
     import syslog
 
     syslog.openlog("hpcops.reaper")
-    syslog.syslog(syslog.LOG_ERR, "the %s cannot start: %r" % (HOOK["role"], error))
+    syslog.syslog(syslog.LOG_ERR, "the %s cannot start: %s; run the playbook setup" % (HOOK["role"], error))
 else:
-    sys.exit(main(dict(CONFIG, **HOOK)))"""
+    sys.exit(main(dict(CONFIG, **HOOK)))
+"""
 
 _CLEANUP_SETTINGS = ("kill_strays", "drain_on", "max_drains", "return_check", "return_check_timeout")
 _COMMAND_SETTINGS = (*Policy._fields, *_CLEANUP_SETTINGS, "scheduler_path", "scheduler_timeout")
-_COMMAND_MAIN = """from {package}._command.main import main
+_COMMAND_MAIN = f"""{_LOAD}
+try:
+    load()
+except OSError as error:
+    print("hpcops-reaper: it cannot start: %s; run the playbook setup" % error, file=sys.stderr)
+    sys.exit(3)  # unknown
+from {_bundle.PACKAGE}._command.main import main
 
-sys.exit(main(CONFIG, sys.argv[1:]))"""
+sys.exit(main(CONFIG, sys.argv[1:]))
+"""
 
 
 @functools.cache
 def build() -> str:
     """Return a checksum of the hooks' code."""
-    return f"{zlib.crc32(_bundle.program(_core(), _MAIN).encode()):08x}"
-
-
-@functools.cache
-def _core(entry: str = "_hooks.hook") -> Mapping[str, str]:
-    return _bundle.core(entry)
+    return f"{zlib.crc32((_bundle.installed_core().text + _MAIN).encode()):08x}"
 
 
 def _config(settings: Settings, scheduler: str) -> dict[str, object]:
@@ -58,21 +82,25 @@ def _config(settings: Settings, scheduler: str) -> dict[str, object]:
 
 
 def program(settings: Settings, scheduler: str) -> str:
-    return _program(_config(settings, scheduler), _core(), _MAIN)
+    return _program(_config(settings, scheduler), code(settings), _MAIN)
 
 
 def command(settings: Settings, scheduler: str) -> str:
     config = {**{name: getattr(settings, name) for name in _COMMAND_SETTINGS}, "scheduler": scheduler}
-    return _program(config, _core("_command.main"), _COMMAND_MAIN)
+    return _program(config, code(settings), _COMMAND_MAIN)
 
 
-def _program(config: Mapping[str, object], core: Mapping[str, str], main: str) -> str:
-    # A site's rules must hold on the node too, and nodes have only the standard library.
-    sources = {**core, **(_bundle.library("jmespath") if config["spare"] or config["keep_residue"] else {})}
-    code = _bundle.program(sources, main.format(package=_bundle.PACKAGE))
-    return f"CONFIG = {pprint.pformat(config, width=120)}\n{code}"
+def code(settings: Settings) -> list[_bundle.Code]:
+    """A site's rules must hold on the node too, and nodes have only the standard library."""
+    has_rules = settings.spare or settings.keep_residue
+    return [_bundle.installed_core(), *([_bundle.installed_library("jmespath")] if has_rules else [])]
 
 
+def _program(config: Mapping[str, object], files: list[_bundle.Code], main: str) -> str:
+    return f"CONFIG = {pprint.pformat(config, width=120)}\nCODE = {[each.path for each in files]!r}\n{CODE}{main}"
+
+
+@functools.cache
 def _packed(program: str) -> str:
     return base64.b64encode(zlib.compress(program.encode())).decode()
 
@@ -123,6 +151,7 @@ def _file_options(run: Run, settings: Settings) -> SetupOptions:
         **_options(run, settings),
         "program": _packed(program(settings, scheduler.name)),
         "command": _packed(command(settings, scheduler.name)),
+        "code": {each.name: _packed(each.text) for each in code(settings)},
         "settings": _config(settings, scheduler.name),
         "ssh_variables": [] if settings.ssh_tagging is False else list(scheduler.traces.ssh_variables),
         "keep": [name for name, is_kept in keep.items() if is_kept],
@@ -209,6 +238,7 @@ def _options(run: Run, settings: Settings) -> SetupOptions:
         "state": settings.hooks or "present",
         "program": None,
         "command": None,
+        "code": {},
         "settings": {},
         "ssh_variables": [],
         "keep": [],

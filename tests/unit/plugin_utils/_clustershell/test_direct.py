@@ -11,6 +11,7 @@ SSH = """#!/bin/bash
 case ${@: -2:1} in
   refusing) echo "Connection refused" >&2; exit 255;;
   mute) exit 3;;
+  buffered) exec > >(sort);;
   hung) exec sleep 600;;
   chatty) printf 'Welcome \\xff'; head -c 200000 /dev/zero; head -c 200000 /dev/zero >&2;;
 esac
@@ -37,6 +38,11 @@ def test_each_node_gets_its_own_options_and_its_own_fault(call):
     assert [results[name]["output"] for name in ("n1", "chatty", "n2")] == ["n1", "chatty", "n2"]
     assert results["refusing"] == Fault("Connection refused", UNREACHABLE)
     assert results["mute"] == Fault("it exited with status 3 and no answer")
+
+
+def test_node_whose_request_for_the_code_is_held_back_gets_it_all_the_same(call, monkeypatch):
+    monkeypatch.setattr(direct, "_PATIENCE", 0)
+    assert call(["buffered"])["buffered"]["output"] == "buffered"
 
 
 def test_hung_node_and_missing_ssh_are_named(call):
