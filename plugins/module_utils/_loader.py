@@ -65,7 +65,12 @@ class Loader:
             self._sources = scope["SOURCES"]
         if name not in self._sources:
             return None
-        found = any(each.startswith(name + ".") for each in self._sources), compile(self._sources[name], name, "exec")
+        import __future__
+
+        # Nothing reads the annotations, so they need not be evaluated. Python 3.6 has no such choice.
+        flags = __future__.annotations.compiler_flag if sys.version_info >= (3, 7) else 0  # noqa: UP036
+        is_package = any(each.startswith(name + ".") for each in self._sources)
+        found = is_package, compile(self._sources[name], name, "exec", flags)
         if self._has_cache:
             body = marshal.dumps(found)
             _write(_path(name), self._head(name, body) + b"\n" + body)

@@ -25,10 +25,11 @@ from .state import Run
 
 _HOOK_SETTINGS = (*Policy._fields, "drain_on", "max_drains", "epilog_timeout", "scheduler_path")
 _STATES = {"present": "present", "absent": "absent", "report": "only reporting"}
-_LOAD = f"""import os, sys, zlib
+_LOAD = f"""import gc, os, sys, zlib
 
 
 def load():
+    gc.set_threshold(50000)  # importing makes no garbage
     for PATH in CODE:
         try:
             with open(PATH, "rb") as file:
@@ -54,7 +55,7 @@ except Exception as error:
     syslog.openlog("hpcops.reaper")
     syslog.syslog(syslog.LOG_ERR, "the %s cannot start: %s; run the playbook setup" % (HOOK["role"], error))
 else:
-    sys.exit(main(dict(CONFIG, **HOOK)))
+    os._exit(main(dict(CONFIG, **HOOK)))  # Python's own way out would free each object in turn
 """
 
 _CLEANUP_SETTINGS = ("kill_strays", "drain_on", "max_drains", "return_check", "return_check_timeout")
@@ -67,7 +68,10 @@ except OSError as error:
     sys.exit(3)  # unknown
 from {_bundle.PACKAGE}._command.main import main
 
-sys.exit(main(CONFIG, sys.argv[1:]))
+status = main(CONFIG, sys.argv[1:])
+for stream in filter(None, (sys.stdout, sys.stderr)):
+    stream.flush()
+os._exit(status)  # Python's own way out would free each object in turn
 """
 
 
