@@ -68,7 +68,7 @@ class Loader:
         import __future__
 
         # Nothing reads the annotations, so they need not be evaluated. Python 3.6 has no such choice.
-        flags = __future__.annotations.compiler_flag if sys.version_info >= (3, 7) else 0  # noqa: UP036
+        flags = __future__.annotations.compiler_flag if sys.version_info >= (3, 7) else 0
         is_package = any(each.startswith(name + ".") for each in self._sources)
         found = is_package, compile(self._sources[name], name, "exec", flags)
         if self._has_cache:

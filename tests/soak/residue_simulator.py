@@ -17,7 +17,7 @@ from plugins.module_utils._hooks import detach, own_residue
 from plugins.module_utils._judge.item import Uses
 from plugins.module_utils._kill.targets import KILLED
 from plugins.module_utils._policy import KINDS, Policy
-from plugins.module_utils._residue import answers, cleaner, removal
+from plugins.module_utils._residue import answers, cleaner, inspector, removal
 from plugins.module_utils._scan import summaries
 from plugins.module_utils._scan.residue import listing
 from plugins.module_utils._scan.residue.survey import Survey
@@ -48,7 +48,7 @@ class Node:
         history.step(3)
         facts = node_facts.from_answer(summary, JobIndex(history.job_list()), {"n1"} if history.is_node else None)
         self._go_on(10)
-        remover = cleaner.Cleaner(POLICY, facts, cleaner.Scope(), self.scan())
+        remover = cleaner.Cleaner(POLICY, facts, inspector.Scope(), self.scan())
         remover.clean(self, None, self._kill(history.leftovers))
 
     def epilog(self, job):
@@ -135,7 +135,8 @@ class Node:
 
         clock = SimpleNamespace(time=now, monotonic=now, sleep=self.sleep)
         stand_ins = [
-            (cleaner, {"time": clock, "list_all": self.list_all, "survey": self.survey, "with_uses": self.with_uses}),
+            (cleaner, {"time": clock, "list_all": self.list_all, "with_uses": self.with_uses}),
+            (inspector, {"time": clock, "list_all": self.list_all, "survey": self.survey}),
             (cleaner, {"log": lambda *_: None, "turns": SimpleNamespace(taken=lambda *_: contextlib.nullcontext())}),
             (removal, {"probe_some": self.probe_some, "remove_some": self.remove_some}),
             (assess, {"time": clock, "proc": SimpleNamespace(uptime=now), "job_notes": SimpleNamespace(owners=notes)}),

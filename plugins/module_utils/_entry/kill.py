@@ -13,12 +13,14 @@ from .._judge.record import bare_record
 from .._kill.killer import Kill
 from .._kill.targets import DYING, FAILED, GONE, KILLED, SURVIVED, WOULD_KILL, KillOrder
 from .._policy import Policy, policy_from
-from .._residue.cleaner import Cleaner, ResidueReply, log
+from .._residue.cleaner import Cleaner, log
+from .._residue.inspector import ResidueReply
 from .._scan import proc
 from .._scan.scanner import Scanner, parse_id
 from .._text import counted
 from .node import KillReply, Options, assessor_for, facts_for
-from .residue import beside_processes, has_changed, unread
+from .residue import has_changed
+from .residue_beside import beside_processes, unread
 
 
 def kill(options: Options, check_mode: bool = False, recorder: Optional[Recorder] = None) -> KillReply:
@@ -105,4 +107,4 @@ class _Removal:
             return unread(error)
 
     def _look(self, doomed: Collection[int]) -> Cleaner:
-        return beside_processes(self._options, self._policy, self._facts, self._scanner.scan(), doomed)
+        return beside_processes(Cleaner, self._options, self._policy, self._facts, self._scanner.scan(), doomed)

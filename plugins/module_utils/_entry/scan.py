@@ -64,7 +64,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     if not summary_only:
         # Imported late, here and below: a clean node is only ever asked for its summary.
         from .._assess import findings
-        from .residue import of_scan
+        from .residue_beside import of_scan
 
         assessor, facts = assessor_for(options, policy), facts_for(options, snapshot)
         only, alone = bool(options.get("findings_only")), not options.get("facts")

@@ -48,7 +48,8 @@ class OwnResidue:
         if not self.is_present:
             return
         from .. import _syslog
-        from .._residue.cleaner import Cleaner, Scope
+        from .._residue.cleaner import Cleaner
+        from .._residue.inspector import Scope
 
         named = taken_as_ended(self._job_ids, {item.job for item in self._listing.items} - {""}, {})
         jobs = {seen: job._replace(id=self._job_ids[0]) for seen, job in named.items()}
