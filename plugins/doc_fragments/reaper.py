@@ -1,7 +1,7 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Options and attributes that several plugins share."""
 
-from ..module_utils._schedulers.registry import NAMES
+from ..module_utils._schedulers.known import NAMES
 
 
 class ModuleDocFragment:

@@ -1,4 +1,4 @@
-"""A scheduler is one file and one line in the registry. This one keeps its jobs and drains in files."""
+"""A scheduler is one file and one line in known.py. This one keeps its jobs and drains in files."""
 
 import shutil
 
@@ -39,8 +39,8 @@ def test_toy_scheduler_is_detected_documented_and_swept_under_both_fanouts(build
     shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "tests"))
     schedulers = source / "plugins/module_utils/_schedulers"
     (schedulers / "toy.py").write_text(TOY)
-    registry = (schedulers / "registry.py").read_text()
-    (schedulers / "registry.py").write_text(registry.replace("from .torque", "from .toy import Toy\nfrom .torque"))
+    known = (schedulers / "known.py").read_text()
+    (schedulers / "known.py").write_text(known.replace("from .presence", "from .toy import Toy\nfrom .presence"))
     lab = build(Cluster, nodes={"n1": "n1"})
     lab.kit, lab.inventory = Kit(source.parent, source), "n1,"
     lab.head.run("mount --bind /dev/null /usr/bin/squeue; touch /tmp/reason")

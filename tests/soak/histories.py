@@ -12,8 +12,8 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass, field
 
+from plugins.module_utils._judge.saved import SavedVerdict
 from plugins.module_utils._judge.snapshot import TICKS, Connections, Description, Login, Process, RemoteLink
-from plugins.module_utils._judge.view import SavedVerdict
 
 NOW = 1_000_000
 ALICE, BOB = 2001, 2002

@@ -6,11 +6,12 @@ from .._judge.case import Processes
 from .._judge.decide import LIVE, Table
 from .._judge.facts import Facts
 from .._judge.rules.table import TABLE
+from .._judge.saved import SavedVerdict
 from .._judge.services import peers_of_live_work, services_of
 from .._judge.snapshot import Connections, Process, Snapshot
 from .._judge.verdicts import ZOMBIE, Judgement, Verdict
-from .._judge.view import SavedVerdict, Site
-from .._schedulers import registry
+from .._judge.view import Site
+from .._schedulers import known
 from .links import Links, pack
 from .reader import Reader
 
@@ -22,7 +23,7 @@ class Assessor:
     def __init__(self, reader: Reader, table: Table = TABLE) -> None:
         self.reader = reader
         self.policy = reader.policy
-        self.site = Site(self.policy, registry.traces_of(self.policy))
+        self.site = Site(self.policy, known.traces_of(self.policy))
         self.evidence = Snapshot({}, 0)  # the last snapshot that was judged, with all that was read for it
         self._table = table
         self._case: Optional[Processes] = None

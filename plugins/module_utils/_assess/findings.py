@@ -7,11 +7,12 @@ from .._judge.case import SERVICE
 from .._judge.facts import LIVE, Facts
 from .._judge.gpus import DOUBTFUL, UNCLAIMED, gpu_use, uses_by_others
 from .._judge.record import Record
+from .._judge.saved import SavedVerdict
 from .._judge.snapshot import Process, Snapshot
 from .._judge.tree import Tree
 from .._judge.units import DOCKER
 from .._judge.verdicts import KILLABLE, SPARED, Verdict
-from .._judge.view import NodeView, SavedVerdict
+from .._judge.view import NodeView
 from .assessor import Assessor
 from .records import records
 

@@ -16,7 +16,7 @@ from .._judge.view import NodeView, Site
 from .._policy import Policy
 from .._scan import job_notes, proc
 from .._scan.residue.survey import Survey
-from .._schedulers import registry
+from .._schedulers import known
 from .._schedulers.base import JobList
 from .job_index import JobIndex
 
@@ -48,7 +48,7 @@ class ResidueAssessor:
         """``protecting`` gives the site's rule for an item with this proof. See Evidence for the last two."""
         self._policy, self._facts, self._protecting = policy, facts, protecting
         self._doomed, self._known_uids = set(doomed), known_uids
-        self._site = Site(policy, registry.traces_of(policy))
+        self._site = Site(policy, known.traces_of(policy))
         self._answered = time.time() - (proc.uptime() - facts.as_of)
         self._later: Optional[JobIndex] = None
         self._has_failed = False

@@ -6,7 +6,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .._errors import ReaperError
 from .._policy import Policy
-from .._schedulers.registry import NAMES, NONE
+from .._schedulers.known import NAMES, NONE
 
 Spec = Dict[str, Dict[str, Any]]
 

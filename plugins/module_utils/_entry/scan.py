@@ -10,7 +10,7 @@ from .._policy import Policy, policy_from
 from .._scan import allocation_notes, holders, installation, logins, memory, names, proc, resources, summaries
 from .._scan.residue import listing
 from .._scan.scanner import Scanner
-from .._schedulers import registry
+from .._schedulers import known
 from .node import Options, ScanReply, assessor_for, facts_for
 
 
@@ -34,7 +34,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     users = names.of_users(uids, policy.read_timeout)
     unclaimed = holders.unclaimed_units(snapshot)
     rootful = {key: members for key, members in unclaimed.items() if unit_of(key).uid == 0}
-    epilogs = [path for scheduler in registry.in_use(policy) for path in scheduler.usual_epilogs]
+    epilogs = [path for scheduler in known.in_use(policy) for path in scheduler.usual_epilogs]
     whole: summaries.Summary = {
         **summary,
         "oddities": summary["oddities"] + len(saved_verdicts) + len(gpu_holders) + len(unclaimed) - len(rootful),
@@ -84,7 +84,7 @@ def _clients(options: Options, policy: Policy) -> ScanReply:
 
     snapshot = Scanner(policy).scan()
     found = connections.read(snapshot, policy.read_timeout, set())
-    site = Site(policy, registry.traces_of(policy))
+    site = Site(policy, known.traces_of(policy))
     reply: peers.PeerReply = {
         "clients": peers.clients(snapshot, found, options["clients"].split(), site),
         "uptime": snapshot.uptime - (snapshot.processes[1].start / TICKS if 1 in snapshot.processes else 0),

@@ -3,11 +3,11 @@
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any, List, Mapping, Optional, Sequence
+from typing import TYPE_CHECKING, Any, List, Mapping, Optional, Sequence, Type
 
 from .._policy import Policy, policy_from
 from .._scan.scanner import Scanner
-from .._schedulers import registry
+from .._schedulers import known
 
 if TYPE_CHECKING:
     from .._assess.assessor import Assessor
@@ -27,9 +27,9 @@ _MAX_NODES = 64
 class Hook:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.scheduler = registry.SCHEDULERS[config["scheduler"]]
+        presence = known.PRESENCES[config["scheduler"]]
         budget = config["epilog_timeout"]
-        self.may_wait = self.scheduler.hooks_may_wait
+        self.may_wait = presence.hooks_may_wait
         if config["role"] == "prolog" and not self.may_wait:
             budget = min(budget, _RESERVE)
         self._end = time.monotonic() + budget
@@ -38,15 +38,23 @@ class Hook:
         self.policy: Policy = policy._replace(
             read_timeout=min(policy.read_timeout, budget / 10), residue_timeout=min(policy.residue_timeout, budget / 8)
         )
-        self.traces = self.scheduler.traces
+        self.traces = presence.traces
         self.scanner = Scanner(self.policy)
         self._assessor: Optional[Assessor] = None
         self._recorder: Optional[Recorder] = None
+
+    @property
+    def scheduler(self) -> "Type[Scheduler]":
+        from .._schedulers import registry
+
+        return registry.SCHEDULERS[self.config["scheduler"]]
 
     def job_ids(self) -> List[str]:
         return [os.environ[name] for name in self.traces.hook_variables if os.environ.get(name)] or sys.argv[1:2]
 
     def connect(self) -> "Scheduler":
+        from .._schedulers import registry
+
         timeout = max(self._end - time.monotonic() - 1, 1) / _DRAIN_COMMANDS
         return registry.connect(self.policy.scheduler, self.config["scheduler_path"], timeout)
 

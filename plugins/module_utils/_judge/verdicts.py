@@ -8,9 +8,10 @@ from .facts import Facts
 from .overrule import drop_objections, is_overrulable, overruled_for
 from .rules.services import is_a_service, of_this_run
 from .rules.table import TABLE
+from .saved import SavedVerdict
 from .snapshot import Process, Snapshot
 from .units import unit_of
-from .view import NodeView, SavedVerdict, Site
+from .view import NodeView, Site
 
 __all__ = ["KILLABLE", "LEFTOVER", "SPARED", "STRAY", "TOO_YOUNG", "UNKNOWN", "ZOMBIE", "Judgement", "Verdict"]
 

@@ -1,25 +1,17 @@
 """One node as judging sees it: plain data, and the questions that the proofs and vetoes ask of it."""
 
-from typing import Dict, FrozenSet, Mapping, NamedTuple, Optional, Sequence, Set
+from typing import Dict, FrozenSet, Mapping, Optional, Sequence, Set
 
 from .. import _hostlist
 from .facts import FOREVER, LIVE, UNLISTED, Allocation, Facts, JobFact, number_of
 from .origins import Origin, Origins
+from .saved import SavedVerdict
 from .snapshot import SSHD, TICKS, Process, Snapshot
 from .traces import Site
 from .tree import Tree
 from .units import members_by_unit
 
 __all__ = ["NodeView", "SavedVerdict", "Site"]
-
-
-class SavedVerdict(NamedTuple):
-    """What an earlier kill decided about a process, which may since have lost its evidence."""
-
-    verdict: str
-    job: str
-    why: str
-    killed_at: Optional[float] = None  # the node's uptime at the first SIGKILL
 
 
 class NodeView:

@@ -10,8 +10,8 @@ from .._history.kill_result import KillResult
 from .._history.recorder import Recorder
 from .._judge.case import SILENT
 from .._judge.facts import Facts
+from .._judge.saved import SavedVerdict
 from .._judge.snapshot import TICKS, Process, Snapshot
-from .._judge.view import SavedVerdict
 from .._scan import memory, proc, turns
 from .._scan.scanner import OnSight, Scanner
 from .comebacks import Comebacks

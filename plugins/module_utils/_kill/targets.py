@@ -6,11 +6,11 @@ from .._assess.assessor import Assessor
 from .._history.kill_result import KillResult
 from .._judge.case import SILENT
 from .._judge.facts import Facts
+from .._judge.saved import SavedVerdict
 from .._judge.snapshot import TICKS, Process, Snapshot
 from .._judge.tree import Tree
 from .._judge.units import members_by_unit, unit_of
 from .._judge.verdicts import KILLABLE, LEFTOVER, SPARED, Verdict
-from .._judge.view import SavedVerdict
 from .._scan import proc
 
 KILLED, SURVIVED, GONE, FAILED, DYING, WOULD_KILL = "killed", "survived", "gone", "failed", "dying", "would_kill"

@@ -9,7 +9,7 @@ import re
 from typing import Dict, List, Mapping, Set
 
 from .._errors import ReaperError
-from .._judge.view import SavedVerdict
+from .._judge.saved import SavedVerdict
 from . import proc
 from .scanner import parse_id
 

@@ -6,7 +6,7 @@ from typing import Any, Callable, Collection, Dict, List, Mapping, Optional, Seq
 from .._errors import ReaperError
 from .._judge.snapshot import Process, Snapshot
 from .._policy import Policy
-from .._schedulers import registry
+from .._schedulers import known
 from . import guard, logins, membership, proc
 from .evidence import Evidence
 
@@ -23,8 +23,8 @@ class Scanner:
     """Scans as often as asked, and waits for each blocked process only once."""
 
     def __init__(self, policy: Policy, blocked: Collection[str] = ()) -> None:
-        self._schedulers = registry.in_use(policy)
-        self.evidence = Evidence(policy, registry.traces_of(policy), os.path.isdir("/run/systemd/system"))
+        self._schedulers = known.in_use(policy)
+        self.evidence = Evidence(policy, known.traces_of(policy), os.path.isdir("/run/systemd/system"))
         self._policy = policy
         self._blocked = {each for each in blocked if not each.startswith(HUNG_MANAGER)}
 

@@ -7,7 +7,7 @@ from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
 from .._judge.traces import Site
 from .._judge.tree import Tree
 from .._policy import Policy
-from .._schedulers import registry
+from .._schedulers import known
 from .._typing import TypedDict
 from . import names
 from .allocation_notes import AllocationNote
@@ -118,7 +118,7 @@ def origins(snapshot: Snapshot, policy: Policy) -> List[OriginRow]:
     if not untagged:
         return []
     tree = Tree(running)
-    traced, own = Origins(snapshot, tree, Site(policy, registry.traces_of(policy))), running.get(snapshot.own_pid)
+    traced, own = Origins(snapshot, tree, Site(policy, known.traces_of(policy))), running.get(snapshot.own_pid)
     this_run = {each.pid for each in (own, *tree.ancestors(own), *tree.children(own))} if own else set()
     rows: Dict[object, OriginRow] = {}
     for process in (each for each in untagged if each.pid not in this_run):

@@ -7,10 +7,10 @@ import re
 from typing import Callable, Collection, List, NamedTuple, Optional, Sequence
 
 from .._errors import ReaperError
-from .._judge.traces import Traces
 from .._site_files import SiteFiles
 from .._typing import TypedDict
 from .commands import Commands
+from .presence import Presence
 
 
 class Job(NamedTuple):
@@ -73,15 +73,11 @@ class HookOptions(NamedTuple):
     for_all: bool = True  # the run makes this change on every node, so none still needs a file that they may share
 
 
-class Scheduler(abc.ABC):
-    name = ""  # the value of reaper_scheduler
-    traces: Traces
+class Scheduler(Presence, abc.ABC):
     has_server_hooks = False
     filters_by_user = False  # so ``live_jobs_of`` is cheap enough for every node of a sweep
-    hooks_may_wait = False  # otherwise the epilog returns at once, and finishes in the background
     has_launchers = False  # nodes may share the directories of its hooks
     refusal_drains = False  # the scheduler itself drains a node whose prolog refuses a job
-    usual_epilogs: Sequence[str] = ()  # where ``manage_hooks`` puts an epilog by default
     notes_outlive_drains = False  # a node in service may hold an admin's note, which a drain would overwrite
 
     def __init__(self, commands: Commands) -> None:
@@ -91,11 +87,6 @@ class Scheduler(abc.ABC):
     @abc.abstractmethod
     def is_installed(cls, commands: Commands) -> bool:
         """Whether this host has its client commands."""
-
-    @classmethod
-    def job_files(cls) -> List[str]:
-        """On a node, return the jobs that the scheduler's daemon keeps a file for."""
-        return []
 
     @abc.abstractmethod
     def jobs(self) -> JobList:

@@ -14,6 +14,7 @@ from .._site_files import MARK, SiteFiles
 from . import pbs, vnodes
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands
+from .pbs_presence import OpenPBSPresence, mom_home
 from .vnodes import Vnode
 
 _FINAL_STATES = ("F", "X")
@@ -53,19 +54,8 @@ _EVENTS = {"epilog": "execjob_end", "prolog": "execjob_begin"}
 Objects = Dict[str, Dict[str, str]]
 
 
-class OpenPBS(Scheduler):
-    name = "openpbs"
-    traces = pbs.TRACES._replace(
-        services=(*pbs.TRACES.services, "postgres"),  # the server's database runs in the same unit as pbs_mom
-        cgroups=(
-            r"\.service/jobid/([0-9][^/]*?)(?:\.orphan)?(?:/|$)",
-            r"/pbspro-([0-9][^/]*)\.slice(?:/|$)",
-            r"^/pbspro/([0-9][^/]*)",
-        ),
-        cgroup_directories=("*.service/jobid/*", "pbspro.slice/pbspro-*.slice", "pbspro/*"),
-    )
+class OpenPBS(OpenPBSPresence, Scheduler):
     notes_outlive_drains = True
-    usual_epilogs = ("/var/spool/pbs/mom_priv/reaper-epilog",)
     has_server_hooks = True
     _vnodes: Mapping[str, List[Vnode]] = {}  # as ``nodes`` last read them
 
@@ -76,10 +66,6 @@ class OpenPBS(Scheduler):
     @classmethod
     def shows_every_job(cls) -> bool:
         return bool(cls.job_files())  # the ending job's own file proves that they can be read
-
-    @classmethod
-    def job_files(cls) -> List[str]:
-        return pbs.job_files(_mom_home())
 
     def jobs(self) -> JobList:
         server, settings = parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json"))
@@ -135,7 +121,7 @@ class OpenPBS(Scheduler):
 
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         for role in _EVENTS:
-            directory = pbs.hook_directory(files, options, role, f"{_mom_home(files)}/mom_priv")
+            directory = pbs.hook_directory(files, options, role, f"{mom_home(files.at)}/mom_priv")
             path = os.path.join(directory, f"reaper-{role}")
             if options.present:
                 files.install(path, options.program(role, options.budget), 0o700)
@@ -301,13 +287,3 @@ def _text(value: str) -> str:
         return str(json.loads(value, strict=False))
     except ValueError:
         return value.strip('"')
-
-
-def _mom_home(files: Optional[SiteFiles] = None) -> str:
-    path = os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf")
-    try:
-        with open(files.at(path) if files else path, encoding="utf-8", errors="replace") as file:
-            conf: Dict[str, str] = dict(re.findall(r"^(\w+)=(\S+)", file.read(), re.MULTILINE))
-    except OSError:
-        conf = {}
-    return conf.get("PBS_MOM_HOME") or conf.get("PBS_HOME") or "/var/spool/pbs"

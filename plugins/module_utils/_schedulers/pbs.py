@@ -6,23 +6,12 @@ import re
 from typing import Callable, Iterable, List, Mapping, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
-from .._judge.traces import Traces
 from .._site_files import SiteFiles
 from .._text import printable
 from .base import HookOptions, Job, JobList, Node, caller_is_root, caller_name
 from .commands import Commands
 
 ID_FORM = r"[0-9]+(?:\[[0-9]*\])?(?:\.[A-Za-z0-9_.-]+)?"
-TRACES = Traces(
-    variables=("PBS_JOBID",),
-    id_form=r"[0-9]{1,20}(?:\[[0-9]{0,10}\])?(?:\.[A-Za-z0-9_.-]+)?",
-    daemon="pbs_mom",
-    clients=("qsub",),
-    services=("pbs_server", "pbs_server.bin", "pbs_sched", "pbs_comm", "pbs_ds_monitor", "trqauthd", "maui", "moab"),
-    units=("pbs", "pbs_mom"),
-    run_variable="PBS_JOBCOOKIE",
-    ssh_variables=("PBS_JOBID",),
-)
 _WAITING_STATES = ("Q", "H", "W")
 _REPORT_LAG = 120  # seconds: pbs_mom reports the walltime that a job has used at least this often
 _SILENT = frozenset(("down", "state-unknown", "unknown", "sleep", "provisioning", "unresolvable"))
@@ -35,18 +24,6 @@ def has_client(commands: Commands) -> bool:
 
 def is_openpbs(commands: Commands) -> bool:
     return "pbs_version" in commands.run("qstat", "--version")
-
-
-def job_files(home: str) -> List[str]:
-    try:
-        names = [name[:-3] for name in os.listdir(f"{home}/mom_priv/jobs") if name.endswith(".JB")]
-    except FileNotFoundError:
-        return []
-    except PermissionError:  # an ordinary user can at least see the jobs' node files
-        names = os.listdir(f"{home}/aux") if os.access(f"{home}/aux", os.R_OK) else []
-    # Torque writes array member 8[1] as 8-1.
-    jobs = [re.sub(r"^([0-9]+)-([0-9]+)", r"\1[\2]", name) for name in names]
-    return [job for job in jobs if re.fullmatch(TRACES.id_form, job)]
 
 
 def hook_directory(files: SiteFiles, options: HookOptions, role: str, usual: str) -> str:

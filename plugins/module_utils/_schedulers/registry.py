@@ -1,25 +1,17 @@
-"""The schedulers. Importing one here registers it: every list of choices, in code and in docs, is made from this."""
-
-# ruff: noqa: F401
+"""The schedulers with their commands. One that known.py imports whole needs no line here."""
 
 from typing import Dict, List, Optional, Sequence, Type
 
 from .._errors import ReaperError
-from .._judge.traces import Traces
-from .._policy import Policy
 from .base import Scheduler
 from .commands import Commands
+from .known import NAMES, PRESENCES
 from .openpbs import OpenPBS
 from .slurm import Slurm
 from .torque import Torque
 
-SCHEDULERS: Dict[str, Type[Scheduler]] = {
-    each.name: each
-    for each in list(globals().values())
-    if isinstance(each, type) and issubclass(each, Scheduler) and each.name
-}
-NAMES = sorted(SCHEDULERS)
-NONE = "none"  # no scheduler is asked
+_ALL: List[type] = [OpenPBS, Slurm, Torque, *PRESENCES.values()]
+SCHEDULERS: Dict[str, Type[Scheduler]] = {each.name: each for each in _ALL if issubclass(each, Scheduler)}
 _MAX_TIMEOUT = 30 * 86400
 
 
@@ -29,18 +21,6 @@ def connect(name: Optional[str], path: Sequence[str], timeout: float) -> Schedul
         raise ReaperError(f"timeout is {timeout}; it must be above 0, and at most {_MAX_TIMEOUT} seconds")
     commands = Commands(timeout, path)
     return SCHEDULERS[name or _detect(commands)](commands)
-
-
-def in_use(policy: Policy) -> List[Type[Scheduler]]:
-    """Return those whose traces count. With no scheduler they are those whose variables the site named, or all."""
-    if policy.scheduler != NONE:
-        return [SCHEDULERS[policy.scheduler]]
-    named = set(policy.tag_variables)
-    return [each for each in SCHEDULERS.values() if not named or named.intersection(each.traces.variables)]
-
-
-def traces_of(policy: Policy) -> List[Traces]:
-    return [each.traces for each in in_use(policy)]
 
 
 def _detect(commands: Commands) -> str:

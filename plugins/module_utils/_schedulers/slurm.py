@@ -6,12 +6,12 @@ import time
 from typing import Collection, Dict, List, Optional, Sequence, Set, Tuple
 
 from .._errors import ReaperError
-from .._judge.traces import Traces
 from .._site_files import SiteFiles
 from .._text import printable, shorten
 from . import reasons, sacct, slurm_hooks
 from .base import EndedRuns, HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name, short_name
 from .commands import Commands
+from .slurm_presence import SlurmPresence
 
 # Any other word, and new ones appear, is a live job's.
 FINAL_STATES = frozenset(
@@ -63,37 +63,9 @@ _SYNONYMS = {"drained": "drain", "draining": "drain", "failing": "fail"}
 _SILENT = frozenset(("not_responding", "powered_down", "powering_down", "powering_up", "reboot_issued", "future"))
 
 
-class Slurm(Scheduler):
-    name = "slurm"
-    usual_epilogs = (f"{slurm_hooks.EPILOG_DIR}/50-reaper-epilog",)
+class Slurm(SlurmPresence, Scheduler):
     _downed: Sequence[str] = ()  # as ``nodes`` last read them
-    traces = Traces(
-        variables=("SLURM_JOB_ID", "SLURM_JOBID"),
-        id_form=r"[1-9][0-9]{0,9}",
-        daemon="slurmstepd",
-        daemon_title=r"slurmstepd: \[([0-9A-Za-z]+)[.:]",
-        cgroups=(
-            r"/slurm(?:_[^/]+)?/uid_[0-9]+/job_([0-9]+)(?:/|$)",
-            r"slurmstepd\.scope/job_([0-9]+)(?:/|$)",
-            # A SLUID, or a form that no job list will know, which makes the process unknown.
-            r"slurmstepd\.scope/(?!system(?:/|$))([^/]+)",
-        ),
-        cgroup_directories=("slurm*/uid_*/job_*", "*.slice/*slurmstepd.scope/*"),
-        clients=("salloc", "srun", "sbatch", "sattach"),
-        services=("slurmctld", "slurmd", "slurmdbd", "slurmrestd", "slurmscriptd", "sackd", "munged"),
-        units=("slurmd", "slurmstepd"),
-        run_variable="SLURM_RESTART_COUNT",
-        launch_variable="SLURM_TASK_PID",
-        cluster_variable="SLURM_CLUSTER_NAME",
-        owner_variable="SLURM_JOB_UID",
-        nodes_variables=("SLURM_JOB_NODELIST", "SLURM_NODELIST"),
-        start_variable="SLURM_JOB_START_TIME",
-        array_variables=("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
-        hook_variables=("SLURM_JOB_ID", "SLURM_JOB_SLUID"),
-        ssh_variables=("SLURM_JOB_ID", "SLURM_CLUSTER_NAME", "SLURM_JOB_UID", "SLURM_RESTART_COUNT"),
-    )
 
-    hooks_may_wait = True
     has_launchers = True
     filters_by_user = True
     refusal_drains = True

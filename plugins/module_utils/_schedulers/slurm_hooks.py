@@ -9,8 +9,8 @@ from typing import List, Mapping
 from .. import _launchers
 from .._site_files import ReadOnly, SiteFiles
 from .base import HookOptions
+from .slurm_presence import EPILOG_DIR
 
-EPILOG_DIR = "/etc/slurm/epilog.d"
 _NO_TIMEOUT = 65534
 _IF_READ_ONLY = "run setup first on a node that can write there, or set reaper_epilog_dir to a local directory"
 _SHARE_OF_TIMEOUT = 0.75  # the rest is for Python's start, and for a script of the site's that calls ours

@@ -14,16 +14,13 @@ from .._site_files import SiteFiles
 from . import pbs, reasons
 from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands
+from .pbs_presence import TORQUE_HOME, TorquePresence
 
 _TAG = re.compile(r"<(/?)([^<>]*)>([^<]*)")
-_HOME = "/var/spool/torque"
 
 
-class Torque(Scheduler):
-    name = "torque"
-    traces = pbs.TRACES._replace(cgroups=(r"^/torque/([0-9][^/]*)",), cgroup_directories=("torque/*",))
+class Torque(TorquePresence, Scheduler):
     notes_outlive_drains = True
-    usual_epilogs = (f"{_HOME}/mom_priv/epilogue", f"{_HOME}/mom_priv/epilogue.reaper")
     _refused: Sequence[str] = ()  # as ``nodes`` last read them
 
     @classmethod
@@ -33,10 +30,6 @@ class Torque(Scheduler):
     @classmethod
     def shows_every_job(cls) -> bool:
         return bool(cls.job_files())  # the ending job's own file proves that they can be read
-
-    @classmethod
-    def job_files(cls) -> List[str]:
-        return pbs.job_files(_HOME)
 
     def jobs(self) -> JobList:
         server, settings = parse_server(self._commands.run("qstat", "-B", "-f"))
@@ -78,7 +71,7 @@ class Torque(Scheduler):
         advice = []
         for role, script in (("epilog", "epilogue"), ("prolog", "prologue")):
             for name in (script, f"{script}.parallel"):  # on a job's first node, and on the others
-                path = os.path.join(pbs.hook_directory(files, options, role, f"{_HOME}/mom_priv"), name)
+                path = os.path.join(pbs.hook_directory(files, options, role, f"{TORQUE_HOME}/mom_priv"), name)
                 beside = path + ".reaper"
                 if not files.is_the_sites(path):
                     if options.present:

@@ -9,8 +9,8 @@ from ...module_utils._entry.outcome import Outcome
 from ...module_utils._entry.scheduler import ChangeRecord, NodeRecord, StateOptions
 from ...module_utils._schedulers import reasons
 from ...module_utils._schedulers.drains import DRAINED, FAILED, HELD, RETURNED
+from ...module_utils._schedulers.known import NONE
 from ...module_utils._schedulers.reasons import KILL_TASK_FAILED
-from ...module_utils._schedulers.registry import NONE
 from ...module_utils._text import printable, shorten
 from .._settings.table import Settings
 from .calls import CHECK, NODE_STATE, Ask, Fanout, Fault

@@ -22,7 +22,7 @@ from ...module_utils._policy import Policy
 from ...module_utils._scan import proc
 from ...module_utils._scan.summaries import Summary
 from ...module_utils._schedulers.base import EndedRuns, JobList, short_name
-from ...module_utils._schedulers.registry import NONE
+from ...module_utils._schedulers.known import NONE
 from ...module_utils._text import printable, shorten
 from .. import _bundle
 from .._settings.table import Settings

@@ -9,7 +9,7 @@ from ...module_utils._errors import ReaperError
 from ...module_utils._judge.overrule import VETOES
 from ...module_utils._judge.traces import ANY_ID
 from ...module_utils._policy import KINDS, SCRATCH, VARIABLE_NAME, Policy
-from ...module_utils._schedulers.registry import NAMES, NONE
+from ...module_utils._schedulers.known import NAMES, NONE
 from . import values as v
 
 PREFIX = "reaper_"

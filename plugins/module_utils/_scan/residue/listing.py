@@ -9,7 +9,7 @@ from ... import _templates as templates
 from ..._judge.item import Item, Row
 from ..._judge.traces import ANY_ID
 from ..._policy import CGROUPS, SCRATCH, SHM, SYSV, Policy
-from ..._schedulers import registry
+from ..._schedulers import known
 from ..._text import decode
 from ..._typing import TypedDict
 from .. import guard
@@ -101,7 +101,7 @@ class Search:
 
 
 def _sources(policy: Policy, table: mounts.Mounts) -> Dict[str, Callable[[], Sequence[Row]]]:
-    traces = registry.traces_of(policy)
+    traces = known.traces_of(policy)
     id_form = "|".join(each.id_form for each in traces) or ANY_ID
     patterns = [pattern for each in traces for pattern in each.cgroup_directories]
 

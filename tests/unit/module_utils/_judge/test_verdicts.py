@@ -1,6 +1,6 @@
 import pytest
 
-from plugins.module_utils._judge.view import SavedVerdict
+from plugins.module_utils._judge.saved import SavedVerdict
 from plugins.module_utils._kill.targets import KillOrder, KillTargets
 from plugins.module_utils._schedulers.base import JobList
 from tests.unit.scenes import BOB, NOW, Node, job, process

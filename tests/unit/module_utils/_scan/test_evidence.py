@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from plugins.module_utils._judge.facts import same_job
 from plugins.module_utils._policy import Policy
 from plugins.module_utils._scan.evidence import Evidence
-from plugins.module_utils._schedulers import registry
+from plugins.module_utils._schedulers import known
 from plugins.module_utils._text import decode
 
 
 def evidence(scheduler, **settings):
     policy = Policy(scheduler, **settings)
-    return Evidence(policy, registry.traces_of(policy))
+    return Evidence(policy, known.traces_of(policy))
 
 
 def jobs_in(environ, scheduler="slurm", **policy):
@@ -57,7 +57,7 @@ def test_finds_the_job_in_a_cgroup_path(scheduler, path, jobs):
 )
 def test_tells_services_from_the_places_where_users_work_lives(path, service, elsewhere):
     policy = Policy("slurm")
-    under_systemd = Evidence(policy, registry.traces_of(policy), has_systemd=True)
+    under_systemd = Evidence(policy, known.traces_of(policy), has_systemd=True)
     assert under_systemd.cgroups(f"0::{path}\n".encode())[1:3] == (service, elsewhere)
     assert evidence("slurm").cgroups(f"0::{path}\n".encode())[1:3] == (service, False)
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from plugins.module_utils._errors import ReaperError
-from plugins.module_utils._judge.view import SavedVerdict
+from plugins.module_utils._judge.saved import SavedVerdict
 from plugins.module_utils._scan import memory, proc
 
 ALIVE = f"{os.getpid()}:{proc.own_start()}"
