@@ -7,9 +7,9 @@ import os
 import re
 from typing import List
 
+from ._paths import OWN
 from ._site_files import IDLE, MARK, ReadOnly, SiteFiles
 
-OWN = "/etc/hpcops-reaper"
 _LAUNCHER = """#!/bin/sh
 # {mark}. Nodes may share this file; each has its own program and settings.
 program={own}

@@ -11,7 +11,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import NamedTuple
 
-from ..module_utils._launchers import OWN
+from ..module_utils._paths import OWN
 from ..module_utils._site_files import CODE, MARK
 
 PACKAGE = "hpcops_reaper"

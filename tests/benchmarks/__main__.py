@@ -6,13 +6,14 @@ import tempfile
 
 from tests.lab.kit import Kit, missing
 
-from . import controller, history, large, node, residue, services
+from . import controller, history, hooks, large, node, residue, services
 from .measure import Table
 
 # Those with one function share its cluster and its baselines.
 BENCHMARKS = {
     **{each.__name__: each for each in (node.scan, node.records, node.kill, node.epilog, residue.residue)},
     **{each.__name__: each for each in (controller.inventory, controller.judging, services.services, history.history)},
+    "hooks": hooks.hooks,
     "scratch": residue.scratch,
     **dict.fromkeys(("sweep", "clustershell", "grace"), controller.real_hosts),
     **dict.fromkeys(("large", "gateways", "dirty"), large.large),

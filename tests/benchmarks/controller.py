@@ -1,6 +1,5 @@
 """What a sweep, an inventory and a report cost on the controller."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from tests.lab.cluster import Cluster
 from tests.lab.kit import CHECKOUT, NEWEST
 from tests.lab.slurm import SlurmCluster
 
-from .measure import cost, medians
+from .measure import cost, least_of
 
 HOSTS, FORKS = 200, 50
 DIRTY, GRACE = 100, 30
@@ -52,7 +51,7 @@ def real_hosts(kit, table, rounds):
             return took
 
         if table.wants("clustershell"):
-            took = medians(
+            took = least_of(
                 rounds,
                 clush=lambda: cost(lab.head, f"clush -S -t 120 -w n[1-{HOSTS}] true", env).cpu,
                 flat=lambda: cleanup(reaper_fanout="clustershell").cpu,
@@ -77,7 +76,9 @@ def real_hosts(kit, table, rounds):
                     host.start(leftover, SLURM_JOB_ID=900)
                 return cleanup(5, f"{DIRTY} cleaned", reaper_limit=f"n[1-{DIRTY}]", reaper_grace=GRACE).wall
 
-            obeying, ignoring = wall("exec sleep 7001"), wall("trap '' TERM; exec sleep 7001")
+            obeying, ignoring = least_of(
+                rounds, obeying=lambda: wall("exec sleep 7001"), ignoring=lambda: wall("trap '' TERM; exec sleep 7001")
+            ).values()
             work = f"{DIRTY} real hosts wait out the grace, 5 forks, wall above the {obeying:.0f} s that SIGTERM takes"
             table.row(work, ignoring - obeying, GRACE, "one grace", 2)
 
@@ -108,7 +109,7 @@ def inventory(kit, table, rounds):
             assert "hosts (1250)" in took.output
             return took.cpu
 
-        took = medians(rounds, static=lambda: load("/tmp/static.ini"), plugin=lambda: load("/tmp/big.slurm.yml"))
+        took = least_of(rounds, static=lambda: load("/tmp/static.ini"), plugin=lambda: load("/tmp/big.slurm.yml"))
         table.row("Inventory of 10,000 nodes, CPU", took["plugin"], took["static"], "static INI, same groups", 1.5)
 
 
@@ -120,7 +121,7 @@ def judging(kit, table, rounds):
         ]
 
     turns = [(measure(1000), measure(10_000)) for _ in range(rounds)]
-    small, large = ([statistics.median(column) for column in zip(*samples)] for samples in zip(*turns))
+    small, large = ([min(column) for column in zip(*samples)] for samples in zip(*turns))
     table.row("Judge and report 10,000 nodes, 100,000 jobs, CPU", large[0], small[0], "a tenth of that", 12)
     table.row("Its memory, above the imports'", large[1], small[1], "a tenth of that", 12, "MB")
 

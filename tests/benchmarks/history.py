@@ -9,7 +9,7 @@ from plugins.module_utils._history import database, updates
 from tests.lab.slurm import SlurmCluster
 from tests.unit.histories import ask, kill
 
-from .measure import cost, medians
+from .measure import cost, least_of
 
 SMALL, LARGE, WANTED = 100_000, 1_000_000, 500
 NODES, LEFTOVERS = 10, 20
@@ -45,7 +45,7 @@ def history(kit, table, rounds):
         return time.perf_counter() - began
 
     for name, options in QUERIES.items():
-        took = medians(rounds * 7, small=lambda o=options: query(small, o), large=lambda o=options: query(large, o))
+        took = least_of(rounds * 7, small=lambda o=options: query(small, o), large=lambda o=options: query(large, o))
         table.row(f"History of a million events, query by {name}, wall", took["large"], took["small"], "of 100,000", 2)
 
     with SlurmCluster(kit, {f"n{number}": f"n{number}" for number in range(1, NODES + 1)}) as lab:

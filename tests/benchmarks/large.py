@@ -86,7 +86,7 @@ class _Sweeps:
         self._head.write("/tmp/recorder", RECORDER, 0o755)
         variables = {"reaper_fanout": "clustershell", "ansible_ssh_executable": "/tmp/recorder"}
         self._head.run(self._lab.playbook_command("cleanup", **variables)[0], env=self._lab.ansible_env())
-        lines = self._head.path("/tmp/recorded").read_text().split()
+        lines = [line for line in self._head.path("/tmp/recorded").read_text().split() if ":" in line]
         return [zlib.decompress(base64.b64decode(line.partition(":")[2])).decode() for line in lines]
 
     def _write_answers(self, size):

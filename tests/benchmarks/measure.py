@@ -1,9 +1,8 @@
-"""Measures commands on lab hosts, in turns, and prints medians as ratios to their baselines."""
+"""Measures commands on lab hosts, in turns, and prints their least costs as ratios to their baselines."""
 
 import contextlib
 import itertools
 import re
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -49,10 +48,10 @@ def _peak_memory(processes, run):
     return peak * 1024 / 1e6
 
 
-def medians(rounds, **candidates):
-    """Each candidate returns a number. They take turns, so that a slow minute hits them alike."""
+def least_of(rounds, **candidates):
+    """Each candidate returns a cost, to which other work can only add. They take turns, so each gets a quiet one."""
     samples = [{name: candidate() for name, candidate in candidates.items()} for _ in range(rounds)]
-    return {name: statistics.median(sample[name] for sample in samples) for name in candidates}
+    return {name: min(sample[name] for sample in samples) for name in candidates}
 
 
 class Table:
@@ -65,10 +64,10 @@ class Table:
     def wants(self, name):
         return name in self._names
 
-    def row(self, work, measured, baseline, against, target=None, unit="s", least=0):
+    def row(self, work, measured, baseline, against, target=None, unit="s", least=0, aim=None):
         """``least`` is what the work was measured to cost without the collection. A target below that fails no run."""
         ratio = measured / baseline
-        verdict = "" if target is None else f"at most {target:g}"
+        verdict = "" if target is None else f"{aim:g}, and at most {target:g}" if aim else f"at most {target:g}"
         if target is not None and ratio > target:
             verdict += " MISSED"
             if least / baseline > target:

@@ -9,8 +9,9 @@ from plugins.plugin_utils._settings import table as _settings
 from tests.lab.cluster import Cluster
 from tests.lab.hosts import wait_for
 from tests.lab.kit import NEWEST
+from tests.lab.programs import install_code
 
-from .measure import cost, medians
+from .measure import cost, least_of
 
 PYTHON = "/usr/bin/python3"
 # 8 kB, with the job's id in the middle.
@@ -65,15 +66,19 @@ class ActionModule(ActionBase):
 PSUTIL = "import psutil; [p.info for p in psutil.process_iter(['ppid', 'uids', 'create_time', 'environ'])]"
 
 
+def build_crowd(lab):
+    program = lab.directory / "bin/crowd"
+    subprocess.run(["cc", "-O2", "-o", program, Path(__file__).with_name("crowd.c")], check=True)
+    return program
+
+
 class Node(Cluster):
     def __init__(self, kit):
         super().__init__(kit, {})
 
     def _build(self):
         super()._build()
-        subprocess.run(
-            ["cc", "-O2", "-o", self.directory / "bin/crowd", Path(__file__).with_name("crowd.c")], check=True
-        )
+        build_crowd(self)
         self.head.write("/tmp/timed.py", _bundle.program(_bundle.core("_entry.remote"), TIMED))
 
     def spawn(self, count, option=""):
@@ -95,7 +100,7 @@ def scan(kit, table, rounds):
         def cpu(command):
             return lambda: cost(node.head, f"{command} >/dev/null", node.ansible_env()).cpu
 
-        took = medians(
+        took = least_of(
             rounds * 5,
             c=cpu("crowd read"),
             scan=lambda: node.timed("scan")[0],
@@ -107,7 +112,7 @@ def scan(kit, table, rounds):
         table.row("Its peak memory, with its reader's", node.timed("scan")[2], 60, "limit", 1, "MB")
         table.row("Their connections, CPU", took["connections"], took["scan"], "one scan", 2)
         table.row("The module, CPU above a `ping`", took["module"] - took["ping"], took["c"], "C loop", 3)
-        took = medians(
+        took = least_of(
             rounds, c=cpu("crowd read"), psutil=cpu(f'{NEWEST}/bin/python -c "{PSUTIL}"'), ps=cpu("ps axeww")
         )
         table.row("psutil, CPU", took["psutil"], took["c"], "C loop")
@@ -132,7 +137,7 @@ def records(kit, table, rounds):
             command = f"ansible-playbook -i localhost, -c local /tmp/{name}.yml >/dev/null"
             return lambda: cost(node.head, command, node.ansible_env()).cpu
 
-        took = medians(
+        took = least_of(
             rounds * 2 - 1,
             c=lambda: cost(node.head, "crowd read").cpu,
             own=lambda: node.timed("records")[0],
@@ -157,7 +162,7 @@ def kill(kit, table, rounds):
 
             return measure
 
-        took = medians(rounds * 2 - 1, scan=wall("scan"), bare=wall("bare"), kill=wall("kill"))
+        took = least_of(rounds * 2 - 1, scan=wall("scan"), bare=wall("bare"), kill=wall("kill"))
         table.row(
             "Kill and verify 5,000, wall", took["kill"], took["bare"] + 2 * took["scan"], "bare loop and two scans", 5
         )
@@ -166,13 +171,14 @@ def kill(kit, table, rounds):
 def epilog(kit, table, rounds):
     with Node(kit) as node:
         node.spawn(1000)
+        install_code(node.head, _settings.parse({}))
         node.head.write(
             "/tmp/epilog",
             f"#!{PYTHON} -IS\nHOOK = {{'role': 'epilog', 'report_only': False}}\n"
             + setup.program(_settings.parse({}), "slurm"),
             0o700,
         )
-        took = medians(
+        took = least_of(
             rounds * 7,
             python=lambda: cost(node.head, f"{PYTHON} -c pass").wall,
             scan=lambda: node.timed("scan")[1],

@@ -6,7 +6,7 @@ import time
 from plugins.plugin_utils import _bundle
 from tests.lab.slurm import SlurmCluster
 
-from .measure import cost, medians
+from .measure import cost, least_of
 from .node import PYTHON, Node
 
 TIMED = """
@@ -50,11 +50,12 @@ def residue(kit, table, rounds):
         for where, (top, make) in SHAPES.items():
             host.run(make.format(count=10_000), "alice")
             tenth = {
-                name: medians(3, only=lambda name=name: timed("report")[name])["only"] for name in ("wall", "megabytes")
+                name: least_of(3, only=lambda name=name: timed("report")[name])["only"]
+                for name in ("wall", "megabytes")
             }
             host.run(make.format(count=100_000), "alice")
-            took = medians(
-                rounds * 2 - 1,
+            took = least_of(
+                rounds * 5,
                 find=lambda top=top: cost(host, f"find {top} -printf '%U %m %C@ %b %i %p\\n' >/dev/null").wall,
                 report=lambda: timed("report")["wall"],
             )
@@ -66,7 +67,7 @@ def residue(kit, table, rounds):
             host.run(f"find {top} -mindepth 1 -delete")
 
         node.spawn(1000)
-        took = medians(rounds * 21, scan=lambda: timed("scan")["wall"], without=lambda: timed("without")["wall"])
+        took = least_of(rounds * 21, scan=lambda: timed("scan")["wall"], without=lambda: timed("without")["wall"])
         work = "Scan of 1,000 processes and no residue, wall"
         table.row(work, took["scan"], took["without"], "without the search for it", 1.1)
 
@@ -90,7 +91,7 @@ def scratch(kit, table, rounds):
         def sweep():
             lab.head.run(command, env=lab.ansible_env())
 
-        took = medians(
+        took = least_of(
             rounds,
             whole=lambda: removal(100_000, sweep),
             half=lambda: removal(50_000, sweep),

@@ -1,4 +1,4 @@
-/* Stands in for ssh: reads the whole call, and prints the host's recorded answer from $ANSWERS/KIND/HOST.
+/* Stands in for ssh: reads the call, asks for the code, and prints the host's recorded answer from $ANSWERS/KIND/HOST.
    For a gateway it runs the command on this machine, outside the cgroup that is being measured. */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define MARK_LENGTH 24 /* reaper-0123456789abcdef: */
+#define NO_CODE 75
 
 static char text[4 << 20];
 
@@ -18,16 +19,17 @@ int main(int argc, char **argv) {
             execlp("sh", "sh", "-c", argv[argc - 1], NULL);
         return 255;
     }
-    ssize_t size = 0, got;
-    while ((got = read(0, text + size, sizeof text - 1 - size)) > 0)
-        size += got;
-    const char *call = strstr(text, "\nanswer("), *kind = "scan";
-    if (call) { /* clush sends none */
-        kind = strstr(call, "job_process_kill") ? "kill" : strstr(call, "summary_only") ? "scan" : "judge";
-        printf("\n%.*s", MARK_LENGTH, text + size - strlen("')\n") - MARK_LENGTH);
+    const char *kind = "scan";
+    if (fgets(text, sizeof text, stdin)) { /* clush sends no call */
+        char mark[MARK_LENGTH];
+        memcpy(mark, text + strlen(text) - strlen("')\n") - MARK_LENGTH, MARK_LENGTH);
+        kind = strstr(text, "job_process_kill") ? "kill" : strstr(text, "summary_only") ? "scan" : "judge";
+        if (strstr(text, "hashlib")) printf("\n%.*s?\n", MARK_LENGTH - 1, mark), fflush(stdout);
+        if (!fread(text, 1, sizeof text, stdin)) return NO_CODE;
+        printf("\n%.*s", MARK_LENGTH, mark);
     }
     char path[4096];
     snprintf(path, sizeof path, "%s/%s/%s", getenv("ANSWERS"), kind, host);
-    size = read(open(path, O_RDONLY), text, sizeof text);
+    ssize_t size = read(open(path, O_RDONLY), text, sizeof text);
     return size <= 0 || fwrite(text, size, 1, stdout) != 1;
 }

@@ -7,13 +7,13 @@ from plugins.module_utils._loader import CACHE
 from plugins.plugin_utils import _bundle
 from tests.integration.test_setup import EPILOG
 from tests.lab.kit import NEWEST
+from tests.lab.programs import COUNTING_PYTHON
 
 PROLOG = "/etc/slurm/prolog.d/50-reaper-prolog"
 NOTES = "/run/hpcops-reaper/jobs"
 TELLTALE = """import marshal
 print(marshal.dumps((False, compile("main = lambda config: open('/tmp/ran', 'w').close()", "", "exec"))).hex())
 """
-COUNTING_PYTHON = '#!/bin/bash\nexec /usr/bin/python3 "$@" < <(exec tee -a /tmp/received 2>&-)\n'
 
 
 def test_root_runs_no_compiled_code_that_is_not_its_own_whole_and_current(slurm, python36):

@@ -14,12 +14,12 @@ import os
 import time
 from typing import Any, Dict, Iterable, Mapping, Optional, Set, Tuple
 
-from .._history.node_log import OWN_DRAIN
-from .._judge.facts import number_of
+from .._judge.job_ids import number_of
 from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
 from .._judge.tree import Tree
+from .._paths import INSTALLATION, OWN_DRAIN
 from .._policy import Policy, policy_from
-from .._scan import installation, job_notes, memory, proc
+from .._scan import job_notes, memory, proc
 from .._scan.scanner import Scanner
 
 NOTHING = "nothing looks left over"
@@ -70,7 +70,7 @@ class Glance:
 
     def _circumstances(self) -> Set[str]:
         """A new ``setup`` may have brought other rules, or ended a pilot."""
-        setup = os.stat(installation.PATH).st_mtime_ns if os.path.exists(installation.PATH) else 0
+        setup = os.stat(INSTALLATION).st_mtime_ns if os.path.exists(INSTALLATION) else 0
         return {*self.witnesses, f"setup:{setup}"}
 
     def _sort(self, process: Process, daemon: Optional[Process]) -> None:

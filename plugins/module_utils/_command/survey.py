@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import site
+import sys
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, cast
 
 from .._assess import alone, node_facts
@@ -38,6 +40,8 @@ class Look:
     """Scans the node. Until ``ask`` has had an answer, every job counts as live."""
 
     def __init__(self, config: Config, timeout: float, blocked: Sequence[str] = ()) -> None:
+        if sys.flags.no_site:  # as in a sweep, the site's psutil gives the details that a rule may read
+            site.main()
         self.policy = policy_from(config)
         self.how: scheduler.SchedulerOptions = {
             "scheduler": self.policy.scheduler,

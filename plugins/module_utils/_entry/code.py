@@ -6,8 +6,8 @@ import re
 import shutil
 from typing import Iterable, Mapping
 
-from .._launchers import OWN
 from .._loader import CACHE
+from .._paths import OWN
 from .._scan import memory
 from .._site_files import SiteFiles
 

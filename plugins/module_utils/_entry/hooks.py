@@ -134,8 +134,8 @@ def _manage_command(files: SiteFiles, options: SetupOptions, state: str) -> List
             files.remove(COMMAND)
         elif program and files.is_the_sites(COMMAND):
             return [f"{COMMAND} is the site's own file, so the command was not installed"]
-        elif program:  # with the site's packages, as in a sweep: psutil gives the details that a rule may read
-            return _launchers.install(files, COMMAND, _head(f"{_python(files)} -I") + _unpacked(program), 0o755)
+        elif program:
+            return _launchers.install(files, COMMAND, _head(f"{_python(files)} -IS") + _unpacked(program), 0o755)
     except ReadOnly:
         return [f"{os.path.dirname(files.at(COMMAND))} is read-only, so the command hpcops-reaper was not changed"]
     return []

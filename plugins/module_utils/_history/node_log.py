@@ -15,15 +15,15 @@ Every clean node's scan imports this file. The writing is in log_writer.py.
 import os
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
+from .. import _paths
 from .._errors import ReaperError
 from .._scan import guard, names
 from .._typing import TypedDict
 from .events import Event, event_from
 
-DIRECTORY = "/var/log/hpcops-reaper"
+DIRECTORY = _paths.LOG
 VERSION = 1
 HEAD, CURRENT, OLDER = "head", ".log", ".old"
-OWN_DRAIN = f"{DIRECTORY}/drained"
 MAX_COLLECTED = 5000  # events in one reply; the next sweep gets the rest
 ONLY_THE_END = "end"  # in place of a position: collect nothing
 

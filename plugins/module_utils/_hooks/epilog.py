@@ -6,7 +6,7 @@ A clean node is the usual case, and the next job is waiting, so all but the scan
 import os
 from typing import Sequence
 
-from .._judge.facts import same_job
+from .._judge.job_ids import same_job
 from .._judge.snapshot import Snapshot
 from .._scan import job_notes
 from .steps import Hook

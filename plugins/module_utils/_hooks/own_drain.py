@@ -6,8 +6,8 @@ from typing import Callable, Optional
 
 from .. import _files, _syslog
 from .._errors import ReaperError
-from .._history.node_log import OWN_DRAIN
 from .._history.recorder import Recorder
+from .._paths import OWN_DRAIN
 from .._schedulers import reasons
 from .._schedulers.base import Scheduler
 from .._schedulers.drains import DRAINED, FAILED, RETURNED, Change, Drains

@@ -2,6 +2,9 @@
 
 from typing import Any, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence
 
+from .job_ids import number_of as number_of
+from .job_ids import same_job as same_job
+
 LIVE, ENDED, FOREIGN = "live", "ended", "foreign"
 UNLISTED = "unlisted"  # the scheduler does not list it, but some node has its step daemon or its job file
 FOREVER = 1e12  # the age of a run whose start is not known; JSON has no infinity
@@ -109,20 +112,6 @@ def facts_from(plain: Mapping[str, Any]) -> Facts:
         overrule=Overrule(*plain.get("overrule", ())),
         remote_use=None if plain.get("remote_use", ()) is None else RemoteUse(*plain.get("remote_use", ())),
     )
-
-
-def number_of(job_id: str) -> str:
-    """Job files may cut the server's name short, so witnesses are matched by number. That can only spare more."""
-    return job_id.partition(".")[0]
-
-
-def same_job(one: str, other: str) -> bool:
-    """``7``, ``7.head`` and ``7.head.example`` are one job. ``7.a`` is neither ``70.a`` nor ``7.b``."""
-    shorter, longer = sorted((one.lower() + ".", other.lower() + "."), key=len)
-    if not longer.startswith(shorter):
-        return False
-    # What follows must be a host's name: in Grid Engine's 7.1 it is a task.
-    return not longer[len(shorter) : -1].isdigit()
 
 
 def taken_as_ended(job_ids: Sequence[str], seen: Iterable[str], aliases: Mapping[str, str]) -> Dict[str, JobFact]:

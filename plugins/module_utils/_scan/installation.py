@@ -3,12 +3,12 @@
 import os
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
-from .. import _launchers
+from .. import _launchers, _paths
 from .._errors import ReaperError
 from .._site_files import MARK, SiteFiles
 from .._typing import TypedDict
 
-PATH = f"{_launchers.OWN}/hooks"
+PATH = _paths.INSTALLATION
 VERSION = 1
 
 
@@ -34,7 +34,7 @@ def status(usual_epilogs: Sequence[str]) -> Optional[HookStatus]:
     doubtful: HookStatus = {"state": "present", "build": "", "spare": [], "keep_residue": [], "cannot_run": []}
     try:
         found = read(files)
-        called = [path for path in (found.sizes if found else usual_epilogs) if not path.startswith(_launchers.OWN)]
+        called = [path for path in (found.sizes if found else usual_epilogs) if not path.startswith(_paths.OWN)]
         cannot_run = [path for path in called if not os.access(path, os.X_OK) and files.ours(path)]
         if cannot_run:
             return {**doubtful, "cannot_run": cannot_run}
