@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from array import array
 from typing import Dict, List, NamedTuple, Sequence, Tuple
 
 from ..._errors import ReaperError
@@ -39,8 +40,14 @@ def read(items: Sequence[Item], timeout: float) -> Dict[str, Contents]:
         by_mount.setdefault(item.mount, []).append(item)
     until = time.monotonic() + timeout
     rows, _ = guard.read_all(list(by_mount), lambda mount: _in_turns(by_mount[mount], until), timeout + 1)
-    hung = tuple(Contents(doubt="its file system does not answer"))
-    return {item.path: Contents._make(rows.get(item.mount, {}).get(item.path, hung)) for item in items}
+    hung = _packed(Contents(doubt="its file system does not answer"))
+    found = {item.path: Contents._make(rows.get(item.mount, {}).get(item.path, hung)) for item in items}
+    return {path: each._replace(inodes=array("Q", each.inodes)) for path, each in found.items()}
+
+
+def _packed(contents: Contents) -> Tuple[object, ...]:
+    """As bytes, the inodes take a fifth of the memory that a list does."""
+    return (*contents[:4], array("Q", contents.inodes).tobytes(), *contents[5:])
 
 
 def _in_turns(items: Sequence[Item], until: float) -> Dict[str, Tuple[object, ...]]:
@@ -60,11 +67,11 @@ def _in_turns(items: Sequence[Item], until: float) -> Dict[str, Tuple[object, ..
                     tree = max(tree, found[item.path], key=lambda each: len(each.inodes))
                 found[item.path] = tree
             items, turn = unfinished, turn * _GROWTH
-    return {path: tuple(each) for path, each in found.items()}
+    return {path: _packed(each) for path, each in found.items()}
 
 
 def _measure(parents: directories.Parents, item: Item, turn: float, until: float) -> Contents:
-    inodes: List[int] = []
+    inodes = array("Q")
     sockets, below = [], []
     names_seen: Dict[int, int] = {}
     size, changed, modes, doubt = 0, 0.0, 0, ""
@@ -73,18 +80,23 @@ def _measure(parents: directories.Parents, item: Item, turn: float, until: float
         nonlocal size, changed, modes, doubt
         if len(inodes) >= turn:
             raise trees.KeptError(trees.TOO_LARGE)
-        mode, inode, _, links, uid = status[:5]
+        mode, inode, links = status.st_mode, status.st_ino, status.st_nlink
         inodes.append(inode)
         is_file = stat.S_ISREG(mode)
         if is_file and links > 1:
             names_seen[inode] = names_seen.get(inode, 0) + 1
         if not is_file or links == 1 or names_seen[inode] == links:  # or its data stays
             size += status.st_blocks * 512
-        changed = max(changed, status.st_ctime, status.st_atime if is_file else 0)
-        if uid != item.uid:
+        if status.st_ctime > changed:  # max() would take a tenth of the walk's time
+            changed = status.st_ctime
+        if is_file and status.st_atime > changed:
+            changed = status.st_atime
+        if status.st_uid != item.uid:
             doubt = "it holds another user's file"
-        if not stat.S_ISLNK(mode):
+        if is_file or not stat.S_ISLNK(mode):
             modes |= mode
+        if is_file:
+            return
         if stat.S_ISDIR(mode):
             below.append(name)
         elif stat.S_ISSOCK(mode):
