@@ -5,6 +5,7 @@ import time
 
 from plugins.module_utils._assess.assessor import Assessor
 from plugins.module_utils._entry.scheduler import jobs_reply
+from plugins.module_utils._history.events import Event
 from plugins.module_utils._judge.facts import facts_from
 from plugins.module_utils._judge.record import bare_record
 from plugins.module_utils._judge.snapshot import Snapshot
@@ -90,6 +91,35 @@ def reply_of(module, name, options, more=(), always_answers=False):
     stuck = {"outcome": "survived", "detail": "state D, waiting in rpc_wait_bit_killable", "signal": "SIGKILL"}
     result = stuck if number % 37 == 0 else {"outcome": "killed", "detail": "", "signal": "SIGTERM"}
     return {"processes": [{**each, **result} for each in records if each["id"] in options["processes"]]}
+
+
+def events(count, end, days=30):
+    """Return so many events by node, from the days before ``end``. Every third job is an array task."""
+    chance, by_node = random.Random(count), {}
+    for number in range(count):
+        job, kind = 500_000 + number // 4, "removal" if number % 20 == 0 else "kill"
+        if number % 4 == 0:
+            node, uid = f"n{chance.randrange(2000):05}", 3000 + int(chance.paretovariate(1)) % len(USERS)
+            command = f"{chance.choice(COMMANDS)} --out /scratch/{USERS[uid]}/run-{chance.getrandbits(32):x}"
+        event = Event(str(number), end - days * 86400 * (1 - number / count), kind, chance.choice(("epilog", "sweep")))
+        event = event._replace(job=str(job), uid=uid, user=USERS[uid], memory=chance.randrange(2**30))
+        event = event._replace(alias=f"{job // 300 * 300}_{job % 300}" if job % 3 == 1 else "")
+        if kind == "kill":
+            event = event._replace(
+                pid=chance.randrange(1000, 4_000_000),
+                what="process",
+                command=command,
+                evidence=f"SLURM_JOB_ID={job}; the job is COMPLETED",
+                signal="SIGTERM",
+                age=round(chance.uniform(60, 9000), 1),
+                cpu_seconds=round(chance.uniform(0, 900), 2),
+                since_end=round(chance.uniform(0, 600), 1),
+                gpus=["/dev/nvidia0"] * (job % 50 == 0),
+            )
+        else:
+            event = event._replace(what="shm", command=f"/dev/shm/psm_{number:x}", evidence="nothing holds it")
+        by_node.setdefault(node, []).append(event)
+    return by_node
 
 
 def sweep(directory, size, reply=reply_of):

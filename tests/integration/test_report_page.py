@@ -1,20 +1,26 @@
-"""The HTML report in headless Chromium, at a desk and on a phone."""
+"""The report's page and the history's in headless Chromium, at a desk and on a phone."""
 
 import contextlib
 import copy
 import random
+import re
 import shlex
 import shutil
+import time
 
 import pytest
 
+from plugins.module_utils._entry.history import MAX_EVENTS
 from plugins.module_utils._hostlist import expand, fold
 from plugins.module_utils._residue.records import SAMPLE as RESIDUE
+from plugins.plugin_utils._history import page_data
 from plugins.plugin_utils._report import files, residue
+from plugins.plugin_utils._report.glossary import GLOSSARY
 from plugins.plugin_utils._report.layout import hosts_with
 from plugins.plugin_utils._report.needs import blamed, needs_of
-from tests.generated import HOSTILE, sweep
+from tests.generated import HOSTILE, events, sweep
 from tests.lab.cluster import validate_report
+from tests.unit.histories import ask, kill, record
 
 DESK, PHONE = 1280, 390
 FAULTS = ("pageerror", "dialog", "request")
@@ -47,9 +53,36 @@ def report(tmp_path_factory):
     return report
 
 
+def history_page(directory, by_node, **options):
+    record(directory / "db", by_node)
+    (directory / "history.html").write_text(page_data.render(ask(directory / "db", **options), "user <img>"))
+    return directory / "history.html"
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    """A page that is full, and lacks five events. Its oldest event is zoe's, whose command is markup."""
+    day = 86400
+    zoe = {
+        "user": "zoe",
+        "uid": 1001,
+        "job": "4713",
+        "alias": "4711_2",
+        "command": f"{HOSTILE} {LONG}",
+        "overruled": "in use",
+    }
+    others = [
+        kill(1080, 31 * day, job="4731", alias="4711_20"),
+        kill(109, 31 * day, job="8[1].head", gpus=["/dev/kfd"]),
+    ]
+    own = [kill(108, 32 * day, **zoe), *others, *(kill(pid, 33 * day) for pid in range(1, 6))]
+    by_node = {**events(MAX_EVENTS - 3, time.time()), "gpu7.lab": own}
+    return history_page(tmp_path_factory.mktemp("history"), by_node, since="40d", limit=MAX_EVENTS)
+
+
 @pytest.fixture
 def show(browser, tmp_path):
-    """Open a report. The page may raise no error, open no dialog and fetch nothing."""
+    """Open a report, or a written page. It may raise no error, open no dialog and fetch nothing."""
     faults = []
 
     def note(event):
@@ -57,10 +90,13 @@ def show(browser, tmp_path):
             faults.append(event)
 
     def show_(report, width=DESK, view=""):
-        files.write(report, tmp_path)
+        if isinstance(report, dict):
+            files.write(report, tmp_path)
         browser.goto("about:blank")
         browser.set_viewport_size({"width": width, "height": 800})
-        browser.goto(f"{(tmp_path / 'report.html').as_uri()}{view}")
+        browser.goto((tmp_path / "report.html" if isinstance(report, dict) else report).as_uri() + view)
+        assert faults == []
+        browser.wait_for_selector("#tabs a", state="attached")
         return browser
 
     for event in FAULTS:
@@ -106,7 +142,8 @@ def copied(page):
 
 def cut_off(page):
     """Return the text that reaches beyond the screen's sides, or beyond its own box. A row's command may be short."""
-    return page.evaluate("""() => [...document.querySelectorAll('body *:not(.unseen, option, select, td.command)')]
+    return page.evaluate("""() =>
+        [...document.querySelectorAll('body :not(.unseen, option, select, .command, .command *)')]
         .filter((e) => e.clientWidth)
         .filter((e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1)
         .map((e) => e.textContent.slice(0, 60))""")
@@ -396,3 +433,116 @@ def test_hostlist_that_is_too_long_to_search_for_is_named_as_such(show, report):
         page.fill("#search", query)
         assert column(page, "Node") == []
         assert ("at most 100,000 names" in page.inner_text("#list")) == is_too_long, page.inner_text("#list")
+
+
+def test_jobs_users_and_pids_are_found_as_people_and_schedulers_write_them(show, report):
+    small = first_nodes(report, 3)
+    top = small["findings"][0]
+    jobs = {"4712": "4711_1", "4711": "4711_2", "4731": "4711_20", "47110": "", "8[1].head": "", "18[1].head": ""}
+    jobs.update({"20": "20+1", "30": ""})
+    plain = {**top, "user": "bob", "uid": 1002, "gpus": [], "processes": [{**top["processes"][3], "evidence": ""}]}
+    small["findings"] = [{**plain, "job": job, "alias": alias} for job, alias in jobs.items()]
+    small["findings"][1].update(user="alice", uid=1001, gpus=["/dev/nvidia0"], processes=top["processes"][1:2])
+    small["nodes"] = [{**node, "remaining": []} for node in small["nodes"]]
+    task, array = ["4711_2 (4711)"], ["4711_1 (4712)", "4711_2 (4711)", "4711_20 (4731)"]
+    expected = [
+        (task, "4711_2", "job 4711_2", "JobId=4711_2(4711)", "ArrayJobId=4711 ArrayTaskId=2", "4711_2.batch"),
+        (task, "user alice", "UserId=alice(1001)", " USER = Alice ", "uid=1001", "user:alice job 4711", "pid 31337"),
+        (task, "pid=31337", "PID: 31337,", "pids 5, 31337", "node n00000 alice", "NodeName=n00000 alice"),
+        (array, "4711", "JobId=4711", "job 4711", "Job ID: 4711", "SLURM_JOB_ID=4711", "4711_[1-2,20]"),
+        (["8[1].head"], "8[1]", "job 8", "8[]", "8[1].head.example", "Job Id: 8[1].HEAD"),
+        (["20+1 (20)"], "20+1", "job 20", "HetJobId=20 HetJobOffset=1"),
+        (["30"], "30+1"),  # the scheduler has forgotten it, and its processes carry only the leader's id
+        ([], "4711_3", "20+2", "8[2]", "8[1].other", "job 471", "pid 4711", "user ali", "job:", "pid=(", "job 1_[9-"),
+    ]
+    page = show(small)
+    for found, *queries in expected:
+        for query in queries:
+            page.fill("#search", query)
+            assert column(page, "Job") == found, query
+    page.click("#reset")
+    page.check("#gpu")
+    page.reload()
+    assert (page.is_checked("#gpu"), column(page, "Job")) == (True, task)
+
+
+@pytest.mark.parametrize("width", [DESK, PHONE])
+def test_sought_pid_is_shown_inside_a_large_tree_and_the_rules_are_explained(show, report, width):
+    small = copy.deepcopy(first_nodes(report, 3))
+    finding = small["findings"][0]
+    finding["processes"] += [{**finding["processes"][0], "pid": 7000 + n, "command": f"rank {n}"} for n in range(300)]
+    finding.update(veto="in use")
+    page = show(small, width, "#search=pid+7250")
+
+    assert page.inner_text("td.command div") == "pid 7250 rank 250"
+    use(page, "Evidence")
+    assert page.inner_text(".process").startswith("7250 ")
+    assert f"variables: {GLOSSARY['proof']['variables']}" in page.inner_text("tr.evidence")
+    assert f"in use: {GLOSSARY['veto']['in use']}" in page.inner_text("tr.evidence")
+    assert cut_off(page) == []
+
+
+def test_node_that_failed_its_return_check_does_not_look_clean(show, report):
+    small = copy.deepcopy(first_nodes(report, 4))
+    node = small["nodes"][2]
+    node.update(return_check={"passed": False, "detail": "exit status 1", "output": ""})
+    node["needs_person"] = needs_of(node)
+    page = show(small)
+
+    assert page.locator("#map .clean").all_text_contents() == ["n00003"]
+    assert f"1 noted\n{GLOSSARY['node']['noted']}" in page.inner_text("#legend")
+    page.click("#legend >> text=1 other trouble")
+    assert (column(page, "Node"), column(page, "Why")) == (["n00002"], ["reaper_return_check failed: exit status 1"])
+    page.click("tr.item a")
+    assert page.locator("#list .clean, #node .clean").count() == 0
+
+
+def test_oldest_kill_among_100000_events_is_found_and_the_limit_is_at_the_top(show, history):
+    assert history.stat().st_size < 6e6
+    for width in (DESK, PHONE):  # in one test, so that only one worker makes the history
+        page = show(history, width)
+        search_the_history(page)
+    advice = dict(re.findall(r"reaper_(since|until)=(\S+Z)", page.inner_text("#limit")))
+    assert sorted(each["pid"] for each in ask(history.with_name("db"), **advice)["events"]) == [1, 2, 3, 4, 5, 108]
+
+
+def search_the_history(page):
+    assert "only the newest 100,000 events" in page.inner_text("#limit")
+    assert "the 5 older ones" in page.inner_text("#limit")
+    assert is_on_screen(page, "#limit")
+    assert cut_off(page) == []
+
+    for query in ("user zoe", "JobId=4713", "4711_2", "pid 108", "cmd=onerror", "gpu7 ZOE"):
+        page.fill("#search", query)
+        assert (column(page, "Pid"), column(page, "Job")) == (["108"], ["4711_2 (4713)"]), query
+    use(page, "Evidence")
+    assert f"{HOSTILE} {LONG}" in page.inner_text("tr.evidence")
+    assert GLOSSARY["veto"]["in use"] in page.inner_text("tr.evidence")
+    assert (cut_off(page), page.locator("img").count()) == ([], 0)
+    for query, pids in (("job 4711", ["1080", "108"]), ("8[1]", ["109"]), ("pid 3", [])):
+        page.fill("#search", query)
+        assert column(page, "Pid") == pids, query
+    assert "were not searched" in page.inner_text("#list")
+    page.fill("#search", "node gpu7")
+    page.check("#gpu")
+    assert column(page, "Pid") == ["109"]
+    page.click("#tabs >> text=Nodes 1")
+    assert (column(page, "Node"), column(page, "Kills"), cut_off(page)) == (["gpu7.lab"], ["8"], [])
+
+
+def test_trends_have_axes_and_mark_the_periods_that_are_not_whole(show, tmp_path):
+    midnight = time.time() // 86400 * 86400 - 10 * 86400
+    kills = [kill(pid, time=midnight + day * 86400 + 50_000) for pid, day in enumerate((0, 2, 2, 2, 6))]
+    days = [time.strftime("%Y-%m-%d", time.gmtime(midnight + day * 86400)) for day in range(7)]
+    page = show(history_page(tmp_path, {"n1": kills}, since=days[0], until=f"{days[6]} 15:00"), PHONE)
+
+    assert page.locator("figure .y-axis span").all_text_contents() == ["4", "2", "0"]
+    assert page.locator("figure .x-axis span").all_text_contents() == days[::3]
+    assert page.locator(".bars i").evaluate_all("all => all.map((e) => e.style.height)")[:3] == ["25%", "0%", "75%"]
+    assert page.get_attribute(".partial", "title") == f"{days[6]} (unfinished): 1"
+    assert (page.locator(".partial").count(), page.locator("#limit").count()) == (1, 0)
+    use(page, "These figures as a table")
+    assert column(page, "Kills") == ["1", "0", "0", "0", "3", "0", "1"]
+
+    page = show(history_page(tmp_path, {}, since="1h"))
+    assert "longer reaper_since" in page.inner_text("#overview")

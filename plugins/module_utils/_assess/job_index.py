@@ -4,6 +4,7 @@ import re
 from typing import Collection, Dict, FrozenSet, Iterable, List, Mapping, Optional, Set, Tuple
 
 from .. import _hostlist
+from .._history.aliases import alias_among
 from .._judge.facts import ENDED, FOREIGN, FOREVER, LIVE, UNLISTED, JobFact, number_of, same_job
 from .._schedulers.base import Job, JobList, short_name
 
@@ -89,6 +90,14 @@ class JobIndex:
             here=any(not each.waiting and self._may_be_on(each, names) for each in live),
             strangers=[uid for uid, name in (users or {}).items() if _Owners(live).oldest(uid, name) is None],
         )
+
+    def alias(self, seen: str, names: Optional[Collection[str]]) -> Optional[str]:
+        """Return None if the job is not listed. A heterogeneous job goes by its part that has this node."""
+        listed = self._find(seen)
+        if not listed:
+            return None
+        here = [job for job in (*listed, *self._by_group.get(seen, ())) if self._may_be_on(job, names)]
+        return alias_among((here or listed)[0].aliases)
 
     def oldest_of_all(self, names: Optional[Collection[str]]) -> Optional[float]:
         return max((age for age in map(_Owners.oldest_of_all, self._places(names)) if age is not None), default=None)

@@ -3,6 +3,7 @@
 from typing import Collection, Dict, Iterable, Optional, Sequence, Set
 
 from .._errors import ReaperError
+from .._history.aliases import only_aliases
 from .._judge.facts import FOREVER, Facts, number_of, same_job, taken_as_ended
 from .._judge.snapshot import Snapshot
 from .._scan import summaries
@@ -29,10 +30,14 @@ def from_answer(summary: Summary, index: JobIndex, names: Optional[Collection[st
     for row in summary["jobs"]:
         carriers.setdefault(row["job"], {})[row["uid"]] = users[row["uid"]]
     jobs = {job: index.fact(job, names, carriers.get(job)) for job in _jobs_of(summary)}
-    for job, alias in summaries.aliases(summary["jobs"]).items():
+    from_variables = summaries.aliases(summary["jobs"])
+    for job, alias in from_variables.items():
         # A purged job's cgroup may have a name that says nothing of its number. Its processes' variables do.
         if alias in jobs and not jobs[job].state and jobs[job].status == jobs[alias].status:
             jobs[job] = jobs[job]._replace(id=jobs[alias].id)
+    # The list goes first: a job that an array task has submitted may inherit that task's variables.
+    listed = ((job.id, index.alias(seen, names)) for seen, job in jobs.items())
+    aliases = {**from_variables, **{job: alias for job, alias in listed if alias is not None}}
     return Facts(
         jobs=jobs,
         as_of=summary["uptime"],
@@ -46,20 +51,23 @@ def from_answer(summary: Summary, index: JobIndex, names: Optional[Collection[st
         families=summaries.families(summary["jobs"]),
         names=sorted(names or ()),
         awaited=index.awaited(names, users),
+        aliases=only_aliases(aliases),
     )
 
 
 def without_answer(summary: Summary, ended: Sequence[str] = ()) -> Facts:
     """With no scheduler to ask, every job is live but those that somebody has named as ended."""
-    jobs = taken_as_ended(ended, _jobs_of(summary), summaries.aliases(summary["jobs"]))
-    return Facts(jobs, summary["uptime"], summary["boot_id"], families=summaries.families(summary["jobs"]))
+    aliases, families = summaries.aliases(summary["jobs"]), summaries.families(summary["jobs"])
+    jobs = taken_as_ended(ended, _jobs_of(summary), aliases)
+    return Facts(jobs, summary["uptime"], summary["boot_id"], families=families, aliases=only_aliases(aliases))
 
 
 def from_job_ids(snapshot: Snapshot, ended: Sequence[str], now: float) -> Facts:
     """The same, for a module that is used on its own, or a hook."""
     rows = summaries.jobs_seen(snapshot)
     seen = {row["job"] for row in rows}.union(snapshot.job_files)
-    return Facts(taken_as_ended(ended, seen, summaries.aliases(rows)), now, families=summaries.families(rows))
+    aliases, families = summaries.aliases(rows), summaries.families(rows)
+    return Facts(taken_as_ended(ended, seen, aliases), now, families=families, aliases=only_aliases(aliases))
 
 
 def in_epilog(snapshot: Snapshot, job_ids: Sequence[str], cluster: str, other_owners: Iterable[int]) -> Facts:

@@ -2,6 +2,7 @@
 
 from typing import Collection, Dict, List, Mapping, NamedTuple, Sequence, Union
 
+from .._history.aliases import aliases_in
 from .._judge.case import NEWER, SILENT
 from .._judge.facts import LIVE, Facts, Overrule
 from .._judge.gpus import DOUBTFUL, UNCLAIMED
@@ -47,8 +48,9 @@ class Outcome(NamedTuple):
     records: Sequence[KillRecord] = ()
     born_during_kill: Collection[str] = ()  # ids among those records
     residue: Sequence[ResidueRecord] = ()
-    ends: Mapping[str, float] = {}  # this and the next are those of the Facts
+    ends: Mapping[str, float] = {}  # this and the next two are those of the Facts
     overrule: Overrule = Overrule()
+    aliases: Mapping[str, str] = {}
 
     def is_verified_clean(self) -> bool:
         return self.outcome in ("cleaned", "noted", "clean") and all(
@@ -87,7 +89,8 @@ def judged_from(reply: ScanReply, choice: Choice, doubt: str, is_root: bool) -> 
 
 def outcome_of(judged: Judged, killed: Killed, facts: Facts, drain_on: Collection[str]) -> Outcome:
     outcome = _with_residue(_of_processes(judged, killed), judged, killed)
-    return _with_held_gpus(outcome._replace(ends=facts.ends, overrule=facts.overrule), drain_on)
+    outcome = outcome._replace(ends=facts.ends, overrule=facts.overrule, aliases=aliases_in(facts))
+    return _with_held_gpus(outcome, drain_on)
 
 
 def _with_held_gpus(outcome: Outcome, drain_on: Collection[str]) -> Outcome:

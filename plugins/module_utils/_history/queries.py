@@ -44,6 +44,7 @@ def find(database: sqlite3.Connection, query: Query) -> Found:
         (heapq.heappush if len(newest) < query.limit else heapq.heappushpop)(newest, (row.time, row.number))
     columns = selection(database, FIELDS)
     events = [_event(database, columns, number) for _, number in sorted(newest, reverse=True)]
+    _share_aliases(events)
     summary = tallies.totals(query.since, query.until)
     return {"events": events, "more_events": summary["all"]["events"] - len(events), "summary": summary}
 
@@ -54,14 +55,22 @@ def _event(database: sqlite3.Connection, columns: str, number: int) -> Dict[str,
     return {**event, "time": timestamp(event["time"]), "gpus": event["gpus"].split()}
 
 
+def _share_aliases(events: Sequence[Dict[str, Any]]) -> None:
+    """What a task started over ssh does not know the task's name. Another event of the same job may."""
+    known = {(each["job"], each["uid"]): each["alias"] for each in events if "_" in each["alias"]}
+    for event in events:
+        event["alias"] = event["alias"] or known.get((event["job"], event["uid"]), "")
+
+
 def _rows(database: sqlite3.Connection, query: Query) -> Iterator[Tuple[Any, ...]]:
     jobs = [number_of(job).replace("[]", "") for job in query.jobs]
+    aliases = _with_tasks(database, "alias", jobs, "_+")
     # The most telling first. An event fits one of these if any of its columns has a wanted value.
     filters: List[Dict[str, Sequence[object]]] = [
         {"pid": query.pids},
         {
-            "job_number": _with_tasks(database, "job_number", jobs, "["),
-            "alias": _with_tasks(database, "alias", jobs, "_"),
+            "job_number": [*_with_tasks(database, "job_number", jobs, "["), *_ids_of(database, aliases)],
+            "alias": aliases,
         },
         {"user": query.users, "uid": [int(each) for each in query.users if re.fullmatch("[0-9]{1,10}", each)]},
         {"node": query.nodes},
@@ -90,11 +99,24 @@ def _wanted(database: sqlite3.Connection, column: str, values: Sequence[object])
     return column, f"{column} IN wanted_{column}"
 
 
-def _with_tasks(database: sqlite3.Connection, column: str, jobs: Sequence[str], mark: str) -> List[str]:
-    """Add the tasks of those that are arrays: 18 stands for 18_1 on Slurm, and for 18[1] on PBS."""
+def _with_tasks(database: sqlite3.Connection, column: str, jobs: Sequence[str], marks: str) -> List[str]:
+    """Add the tasks of those that are arrays: 18 stands for 18_1 and 18+1 on Slurm, and for 18[1] on PBS."""
     between = f"SELECT DISTINCT {column} FROM events INDEXED BY by_{column} WHERE {column} > ? AND {column} < ?"
-    ranges = ((job + mark, job + chr(ord(mark) + 1)) for job in jobs)
+    ranges = ((job + mark, job + chr(ord(mark) + 1)) for job in jobs for mark in marks)
     return [*jobs, *(task for bounds in ranges for (task,) in database.execute(between, bounds))]
+
+
+def _ids_of(database: sqlite3.Connection, aliases: Sequence[str]) -> Iterator[str]:
+    """Yield the ids of these tasks and parts, for the events that were recorded without the name."""
+    for alias in aliases:
+        part = re.fullmatch(r"([0-9]{1,10})\+([0-9]{1,10})", alias)
+        if part:  # Slurm numbers the parts in a row
+            yield str(sum(map(int, part.groups())))
+        else:
+            rows = database.execute(
+                "SELECT DISTINCT job_number FROM events INDEXED BY by_alias WHERE alias = ?", (alias,)
+            )
+            yield from (job for (job,) in rows)
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:

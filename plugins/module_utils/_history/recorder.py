@@ -18,6 +18,7 @@ from .._policy import Policy
 from .._scan import gpu_drivers, guard, proc, resources
 from .._text import decode, printable, shorten
 from . import log_writer, node_log
+from .aliases import aliases_in
 from .events import (
     DRAIN,
     KILL,
@@ -68,6 +69,7 @@ class Recorder:
         self._users: Dict[int, str] = {}
         self._events: Dict[str, Event] = {}
         self._ends: Mapping[str, float] = {}  # by job, as uptimes
+        self._aliases: Mapping[str, str] = {}  # by job
         self._operator = ""
         self._account = gpu_drivers.Account()
         self._driver_wait = policy.read_timeout
@@ -82,6 +84,7 @@ class Recorder:
     def begin_kill(self, facts: Facts) -> None:
         """The GPUs' drivers may be slow, so they are asked now, and not between a verdict and its signal."""
         self._ends = {job: facts.as_of - ago for job, ago in facts.ends.items()}
+        self._aliases = aliases_in(facts)
         self._operator, self._account = facts.overrule.by, gpu_drivers.ask(self._driver_wait)
 
     def measure(self, results: "Iterable[KillResult]") -> None:
@@ -145,7 +148,6 @@ class Recorder:
         )
         return self._event(kind, f"{self._boot}:{process.id}")._replace(
             job=result.verdict.job,
-            alias=process.alias if [job for _, job in process.tags[:1]] == [result.verdict.job] else "",
             uid=process.uid,
             pid=process.pid,
             what="process",
@@ -172,6 +174,7 @@ class Recorder:
             return
         self._look_up({event.uid for event in events})
         events = [each._replace(user="" if each.uid is None else self._users[each.uid]) for each in events]
+        events = [each._replace(alias=self._aliases.get(each.job, "")) for each in events]
         self._events.update((event.id, event) for event in events)
         if os.geteuid() != 0 or self.problem:  # an ordinary user's sweep has only its own history
             return

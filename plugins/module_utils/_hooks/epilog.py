@@ -29,10 +29,12 @@ def run(hook: Hook) -> int:
     if not (has_traces or has_untagged or (residue and residue.is_present)) or _is_borrowed(snapshot, job_ids):
         return 0
     from .._assess import node_facts
+    from .._history.aliases import with_name_of_part
     from .._kill.targets import KillOrder
 
     cluster = os.environ.get(hook.traces.cluster_variable, "")
     facts = node_facts.in_epilog(snapshot, job_ids, cluster, job_notes.owners().values())
+    facts = with_name_of_part(facts, job_ids[0], os.environ.get(hook.traces.leader_variable, ""))
     if has_untagged:
         from .own_allocation import with_allocation
 

@@ -84,6 +84,7 @@ class Facts(NamedTuple):
     accounting_fault: str = ""  # why older allocations are not known
     names: Sequence[str] = ()  # the node's short names
     awaited: Optional[Sequence[int]] = None  # uids with a waiting job that asks for this node
+    aliases: Mapping[str, str] = {}  # by job, as verdicts name it: 18_1 or 20+1. No rule reads them.
 
     def to_plain(self) -> Dict[str, Any]:
         plain = dict(self._asdict())

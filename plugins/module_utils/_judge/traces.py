@@ -25,6 +25,7 @@ class Traces(NamedTuple):
     nodes_variables: Tuple[str, ...] = ()  # give the job's hostlist to a hook
     start_variable: str = ""  # gives the start of its run to a hook, in seconds since 1970
     array_variables: Tuple[str, ...] = ()  # joined by "_", they give the name by which users know an array task
+    leader_variable: str = ""  # gives a hook the id of the heterogeneous job that its job is a part of
     hook_variables: Tuple[str, ...] = ()  # name the job to a hook; without them, its first argument does
     ssh_variables: Tuple[str, ...] = ()  # those that ssh tagging passes on, so none of them may be a secret
 

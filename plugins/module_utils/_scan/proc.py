@@ -41,7 +41,7 @@ class ProcessReader:
         # Each searches a whole environment, and a process often has the same one as its neighbour.
         self._family, self._origin = _unless_repeated(evidence.family), _unless_repeated(evidence.origin)
         self._ssh_peer = _unless_repeated(evidence.ssh_peer)
-        self._aliased: Set[Tags] = set()
+        self._aliased: Set[Tuple[Tags, int]] = set()
         self._counts: Dict[Tuple[Tags, Tuple[str, ...]], int] = {}
         self._kinds: Dict[_Kind, Tuple[int, str, Row]] = {}
 
@@ -101,8 +101,8 @@ class ProcessReader:
         """Return the uid, the name, and the fields from ``tags`` on."""
         evidence, (raw_name, raw_uid, tags, cgroup) = self._evidence, kind
         uid, name, alias = int(raw_uid), sys.intern(decode(raw_name)), ""
-        if tags and tags not in self._aliased:
-            self._aliased.add(tags)
+        if tags and (tags, uid) not in self._aliased:  # by uid, since an epilog has its job's id but not the task's
+            self._aliased.add((tags, uid))
             alias = evidence.alias(environ)
 
         is_daemon = uid == 0 and name in evidence.daemons

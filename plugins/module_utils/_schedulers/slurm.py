@@ -89,6 +89,7 @@ class Slurm(Scheduler):
         nodes_variables=("SLURM_JOB_NODELIST", "SLURM_NODELIST"),
         start_variable="SLURM_JOB_START_TIME",
         array_variables=("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
+        leader_variable="SLURM_HET_JOB_ID",
         hook_variables=("SLURM_JOB_ID", "SLURM_JOB_SLUID"),
         ssh_variables=("SLURM_JOB_ID", "SLURM_CLUSTER_NAME", "SLURM_JOB_UID", "SLURM_RESTART_COUNT"),
     )

@@ -15,7 +15,7 @@ from ...module_utils._entry.history import InfoReply
 from ...module_utils._errors import ReaperError
 from ...module_utils._history.queries import FIELDS
 from ...module_utils._text import counted, printable
-from . import page
+from . import page_data
 
 # Where a spreadsheet would begin a formula. In many countries it splits cells at semicolons, whatever the quotes.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])')
@@ -23,7 +23,11 @@ _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])')
 
 def write(found: InfoReply, narrowing: str, directory: str) -> str:
     """Return a line that says what was written."""
-    contents = {"json": json.dumps(found) + "\n", "csv": as_csv(found["events"]), "html": page.render(found, narrowing)}
+    contents = {
+        "json": json.dumps(found) + "\n",
+        "csv": as_csv(found["events"]),
+        "html": page_data.render(found, narrowing),
+    }
     try:
         for ending, content in contents.items():
             _files.replace(os.path.join(directory, f"history.{ending}"), content, 0o600)

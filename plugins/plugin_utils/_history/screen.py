@@ -47,7 +47,7 @@ def _events(found: InfoReply, has_files: bool) -> list[str]:
         [
             words.when(event["time"]),
             event["node"],
-            event["job"] or "-",
+            event["alias"] or event["job"] or "-",
             event["user"] or "-",
             str(event["pid"] or "-"),
             words.action(event),

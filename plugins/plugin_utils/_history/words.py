@@ -1,4 +1,4 @@
-"""Words that the history's screen and its page share."""
+"""Words for the history's screen and its page."""
 
 from __future__ import annotations
 

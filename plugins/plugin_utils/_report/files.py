@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...module_utils import _files
 from ...module_utils._errors import ReaperError
+from .html_page import html
 from .layout import Report
 from .metrics import HistoryResult, metrics
 
@@ -35,16 +36,7 @@ def write(report: Report, directory: str, history: HistoryResult | None = None) 
     try:
         # Command lines can hold secrets. The metrics hold none, and node_exporter runs as another user.
         _files.replace(os.path.join(directory, "report.json"), document + "\n", 0o600)
-        _files.replace(os.path.join(directory, "report.html"), html(document), 0o600)
+        _files.replace(os.path.join(directory, "report.html"), html(_PAGE, document), 0o600)
         _files.replace(os.path.join(directory, "reaper.prom"), metrics(report, history or HistoryResult()), 0o644)
     except OSError as error:
         raise ReaperError(f"reaper_report_dir: cannot write in {directory}: {error}") from error
-
-
-def html(document: str) -> str:
-    page = _PAGE.with_suffix(".html").read_text(encoding="utf-8")
-    page = page.replace("/* style */", _PAGE.with_suffix(".css").read_text(encoding="utf-8"))
-    scripts = [*sorted(_PAGE.glob("*.js")), _PAGE.with_suffix(".js")]  # the parts only declare; page.js starts them
-    page = page.replace("/* script */", "\n".join(each.read_text(encoding="utf-8") for each in scripts))
-    # With no "<" in it, the data cannot end its element. The script puts it on the page only as text.
-    return page.replace("/* report */", document.replace("<", "\\u003c"))

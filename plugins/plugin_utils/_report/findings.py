@@ -72,6 +72,7 @@ def _finding(host: str, tree: list[KillRecord]) -> Finding:
     return {
         "host": host,
         "job": top["job"],
+        "alias": "",
         "user": top["user"],
         "uid": top["uid"],
         "verdict": top["verdict"],

@@ -33,6 +33,7 @@ def _holder(job: str, user: str, verdict: str, unit_name: str, rows: list[Holder
     used = {gpu for row in rows for gpu in row["gpus"] if gpu not in row["gpu_files"]}
     return {
         "job": job,
+        "alias": "",
         "user": user,
         "verdict": verdict,
         "name": unit_name or largest["name"],

@@ -59,6 +59,7 @@ class UnitEntry(TypedDict):
 class Finding(TypedDict):
     host: str
     job: str
+    alias: str
     user: str
     uid: int
     verdict: str
@@ -81,6 +82,11 @@ class Finding(TypedDict):
 
 class ResidueEntry(ResidueRecord):
     host: str
+    alias: str
+
+
+class RemainingEntry(Remainder):
+    alias: str
 
 
 class ResidueTotals(TypedDict):
@@ -94,6 +100,7 @@ class Holder(TypedDict):
     """The processes of one job, user, verdict and unit on a node."""
 
     job: str
+    alias: str
     user: str
     verdict: str
     name: str
@@ -121,7 +128,7 @@ class NodeEntry(TypedDict):
     return_check: CheckReply | None
     reboot: RebootRecord | None
     holders: list[Holder]
-    remaining: list[Remainder]
+    remaining: list[RemainingEntry]
     needs_person: dict[str, str]
 
 

@@ -1,6 +1,7 @@
-// Starts the page. The files in page/ come before this one, by their names, and use one another only inside functions.
+// Starts the report's page. The files in page/shared/ and then in page/ come before this one, by their names.
 
-const report = JSON.parse(byId("report").textContent);
+const FILTERS = ["search", "nodes", "verdict", "outcome", "gpu"];
+const report = JSON.parse(byId("data").textContent);
 const sortedNodes = [...report.nodes].sort((a, b) => natural(a.host, b.host));
 const nodeByHost = new Map(report.nodes.map((node) => [node.host, node]));
 const hostsByName = groupBy(report.nodes.flatMap(namesOf), ([name]) => name);
@@ -20,6 +21,7 @@ function drawHeader() {
 }
 
 function drawControls() {
+  for (const [id, label] of [["nodes", "Node"], ["verdict", "Verdict"], ["outcome", "Outcome"]]) addMenu(id, label);
   for (const [section, some] of groupBy(nodeGroups(), (group) => group.section)) {
     const parent = section ? Object.assign(add(byId("nodes"), "optgroup"), { label: section }) : byId("nodes");
     for (const group of some) addChoice(parent, group.id, group.title, report.nodes.some(group.has));
@@ -33,67 +35,9 @@ function drawControls() {
   }
 }
 
-/** An empty choice is hidden, not left out: a link to yesterday's drained nodes must show none, rather than all. */
-function addChoice(parent, value, title, hasRows) {
-  Object.assign(add(parent, "option", title), { value, hidden: !hasRows });
-}
-
-function listen() {
-  let isTyping = false; // one search is one step for Back, however many keys it took
-  const filter = (key, replace) => changeView({ [key]: byId(key).value, rows: "", open: "" }, replace);
-  for (const key of FILTERS.filter((each) => each !== "search")) byId(key).onchange = () => filter(key);
-  byId("search").onblur = () => (isTyping = false);
-  byId("search").oninput = () => {
-    filter("search", isTyping);
-    isTyping = true;
-  };
-  byId("reset").onclick = () => changeView({ ...filtersOf({}), rows: "", open: "" });
-  byId("node").oncancel = (event) => {
-    event.preventDefault();
-    changeView({ node: "" });
-  };
-  byId("node").onclose = () => byId("node").open || changeView({ node: "" }, true);
-  addEventListener("hashchange", () => {
-    isTyping = false;
-    draw();
-  });
-  addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === byId("search") || byId("node").open) return;
-    event.preventDefault();
-    byId("search").focus();
-  });
-}
-
-/** With no list chosen, a filter goes to the first list that has an answer, and no filter to the overview. */
-function chosenList(view, matching) {
-  const named = LISTS.find((list) => list.id === view.list);
-  if (named || !FILTERS.some((key) => view[key].trim())) return named;
-  const isAboutNodes = view.nodes && !view.verdict && !view.outcome;
+function listForFilters(view, matching) {
+  const isAboutNodes = view.nodes && !view.verdict && !view.outcome && !view.gpu;
   return isAboutNodes ? NODES : [...FOUND_ON_NODES, NODES].find((list) => matching.get(list).length) || FINDINGS;
-}
-
-function drawTabs(view, chosen, matching, totals) {
-  const tab = (text, target, isChosen) => {
-    const link = keepFocus(addLink(byId("tabs"), text, target), `tab ${target.list}`);
-    if (isChosen) link.setAttribute("aria-current", "page");
-  };
-  byId("tabs").replaceChildren();
-  tab("Overview", {}, !chosen);
-  for (const list of LISTS.filter((each) => totals.get(each).length || [FINDINGS, chosen].includes(each))) {
-    tab(`${list.title} ${number(matching.get(list).length)}`, { ...filtersOf(view), list: list.id }, list === chosen);
-  }
-}
-
-function drawPage(view) {
-  const [matching, totals] = [matchingItems(view), matchingItems({ search: "" })];
-  const list = chosenList(view, matching);
-  const focused = document.activeElement;
-  for (const key of FILTERS) if (byId(key).value !== view[key]) byId(key).value = view[key];
-  drawTabs(view, list, matching, totals);
-  byId("overview").hidden = Boolean(list);
-  byId("list").replaceChildren();
-  if (list) drawList(list, matching.get(list), totals.get(list).length, view);
-  if (!focused.isConnected || focused.closest("[hidden]")) refocus(focused.dataset.focus);
 }
 
 function draw() {
@@ -109,4 +53,9 @@ drawHeader();
 drawControls();
 drawOverview();
 listen();
+byId("node").oncancel = (event) => {
+  event.preventDefault();
+  changeView({ node: "" });
+};
+byId("node").onclose = () => byId("node").open || changeView({ node: "" }, true);
 draw();

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable, Mapping
 
 from ...module_utils._entry.outcome import PROCESS_OUTCOMES
+from ...module_utils._history.aliases import only_aliases
 from ...module_utils._hostlist import fold
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
+from ...module_utils._scan.summaries import aliases as aliases_from_variables
 from ...module_utils._text import printable, shorten
 from .._run.calls import Fault
 from .._run.hook_status import hook_status
@@ -18,7 +21,7 @@ from .._run.state import Run
 from . import exemptions, remaining, residue
 from .findings import findings_of
 from .holders import holders
-from .layout import TIME_FORMAT, VERDICTS, VERSION, Finding, NodeEntry, Report, ResidueEntry
+from .layout import TIME_FORMAT, VERDICTS, VERSION, Finding, Holder, NodeEntry, RemainingEntry, Report, ResidueEntry
 from .needs import needs_of, problems_of
 from .totals import totals
 
@@ -33,6 +36,8 @@ def build(run: Run, playbook: str = "ansible-playbook") -> Report:
     nodes: list[NodeEntry] = []
     findings: list[Finding] = []
     left: list[ResidueEntry] = []
+    # A purged task's name may be known on only one of its nodes. A heterogeneous job's differs from node to node.
+    tasks = {job: alias for each in found.values() for job, alias in each.aliases.items() if "_" in alias}
     for name, outcome in sorted(found.items()):
         node, summary = hosts[name].node, summaries.get(name)
         entry: NodeEntry = {
@@ -53,12 +58,17 @@ def build(run: Run, playbook: str = "ansible-playbook") -> Report:
             "return_check": service[name].check,
             "reboot": service[name].reboot,
             "holders": holders(summary, outcome.records) if summary and not isinstance(summary, Fault) else [],
-            "remaining": remaining.of_node(outcome),
+            "remaining": [{**each, "alias": ""} for each in remaining.of_node(outcome)],
             "needs_person": {},
         }
         nodes.append({**entry, "needs_person": needs_of(entry)})
-        findings += findings_of(name, outcome)
-        left += ({**record, "host": name} for record in outcome.residue)
+        own_findings = findings_of(name, outcome)
+        own_residue: list[ResidueEntry] = [{**record, "host": name, "alias": ""} for record in outcome.residue]
+        if summary and not isinstance(summary, Fault):  # a node that has only live jobs is not judged
+            _name_jobs(entry["holders"], outcome.aliases, only_aliases(aliases_from_variables(summary["jobs"])))
+        _name_jobs((*own_findings, *own_residue, *entry["remaining"]), outcome.aliases, tasks)
+        findings += own_findings
+        left += own_residue
     remaining.add_commands(nodes, playbook, plan.settings.overrule)
     warnings += remaining.without_an_end(nodes) if plan.settings.overrule_after else []
     left.sort(key=lambda each: (residue.OUTCOMES.index(each["outcome"]), each["verdict"] == "live", -each["bytes"]))
@@ -82,6 +92,13 @@ def build(run: Run, playbook: str = "ansible-playbook") -> Report:
         "findings": findings,
         "residue": left,
     }
+
+
+def _name_jobs(
+    rows: Iterable[Finding | Holder | RemainingEntry | ResidueEntry], best: Mapping[str, str], others: Mapping[str, str]
+) -> None:
+    for row in rows:
+        row["alias"] = best.get(row["job"]) or others.get(row["job"], "")
 
 
 def _warnings(run: Run) -> list[str]:

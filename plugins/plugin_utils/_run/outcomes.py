@@ -6,6 +6,7 @@ import re
 
 from ...module_utils._entry.outcome import Outcome, outcome_of, records_of
 from ...module_utils._errors import StaleFactsError
+from ...module_utils._history.aliases import aliases_in
 from ...module_utils._judge.record import KillRecord, bare_record
 from ...module_utils._judge.snapshot import Description, Process
 from ...module_utils._judge.verdicts import IN_ITS_OWN_UNIT, SPARED, Verdict
@@ -27,8 +28,9 @@ def outcomes(run: Run) -> dict[str, Outcome]:
             found[name] = _unconfirmed(summary)
         elif isinstance(verdicts, Fault):
             found[name] = _unconfirmed(verdicts)
-        elif verdicts and isinstance(kill, Fault) and _never_reached_them(kill):
-            found[name] = _unconfirmed(kill)._replace(records=records_of(verdicts, None))
+        elif verdicts and suspect and isinstance(kill, Fault) and _never_reached_them(kill):
+            records, aliases = records_of(verdicts, None), aliases_in(suspect.facts)
+            found[name] = _unconfirmed(kill)._replace(records=records, aliases=aliases)
         elif verdicts and suspect:
             killed = _message(kill) if isinstance(kill, Fault) else kill
             found[name] = outcome_of(verdicts, killed, suspect.facts, host.settings.drain_on)

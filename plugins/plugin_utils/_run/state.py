@@ -91,6 +91,7 @@ class Log(NamedTuple):
 
 class StuckJob(TypedDict):
     job: str
+    alias: str
     user: str
     nodes: str
     seconds: int

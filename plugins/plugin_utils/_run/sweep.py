@@ -18,6 +18,7 @@ from ...module_utils._entry.node import KillReply, Options, ScanReply
 from ...module_utils._entry.outcome import Judged, judged_from
 from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord, job_list
 from ...module_utils._errors import ReaperError, SiteRuleError
+from ...module_utils._history.aliases import alias_among
 from ...module_utils._policy import Policy
 from ...module_utils._scan import proc
 from ...module_utils._scan.summaries import Summary
@@ -112,7 +113,13 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
         named_jobs.refuse_live(job_ids, index, "reaper_job_ids")
         run.update_cluster(
             stuck_jobs=[
-                {"job": job.id, "user": job.user, "nodes": job.nodes or "", "seconds": round(job.ended_ago or 0)}
+                {
+                    "job": job.id,
+                    "alias": alias_among(job.aliases),
+                    "user": job.user,
+                    "nodes": job.nodes or "",
+                    "seconds": round(job.ended_ago or 0),
+                }
                 for job in index.stuck(plan.settings.stuck_after)
             ]
         )

@@ -5,14 +5,12 @@ const RESIDUE_OUTCOMES = ["failed", "would_remove", "found", "removed", "reporte
 const MAX_PROCESSES = 50; // of one finding, until more are asked for
 
 const findingsOn = (node) => findingsByHost.get(node.host) || [];
-const textColumn = (title, value, className = "") => ({ title, value, className });
-const numberColumn = (title, value, show = number) => ({ title, value, show, className: "number" });
-const tagColumn = (title, value, order) => ({ title, value, order, draw: (cell, item) => addTag(cell, value(item)) });
 const hostColumn = {
   title: "Node",
   value: (item) => item.host,
   draw: (cell, item, view) => addLink(cell, item.host, { ...view, node: item.host }),
 };
+const addHostsOf = (parent, items) => addHostlists(parent, [...new Set(items.map((item) => nodeByHost.get(item.host)))]);
 const gpuCount = (item) => item.gpus.length ?? item.gpus;
 const heldColumns = [
   numberColumn("Cores", (item) => item.cores, (cores) => cores.toFixed(1)),
@@ -24,6 +22,7 @@ const heldColumns = [
 const withItsTotal = (outcome) =>
   outcome === "reported" ? [outcome] : [outcome, ["killed", "gone", "removed"].includes(outcome) ? "won_back" : "still_held"];
 const unitOf = ({ unit }) => (unit ? `${unit.manager} ${unit.kind} ${unit.name}` : "");
+const commandOf = (finding) => [unitOf(finding), finding.command].filter(Boolean).join(": ");
 
 function factsOfProcess(process) {
   const details = Object.entries(process.details).map(([key, value]) => [words(key), [value].flat().join(", ")]);
@@ -38,9 +37,21 @@ function factsOfProcess(process) {
   ];
 }
 
-function addProcesses(parent, processes, limit = MAX_PROCESSES) {
+/** Return the processes of a finding that the search names by their pids. */
+function soughtIn(finding, view) {
+  const pids = soughtPids(view.search);
+  return finding.processes.filter((each) => pids.has(each.pid));
+}
+
+function drawCommand(cell, finding, view) {
+  const sought = soughtIn(finding, view);
+  for (const { pid, command } of sought) add(add(cell, "div"), "mark", `pid ${pid}`).after(` ${command}`);
+  if (!sought.includes(finding.processes[0]) || finding.unit) add(cell, "div", (sought.length ? "in " : "") + commandOf(finding));
+}
+
+function addProcesses(parent, processes, sought, limit = Math.max(MAX_PROCESSES, sought.length)) {
   for (const process of processes.slice(0, limit)) {
-    const block = add(parent, "div", "", "process");
+    const block = add(parent, "div", "", sought.includes(process) ? "process sought" : "process");
     add(block, "code", `${process.pid} (parent ${process.ppid})  ${process.command}`);
     addFacts(block, factsOfProcess(process));
   }
@@ -48,7 +59,7 @@ function addProcesses(parent, processes, limit = MAX_PROCESSES) {
   const more = add(parent, "button", `Show the other ${counted(processes.length - limit, "process")}`);
   more.onclick = () => {
     const rest = document.createElement("div");
-    addProcesses(rest, processes.slice(limit), Infinity);
+    addProcesses(rest, processes.slice(limit), [], Infinity);
     more.replaceWith(rest);
     rest.tabIndex = -1;
     rest.focus({ preventScroll: true });
@@ -59,38 +70,42 @@ const FINDINGS = {
   id: "findings", title: "Findings", noun: "finding",
   items: () => report.findings,
   describe: (f) => ({
-    hosts: [f.host], job: f.job, user: f.user, pids: f.processes.map((p) => p.pid), verdict: f.verdict, kind: f.unit?.kind,
+    hosts: [f.host], job: f.job, alias: f.alias, user: f.user, pids: f.processes.map((p) => p.pid), verdict: f.verdict, kind: f.unit?.kind,
+    uid: f.uid, commands: f.processes.map((p) => p.command), hasGpu: f.gpus.length > 0,
     outcomes: f.processes.flatMap((p) => withItsTotal(p.outcome)),
     text: searchText(
-      f.host, f.job, f.user, f.uid, f.verdict, words(f.outcome), f.rule, f.proof, f.veto, Object.values(f.unit || {}),
+      f.host, f.job, f.alias, f.user, f.uid, f.verdict, words(f.outcome), f.rule, f.proof, f.veto, Object.values(f.unit || {}),
       f.processes.map((p) => [`${p.name}[${p.pid}]`, p.command, p.evidence, p.outcome, p.signal, p.detail, p.gpus]),
       f.processes.map((p) => [p.details.ports, p.details.open_files]),
     ),
   }),
   key: (f) => encodeURI(`${f.host}/${f.processes[0].id}`),
+  above: addHostsOf,
   columns: [
     hostColumn,
-    textColumn("Job", (f) => f.job),
+    jobColumn,
     textColumn("User", (f) => f.user),
     textColumn("Verdict", (f) => f.verdict),
     tagColumn("Outcome", (f) => f.outcome, () => Object.keys(report.totals.processes)),
     numberColumn("Processes", (f) => f.processes.length),
     numberColumn("Age", (f) => f.age, age),
     ...heldColumns,
-    textColumn("Command", (f) => [unitOf(f), f.command].filter(Boolean).join(": "), "command"),
+    { ...textColumn("Command", commandOf, "command"), draw: drawCommand },
   ],
-  heading: (f) => `${f.verdict} of ${f.user}${f.job ? `, job ${f.job}` : ""}: ${words(f.outcome)}`,
-  open(parent, finding) {
+  heading: (f) => `${f.verdict} of ${f.user}${f.job ? `, job ${jobOf(f)}` : ""}: ${words(f.outcome)}`,
+  open(parent, finding, view) {
+    const sought = soughtIn(finding, view);
     addFacts(parent, [
       ["Runs in", unitOf(finding)],
       ["Image", finding.unit?.image],
       ["Id", finding.unit?.id !== finding.unit?.name && finding.unit.id],
-      ["Proof", finding.proof],
-      ["Veto", finding.veto],
-      ["Overruled", finding.overruled.join(", ")],
+      ["Verdict", explained("verdict", finding.verdict)],
+      ["Proof", explained("proof", finding.proof)],
+      ["Veto", explained("veto", finding.veto)],
+      ["Overruled", finding.overruled.map((veto) => explained("veto", veto)).join("\n")],
       ["Spared by", finding.rule],
     ]);
-    addProcesses(parent, finding.processes);
+    addProcesses(parent, [...new Set([...sought, ...finding.processes])], sought);
   },
 };
 
@@ -103,13 +118,15 @@ const REMAINING = {
   items: () => sortedNodes.flatMap((node) => node.remaining.map((each) => ({ ...each, host: node.host })))
     .sort((a, b) => b.gpus - a.gpus || Math.round(b.cores) - Math.round(a.cores) || b.memory - a.memory),
   describe: (r) => ({
-    hosts: [r.host], job: r.job, user: r.user, pids: [r.pid], verdict: r.verdict,
-    text: searchText(r.host, r.job, r.user, r.verdict, r.veto, r.why, r.name, r.pid),
+    hosts: [r.host], job: r.job, alias: r.alias, user: r.user, pids: [r.pid], verdict: r.verdict,
+    commands: [r.name], hasGpu: r.gpus > 0,
+    text: searchText(r.host, r.job, r.alias, r.user, r.verdict, r.veto, r.why, r.name, r.pid),
   }),
   key: (r) => encodeURI(`${r.host}/remaining/${r.pid}`),
+  above: addHostsOf,
   columns: [
     hostColumn,
-    textColumn("Job", (r) => r.job),
+    jobColumn,
     textColumn("User", (r) => r.user),
     textColumn("Why", whyOf),
     numberColumn("Processes", (r) => r.processes),
@@ -119,7 +136,7 @@ const REMAINING = {
   ],
   heading: (r) => `${counted(r.processes, "process")} of ${r.user} remaining, for ${howLong(r)}`,
   open(parent, r) {
-    addFacts(parent, [["Why", r.why], ["Release", r.release]]);
+    addFacts(parent, [["Verdict", explained("verdict", r.verdict)], ["Veto", explained("veto", r.veto)], ["Why", r.why], ["Release", r.release]]);
     if (r.command) addCopyable(parent, r.command, "the command that ends it now");
   },
 };
@@ -131,14 +148,15 @@ const RESIDUE = {
   note: "What is left besides processes. A cleanup removes only the kinds in reaper_remove_residue.",
   items: () => report.residue,
   describe: (r) => ({
-    hosts: [r.host], job: r.job, user: r.user, pids: r.holders, verdict: r.verdict, kind: r.kind,
+    hosts: [r.host], job: r.job, alias: r.alias, user: r.user, uid: r.uid, pids: r.holders, verdict: r.verdict, kind: r.kind,
     outcomes: [...withItsTotal(r.outcome), ...(r.outcome === "reported" && r.verdict !== "live" ? ["still_held"] : [])],
-    text: searchText(r.host, r.job, r.user, r.uid, r.kind, r.form, r.path, r.verdict, words(r.outcome), r.evidence, r.holders),
+    text: searchText(r.host, r.job, r.alias, r.user, r.uid, r.kind, r.form, r.path, r.verdict, words(r.outcome), r.evidence, r.holders),
   }),
   key: (r) => encodeURI(`${r.host}/${r.kind}/${r.path}`),
+  above: addHostsOf,
   columns: [
     hostColumn,
-    textColumn("Job", (r) => r.job),
+    jobColumn,
     textColumn("User", (r) => r.user),
     textColumn("Kind", (r) => r.kind),
     textColumn("Verdict", (r) => r.verdict),
@@ -147,7 +165,7 @@ const RESIDUE = {
     numberColumn("Size", (r) => r.bytes, size),
     textColumn("Path", pathOf, "command"),
   ],
-  heading: (r) => `${r.verdict} ${r.kind} of ${r.user}${r.job ? `, job ${r.job}` : ""}: ${words(r.outcome)}`,
+  heading: (r) => `${r.verdict} ${r.kind} of ${r.user}${r.job ? `, job ${jobOf(r)}` : ""}: ${words(r.outcome)}`,
   open: (parent, r) => addFacts(parent, [
     ["Path", pathOf(r)],
     ["Evidence", r.evidence],
@@ -162,12 +180,14 @@ const HOLDERS = {
   note: "Who holds the GPUs and the most memory, live jobs and services too. An audit of a few nodes lists them.",
   items: () => sortedNodes.flatMap((node) => node.holders.map((holder) => ({ ...holder, host: node.host }))),
   describe: (h) => ({
-    hosts: [h.host], job: h.job, user: h.user, pids: [h.pid], verdict: h.verdict,
-    text: searchText(h.host, h.job, h.user, h.verdict, h.name, h.pid, h.gpus),
+    hosts: [h.host], job: h.job, alias: h.alias, user: h.user, pids: [h.pid], verdict: h.verdict,
+    commands: [h.name], hasGpu: h.gpus.length > 0,
+    text: searchText(h.host, h.job, h.alias, h.user, h.verdict, h.name, h.pid, h.gpus),
   }),
+  above: addHostsOf,
   columns: [
     hostColumn,
-    textColumn("Job", (h) => h.job),
+    jobColumn,
     textColumn("User", (h) => h.user),
     textColumn("Verdict", (h) => h.verdict),
     textColumn("Name", (h) => `${h.name}[${h.pid}]`, "wide"),
@@ -180,19 +200,17 @@ const HOLDERS = {
 
 const NODES = {
   id: "nodes", title: "Nodes", noun: "node",
-  items() {
-    const order = Object.keys(report.totals.nodes);
-    return [...sortedNodes].sort((a, b) => order.indexOf(a.outcome) - order.indexOf(b.outcome));
-  },
+  items: () => [...sortedNodes].sort((a, b) => LOOKS.indexOf(lookOf(a)) - LOOKS.indexOf(lookOf(b))),
   describe: (node) => ({
     hosts: [node.host],
     text: searchText(node.host, node.outcome, words(node.outcome), node.cause, factsOf(node).map(([, text]) => text)),
   }),
+  above: addHostsOf,
   columns: [
     hostColumn,
-    tagColumn("Outcome", (node) => node.outcome, () => Object.keys(report.totals.nodes)),
+    tagColumn("Outcome", (node) => lookOf(node), () => LOOKS),
     textColumn("State", (node) => stateOf(node)),
-    textColumn("Why", (node) => node.detail, "wide"),
+    textColumn("Why", (node) => troubleOf(node) || (node.outcome === "noted" ? GLOSSARY.node.noted : ""), "wide"),
     textColumn("Reason", (node) => reasonOf(node), "wide"),
   ],
 };
@@ -218,7 +236,7 @@ const USERS = {
       title: "User",
       value: (item) => item.user,
       draw: (cell, { user }, view) =>
-        addLink(cell, user, { ...filtersOf(view), list: "findings", search: `${view.search} user:${/\s/.test(user) ? `"${user}"` : user}`.trim() }),
+        addLink(cell, user, { ...filtersOf(view), list: "findings", search: `${view.search} ${termFor("user", user)}`.trim() }),
     },
     numberColumn("Leftovers and strays", (item) => item.processes),
     numberColumn("Nodes", (item) => item.nodes),
@@ -230,14 +248,14 @@ const STUCK_JOBS = {
   id: "stuck", title: "Stuck jobs", noun: "stuck job",
   note: "They have been completing for longer than reaper_stuck_after. An epilog hangs on one of their nodes, or a process will not die.",
   items: () => [...report.stuck_jobs].sort((a, b) => b.seconds - a.seconds),
-  describe: ({ job, user, nodes }) => ({ hosts: [...hostsNamed(nodes)], job, user, text: searchText(job, user, nodes, "stuck") }),
+  describe: ({ job, alias, user, nodes }) => ({ hosts: [...hostsNamed(nodes)], job, alias, user, text: searchText(job, alias, user, nodes, "stuck") }),
   columns: [
-    textColumn("Job", (job) => job.job),
+    jobColumn,
     textColumn("User", (job) => job.user),
     numberColumn("Completing for", (job) => job.seconds, age),
     textColumn("Nodes", (job) => job.nodes, "wide"),
   ],
-  heading: (job) => `job ${job.job} of ${job.user} has been completing for ${age(job.seconds)}`,
+  heading: (job) => `job ${jobOf(job)} of ${job.user} has been completing for ${age(job.seconds)}`,
 };
 
 const LISTS = [FINDINGS, REMAINING, RESIDUE, NODES, USERS, HOLDERS, STUCK_JOBS];
@@ -250,8 +268,6 @@ function rowsOf(list) {
   return describedRows.get(list);
 }
 
-const filtersOf = (view) => Object.fromEntries(FILTERS.map((key) => [key, view[key]]));
-
 /** Return, by list, the items that a view's filters leave. A node also matches by what was found on it. */
 function matchingItems(view) {
   const group = nodeGroups().find((each) => each.id === view.nodes);
@@ -259,7 +275,7 @@ function matchingItems(view) {
   const isInGroup = (host) => !group || group.has(nodeByHost.get(host));
   const matches = (row) =>
     (!group || row.hosts.some(isInGroup)) && (!view.verdict || row.verdict === view.verdict) &&
-    (!view.outcome || row.outcomes?.includes(view.outcome)) && isSought(row);
+    (!view.outcome || row.outcomes?.includes(view.outcome)) && (!view.gpu || row.hasGpu) && isSought(row);
   const found = new Map(FOUND_ON_NODES.map((list) => [list, rowsOf(list).filter(matches)]));
   const matchingHosts = (row) => row.hosts.filter((host) => matches({ ...row, hosts: [host] }));
   const hosts = new Set([...found.values()].flat().flatMap(matchingHosts));

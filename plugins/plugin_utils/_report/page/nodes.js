@@ -97,6 +97,12 @@ const MATTERS = [
 ];
 
 const needsAPerson = (node) => Object.keys(node.needs_person).length > 0;
+const troubleOf = (node) => [...new Set([node.detail, ...Object.values(node.needs_person)])].filter(Boolean).join("; ");
+
+/** A node is shown by its outcome, unless that would look harmless while the node needs a person. */
+const LOOKS = Object.keys(GLOSSARY.node); // worst first
+const lookOf = (node) => (needsAPerson(node) && LOOKS.indexOf(node.outcome) > LOOKS.indexOf("other_trouble") ? "other_trouble" : node.outcome);
+
 const titleOf = (matter) => (report.mode === "check" && matter.preview) || matter.title;
 
 /** Return the choices of the control "nodes". */
@@ -108,9 +114,7 @@ function nodeGroups() {
     ...["drained", "returned"].map((outcome) => (
       { id: `just_${outcome}`, title: `${would}${outcome} by this run`, has: (node) => changed(node, outcome) }
     )),
-    ...Object.keys(report.totals.nodes).map((outcome) => (
-      { id: outcome, title: words(outcome), has: (node) => node.outcome === outcome, section: "Outcome" }
-    )),
+    ...LOOKS.map((look) => ({ id: look, title: words(look), has: (node) => lookOf(node) === look, section: "Outcome" })),
   ];
 }
 
@@ -124,7 +128,7 @@ function stateOf(node) {
 
 function factsOf(node) {
   return [
-    ["Why", node.detail],
+    ["Why", troubleOf(node)],
     ["Scheduler's name", node.node_name !== node.host && node.node_name],
     ["State", [stateOf(node), node.service?.detail].filter(Boolean).join(": ")],
     ["Reason", reasonOf(node)],
@@ -161,17 +165,17 @@ function drawNodeSheet(view) {
   const node = nodeByHost.get(view.node);
   const top = add(sheet, "header");
   add(top, "h2", view.node).id = "node-title";
-  if (node) addTag(top, node.outcome);
+  if (node) addTag(top, lookOf(node));
   add(top, "button", "Close").onclick = () => changeView({ node: "" });
-  if (node) fillNodeSheet(sheet, node);
+  if (node) fillNodeSheet(sheet, node, view);
   else add(sheet, "p", "This report has no such node.");
   if (!sheet.open) sheet.showModal();
   top.lastChild.focus();
   sheet.scrollTop = 0;
 }
 
-function fillNodeSheet(sheet, node) {
-  addFacts(sheet, factsOf(node));
+function fillNodeSheet(sheet, node, view) {
+  addFacts(sheet, [...factsOf(node), ["Outcome", explained("node", node.outcome)]]);
   for (const matter of MATTERS.filter((each) => each.has(node))) {
     const section = add(sheet, "section", "", matter.urgent ? "matter urgent" : "matter");
     add(section, "h3", `Nodes ${titleOf(matter)}`);
@@ -181,7 +185,7 @@ function fillNodeSheet(sheet, node) {
   for (const [list, rows] of found) {
     for (const { item } of rows.slice(0, MAX_IN_SHEET)) {
       add(sheet, "h3", list.heading(item));
-      list.open?.(sheet, item);
+      list.open?.(sheet, item, view);
     }
     if (rows.length > MAX_IN_SHEET) {
       addLink(add(sheet, "p"), `All ${counted(rows.length, list.noun)}`, { list: list.id, search: `node:${node.host}` });

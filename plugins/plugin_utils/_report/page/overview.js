@@ -32,11 +32,7 @@ function drawStatus(parent) {
 function drawTotals(parent) {
   const { totals } = report;
   const tiles = add(parent, "div", "", "tiles");
-  const tile = (label, value, view) => {
-    const link = addLink(tiles, "", view);
-    add(link, "span", label);
-    add(link, "b", value);
-  };
+  const tile = (label, value, view) => addTile(tiles, label, value, view);
   const resources = (held) => `${held.cores.toFixed(1)} cores, ${size(held.memory)}, ${gpuWords(held.gpus, held.gpu_files)}`;
   const would = report.mode === "check" ? "would be " : "";
   tile("still held", resources(totals.still_held), { outcome: "still_held" });
@@ -86,10 +82,13 @@ function drawOtherMatters(parent) {
 }
 
 function drawLegend(parent) {
-  const legend = add(parent, "div");
+  const legend = add(parent, "ul");
+  const byLook = groupBy(report.nodes, lookOf);
   legend.id = "legend";
-  for (const [outcome, count] of Object.entries(report.totals.nodes)) {
-    if (count) addLink(legend, `${number(count)} ${words(outcome)}`, { list: "nodes", nodes: outcome }, `tag ${outcome}`);
+  for (const look of LOOKS.filter((each) => byLook.has(each))) {
+    const item = add(legend, "li");
+    addLink(item, `${number(byLook.get(look).length)} ${words(look)}`, { list: "nodes", nodes: look }, `tag ${look}`);
+    add(item, "span", GLOSSARY.node[look], "faint");
   }
 }
 
@@ -101,8 +100,8 @@ function drawMap(parent) {
   map.setAttribute("role", "toolbar");
   map.setAttribute("aria-label", "Map of the nodes");
   const cells = sortedNodes.map((node, place) => {
-    const cell = add(map, "button", isDense ? (needsAPerson(node) ? "!" : "") : node.host, node.outcome);
-    cell.title = [`${node.host}: ${words(node.outcome)}`, node.detail, stateOf(node)].filter(Boolean).join("; ");
+    const cell = add(map, "button", isDense ? (needsAPerson(node) ? "!" : "") : node.host, lookOf(node));
+    cell.title = [`${node.host}: ${words(lookOf(node))}`, troubleOf(node), stateOf(node)].filter(Boolean).join("; ");
     cell.setAttribute("aria-label", cell.title);
     cell.tabIndex = place ? -1 : 0;
     cell.onclick = () => changeView({ node: node.host });

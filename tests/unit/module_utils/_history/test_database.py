@@ -72,6 +72,14 @@ def test_query_is_narrowed(path, options, meant):
     assert pids(path, **options) == meant
 
 
+def test_task_or_part_finds_the_events_that_were_recorded_without_its_name(path):
+    named = [kill(1, job="19", alias="18_1"), kill(2, job="18", alias="18_2"), kill(3, job="20", alias="20+1")]
+    record(path, {"n1": named, "n2": [kill(4, job="19"), kill(5, job="21"), kill(6, job="20")]})
+    found = {job: pids(path, job_ids=[job]) for job in ("18_1", "18", "20+1", "20")}
+    assert found == {"18_1": [1, 4], "18": [1, 2, 4], "20+1": [3, 5], "20": [3, 5, 6]}
+    assert [each["alias"] for each in ask(path, nodes=["n[1-2]"], pids=[1, 4])["events"]] == ["18_1"] * 2
+
+
 def test_waste_counts_from_the_jobs_end_and_is_otherwise_an_upper_bound(path):
     held = {"age": 36000, "cpu_seconds": 72000, "memory": 100, "gpus": ["/dev/nvidia0"]}
     pilots = kill(4, user="dave", since_end=0, **held)._replace(kind="would_kill")

@@ -1,19 +1,19 @@
 // The view lives in the address, after the #, and nowhere else. So reload, Back, Forward and links all show the same.
 
-const FILTERS = ["search", "nodes", "verdict", "outcome"]; // each is also the id of its control
-const VIEW_KEYS = ["list", ...FILTERS, "sort", "rows", "open", "node"];
+const viewKeys = () => ["list", ...FILTERS, "sort", "rows", "open", "node"];
+const filtersOf = (view) => Object.fromEntries(FILTERS.map((key) => [key, view[key]]));
 
 function currentView() {
   const given = new URLSearchParams(location.hash.slice(1));
-  const view = Object.fromEntries(VIEW_KEYS.map((key) => [key, given.get(key) || ""]));
-  // A link may be older than the report, and name a choice that this one lacks.
+  const view = Object.fromEntries(viewKeys().map((key) => [key, given.get(key) || ""]));
+  // A link may be older than the page, and name a choice that this one lacks.
   for (const key of FILTERS.filter((each) => byId(each).options)) {
     if (![...byId(key).options].some((option) => option.value === view[key])) view[key] = "";
   }
   return view;
 }
 
-const addressOf = (view) => `#${new URLSearchParams(VIEW_KEYS.filter((key) => view[key]).map((key) => [key, view[key]]))}`;
+const addressOf = (view) => `#${new URLSearchParams(viewKeys().filter((key) => view[key]).map((key) => [key, view[key]]))}`;
 
 /** With `replace`, the change is too small to be a step of its own for Back. */
 function changeView(changes, replace = false) {
@@ -31,7 +31,7 @@ function addLink(parent, text, view, className = "") {
   link.onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return; // for another tab or window
     event.preventDefault();
-    changeView(Object.fromEntries(VIEW_KEYS.map((key) => [key, view[key]])));
+    changeView(Object.fromEntries(viewKeys().map((key) => [key, view[key]])));
     if (!view.node) scrollTo(0, 0);
   };
   return link;

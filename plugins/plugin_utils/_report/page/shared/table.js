@@ -3,14 +3,19 @@
 const FIRST_ROWS = 100;
 const MORE_ROWS = 500;
 
+const textColumn = (title, value, className = "") => ({ title, value, className });
+const numberColumn = (title, value, show = number) => ({ title, value, show, className: "number" });
+const jobColumn = textColumn("Job", (item) => jobOf(item), "job");
+const tagColumn = (title, value, order) => ({ title, value, order, draw: (cell, item) => addTag(cell, value(item)) });
+
 function drawList(list, items, total, view) {
   const parent = byId("list");
   const shown = Math.min(Math.max(parseInt(view.rows) || 0, FIRST_ROWS), items.length);
   const count = items.length === total ? counted(total, list.noun) : `${number(items.length)} of ${counted(total, list.noun)}`;
   byId("announcer").textContent = add(parent, "h2", count).textContent;
-  if (!items.length) return add(parent, "p", total ? whyNoMatch(view.search) : "There are none.");
+  if (!items.length) return add(parent, "p", [total ? whyNoMatch(view.search) : "There are none.", list.ifEmpty].filter(Boolean).join(" "));
   if (list.note) add(parent, "p", list.note);
-  if (items[0].host) addHostlists(parent, [...new Set(items.map((item) => nodeByHost.get(item.host)))]);
+  list.above?.(parent, items, total);
   const table = add(parent, "table");
   drawHead(table, list, view);
   const body = add(table, "tbody");
@@ -30,7 +35,8 @@ function sorted(list, items, sort) {
   const order = column.order?.();
   const compare = column.show ? (a, b) => a - b : order ? (a, b) => order.indexOf(a) - order.indexOf(b) : natural;
   const sign = sort.startsWith("-") ? -1 : 1;
-  return [...items].sort((a, b) => sign * compare(column.value(a), column.value(b)));
+  const groups = groupBy(items, column.value); // many rows have few values, and comparing texts is slow
+  return [...groups.keys()].sort((a, b) => sign * compare(a, b)).flatMap((value) => groups.get(value));
 }
 
 function drawHead(table, list, view) {
@@ -69,5 +75,5 @@ function addOpener(row, list, item, view) {
   if (!open.includes(key)) return;
   const cell = add(add(row.parentNode, "tr", "", "evidence"), "td");
   cell.colSpan = row.cells.length;
-  list.open(cell, item);
+  list.open(cell, item, view);
 }

@@ -6,10 +6,13 @@ const natural = new Intl.Collator("en", { numeric: true }).compare;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const shellWord = (text) => (/^[\w.,=:/-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+const number = new Intl.NumberFormat("en").format;
+const jobOf = ({ job, alias }) => (alias ? `${alias} (${job})` : job);
 
-function number(count) {
-  return count.toLocaleString("en");
-}
+const GLOSSARY = JSON.parse(byId("glossary").textContent);
+
+/** Return a word with its meaning. `topic` is a part of glossary.py. */
+const explained = (topic, word) => word && [words(word), GLOSSARY[topic][word]].filter(Boolean).join(": ");
 
 function size(bytes) {
   const [unit, power] = [["TiB", 40], ["GiB", 30], ["MiB", 20], ["KiB", 10]].find(([, p]) => bytes >= 2 ** p) || ["B", 0];
@@ -40,11 +43,11 @@ function add(parent, tag, text = "", className = "") {
 
 const addTag = (parent, word) => add(parent, "span", words(word), `tag ${word}`);
 
-/** Add a list of [name, text] pairs, less those that have no text. */
 /** As _holdings.py has it: `files` of the `gpus` are only known to be open. */
 const gpuWords = (gpus, files) =>
   [(gpus > files || !files) && counted(gpus - files, "GPU"), files && `${counted(files, "device file")} open`].filter(Boolean).join(", ");
 
+/** Add a list of [name, text] pairs, less those that have no text. */
 function addFacts(parent, pairs) {
   const list = add(parent, "dl");
   for (const [name, text] of pairs.filter(([, each]) => each)) {

@@ -1,0 +1,60 @@
+"""What the collection's own words mean, in one line each. Both pages show these beside the words."""
+
+from __future__ import annotations
+
+GLOSSARY = {
+    "node": {
+        "survivors": "processes outlived SIGKILL",
+        "kill_failed": "it has leftovers, and the kill was refused or cut off",
+        "unconfirmed": "it is not known to be clean",
+        "leftovers": "it has something that a cleanup would kill or remove",
+        "other_trouble": "it needs a person for another reason, such as a failed return check",
+        "cleaned": "its leftovers were killed or removed, and are verified gone",
+        "noted": "it has only what a cleanup leaves alone: strays, zombies, spared or unknown processes, or residue",
+        "clean": "there is nothing to report",
+        "skipped": "it is powered down or not responding, so it was not contacted",
+    },
+    "verdict": {
+        "leftover": "evidence ties it to a job that has ended",
+        "stray": "no job claims it; it is killed only with reaper_kill_strays",
+        "unknown": "it could not be read, or the evidence conflicts; it is left alone",
+        "spared": "a veto protects it, or there is no proof against it",
+        "zombie": "it has exited, and its parent has not reaped it",
+        "live": "it belongs, or may belong, to a job that has not ended",
+    },
+    "proof": {
+        "cgroup": "it is in an ended job's cgroup, or below that job's step daemon",
+        "variables": "its job variables name an ended job, or an earlier run of a requeued job",
+        "remembered": "an earlier kill found a proof against it, and wrote that down",
+        "session": "it shares a session with an ended job's processes, and no live job could have started it",
+        "allocation": "it began while an ended job of its owner had this node, and came from that job's side",
+        "stray": "no job claims it, and no live job of its owner could have started it",
+        "descent": "its parent has the same owner, and there is a proof against that parent",
+        "unit": "it is in a container or a user's unit, and there is a proof against the first process there",
+    },
+    "veto": {
+        "live job": "it, or a process above or below it, has evidence of a live job",
+        "submitter": "it is a command such as srun or qsub, and its owner may have a live job",
+        "unseen": "something that the verdict needs could not be seen",
+        "silent manager": "the manager of its container or unit did not answer",
+        "service": "it belongs to the system, to the scheduler or to this run",
+        "site rule": "a rule in reaper_spare protects it",
+        "shared server": "it is, or runs in, a server such as tmux that a live job of its owner may use",
+        "in use": "a live job uses it, or another part of its service",
+        "login": "a person is connected to it now",
+        "newer than the answer": "it, or its job's run, began after the scheduler was asked",
+        "foreign unit": "its container or unit is not known to be the ended job's own",
+        "collateral": "killing it would harm a process that must stay",
+    },
+    "event": {
+        "kill": "a process got a signal, or its container or unit was stopped",
+        "survivor": "a process outlived SIGKILL",
+        "removal": "residue was removed",
+        "drain": "the node was taken out of service",
+        "return": "the node was put back into service",
+        "reboot": "the node's reboot was requested",
+        "would_kill": "a hook that only reports would have killed this",
+        "would_remove": "a hook that only reports would have removed this",
+        "would_drain": "a hook that only reports would have drained the node",
+    },
+}
