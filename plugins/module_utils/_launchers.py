@@ -23,7 +23,7 @@ _NO_PROGRAM = f"# {MARK}. While this file is here and is not executable, its lau
 
 def install(files: SiteFiles, path: str, program: str, mode: int) -> List[str]:
     """Return what the admin should know."""
-    advice = _place(files, path)
+    advice = place(files, path)
     files.install(_own(path), program, mode)
     return advice
 
@@ -34,7 +34,7 @@ def leave_to_others(files: SiteFiles, path: str, turn_off: bool) -> List[str]:
         if turn_off:
             files.remove(_own(path))
         return []
-    advice = _place(files, path)
+    advice = place(files, path)
     if turn_off:
         files.install(_own(path), _NO_PROGRAM, 0o644)
     does = "does nothing here" if turn_off else "still runs the hook"
@@ -61,7 +61,7 @@ def runs_something(files: SiteFiles, path: str) -> bool:
     return os.access(files.at(_own(path) if os.path.exists(files.at(_own(path))) else _earlier(path)), os.X_OK)
 
 
-def _place(files: SiteFiles, path: str) -> List[str]:
+def place(files: SiteFiles, path: str) -> List[str]:
     """An earlier release put the program itself here. The nodes that setup has not reached yet go on running that."""
     advice, before, launcher = [], files.ours(path), _launcher(path)
     if before is not None and before != IDLE and not before.startswith("#!/bin/sh"):

@@ -24,6 +24,11 @@ options:
       users: {description: Names or uids., type: list, elements: str, required: true}
       nodes: {description: A hostlist., type: str, required: true}
       seconds: {description: How far to look back., type: float, required: true}
+  finished:
+    description: Instead, list those of these jobs that OpenPBS's job history knows as finished. Give their full ids.
+    type: list
+    elements: str
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -83,6 +88,7 @@ def main() -> None:
         **module.scheduler_options(),
         "own_jobs_suffice": {"type": "bool", "default": False},
         "ended": {"type": "dict", "options": ended},
+        "finished": {"type": "list", "elements": "str"},
     }
     module.serve(spec, scheduler.job_info)
 

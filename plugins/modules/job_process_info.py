@@ -107,6 +107,10 @@ job_files:
   returned: success
   type: list
   elements: str
+idle_job_files:
+  description: For those of them that pbs_mom runs no task of, a stamp that changes whenever the file is written.
+  returned: success
+  type: dict
 unclaimed:
   description: For each uid that has processes with no evidence, the oldest one's age in seconds.
   returned: success

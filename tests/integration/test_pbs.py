@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from plugins.module_utils._paths import OWN_COMMAND
+from plugins.module_utils._site_files import MARK
 from tests.lab.hosts import wait_for
 from tests.lab.pbs import SERVER, PbsCluster
 
@@ -37,6 +39,12 @@ DOUBTS = {
     },
 }
 GRANT_CHECK = {"program": "eJwDAAAAAAE=", "settings": {"drain_on": ["survivors"]}}  # the program is empty
+# As much of pbs_mom's module as the hooks use. Its accept and reject end the script.
+PBS_MODULE = """from types import SimpleNamespace as Object
+pbs_conf = {{"PBS_HOME": "/var/spool/pbs"}}
+job = Object(id="{job}", rerun=lambda: print("rerun"))
+event = lambda: Object(job=job, accept=lambda: exit(print("accept")), reject=lambda why: exit(print("reject")))
+"""
 OFFLINE = {
     "14-reaper/plain-offline": ["14-reaper/plain-offline-nodes"],
     "14-reaper/plain-return": ["14-reaper/plain-return-nodes"],
@@ -50,7 +58,7 @@ def pbs(build, request):
 
 def test_jobs_in_every_state_and_ids_in_every_form_are_judged_rightly(pbs):
     scene = MIXED[pbs.scheduler]
-    pbs.replay(*scene["cases"])
+    pbs.replay(*scene["cases"], *(["21-history/unknown-member"] * (pbs.scheduler == "openpbs")))
     running = scene["live"]["running"]
     live = [pbs.witness(f"{job}.{SERVER}") for job in scene["live"].values()]
     live += [pbs.witness(running), pbs.witness(f"{running}.pb-head")]
@@ -119,13 +127,23 @@ def test_list_from_a_cache_stops_the_run(build):
     pbs.assert_untouched(newer_than_the_list)
 
 
-def test_job_file_on_one_node_protects_an_unlisted_job_on_the_others(pbs):
-    pbs.head.write(f"{pbs.mom_priv}/jobs/900.{SERVER}.JB", "")
-    unlisted, ended = pbs.witness(f"900.{SERVER}"), pbs.of_job(f"901.{SERVER}")
+def test_job_file_protects_an_unlisted_job_on_all_nodes_and_a_finished_job_on_none(pbs):
+    torque = pbs.scheduler == "torque"
+    pbs.replay(*(["02-mixed/qstat-x-t"] if torque else ["21-history/finished-or-unknown", "21-history/finished"]))
+    finished, lost = f"{6 if torque else 1}.{SERVER}", f"900.{SERVER}"
+    pbs.n2.write(f"{pbs.mom_priv}/jobs/{finished}.JB", "")
+    pbs.head.write(f"{pbs.mom_priv}/jobs/{lost}.JB", "")
+    unlisted = pbs.witness(lost)
+    ended = [pbs.of_job(finished), pbs.of_job(finished, host=pbs.head), pbs.of_job(f"901.{SERVER}")]
 
-    assert pbs.play("cleanup").verdict(unlisted) == "unknown"
+    result = pbs.play("cleanup")
 
-    assert not ended.alive
+    assert (result.verdict(unlisted), [each for each in ended if each.alive]) == ("unknown", [])
+    stale, doubtful = result.report["advice"]
+    assert f"on pb-n2, pbs_mom still has the files of jobs that have finished ({finished})" in stale
+    assert f"on pb-head, pbs_mom still has jobs that the scheduler does not list ({lost})" in doubtful
+    assert ("momctl" if torque else "restart pbs_mom") in stale
+    assert stale in result.output
     pbs.assert_untouched(unlisted)
 
 
@@ -222,29 +240,19 @@ def test_inventory_groups_nodes_and_takes_a_node_file(pbs):
     assert job["ungrouped"]["hosts"] == ["pb-n2", "pb-head"]
 
 
-def test_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(pbs):
-    torque = pbs.scheduler == "torque"
-    steps = [
-        f"14-reaper/{step}-{role}"
-        for role in ("epilog", "prolog")
-        for step in ("create", "import", "event", "alarm", "enable")
-    ]
-    pbs.replay(*([] if torque else ["14-reaper/no-hooks", *steps]))
-    if torque:
-        pbs.n2.write(f"{pbs.mom_priv}/epilogue", "#!/bin/sh\n", 0o500)
+def test_torques_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(build):
+    pbs = build(PbsCluster, scheduler="torque")
+    pbs.n2.write(f"{pbs.mom_priv}/epilogue", "#!/bin/sh\n", 0o500)
     result = pbs.play("setup", reaper_ssh_tagging=True, reaper_scheduler_path=f"{pbs.directory}/bin")
     assert result.status == 0
     assert "pb-n2: its hooks cannot take it offline" in result.output
     assert "operators += root@NODE.cluster.example" in result.output
-    if torque:
-        assert (
-            f'pb-n2: {pbs.mom_priv}/epilogue is the site\'s own; add to it: {pbs.mom_priv}/epilogue.reaper "$@"'
-            in result.output
-        )
-        assert pbs.n2.path(f"{pbs.mom_priv}/epilogue").read_text() == "#!/bin/sh\n"
-    else:
-        assert [case for case in pbs.played if case in steps] == steps
-    epilog, prolog = ("epilogue.parallel", "prologue") if torque else ("reaper-epilog", "reaper-prolog")
+    assert (
+        f'pb-n2: {pbs.mom_priv}/epilogue is the site\'s own; add to it: {pbs.mom_priv}/epilogue.reaper "$@"'
+        in result.output
+    )
+    assert pbs.n2.path(f"{pbs.mom_priv}/epilogue").read_text() == "#!/bin/sh\n"
+    epilog, prolog = "epilogue.parallel", "prologue"
 
     def hook(name, job):
         return pbs.n2.run(f"env -i {pbs.mom_priv}/{name} {job}.{SERVER} alice alice", check=False).returncode
@@ -267,9 +275,8 @@ def test_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(pbs):
     wait_for(lambda: not is_finishing(), "the epilog's drain")
     assert hook(prolog, 902) == 2
     assert pbs.played.count("14-reaper/plain-offline") == 1
-    if torque:
-        assert hook("prologue.parallel", 902) == 0, "a refusal on a sister would mark the node down"
-        wait_for(lambda: not is_finishing(), "the sister's prolog")
+    assert hook("prologue.parallel", 902) == 0, "a refusal on a sister would mark the node down"
+    wait_for(lambda: not is_finishing(), "the sister's prolog")
     pbs.replay("14-reaper/refused-offline")
     assert hook(prolog, 902) == 0, "a node that stays in service must take jobs"
     pbs.assert_untouched(other_job)
@@ -278,12 +285,54 @@ def test_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_them(pbs):
     granted = pbs.module(pbs.n2, "node_hooks", "--check", **GRANT_CHECK, scheduler=pbs.scheduler)
     assert not [line for line in granted["advice"] if "offline" in line]
 
-    if not torque:
-        removal = ["14-reaper/delete-epilog", "14-reaper/delete-prolog"]
-        pbs.replay("14-reaper/hooks", "14-reaper/export-epilog", "14-reaper/export-prolog", *removal)
-        assert pbs.play("setup", reaper_hooks="absent").status == 0
-        assert [case for case in pbs.played if "delete" in case] == removal
-        assert [path.name for path in pbs.n2.path(pbs.mom_priv).iterdir()] == ["jobs"]
+
+def test_openpbs_loses_its_end_hook_and_its_nodes_clean_themselves(build):
+    pbs = build(PbsCluster, scheduler="openpbs")
+    steps = ["delete-epilog", *(f"{step}-cleanup" for step in ("create", "import", "event", "enable"))]
+    steps = [f"14-reaper/{each}" for each in steps]
+    exports = [f"14-reaper/export-{role}" for role in ("epilog", "prolog", "cleanup")]
+    pbs.replay("14-reaper/hooks", *exports, *steps)
+    pbs.n2.write(f"{pbs.mom_priv}/reaper-epilog", f"#!/usr/bin/python3 -IS\n# {MARK}\n", 0o700)
+    pbs.n2.run("mount -o remount,bind,ro /usr/local/sbin")
+
+    def hook(role, job=0):
+        """Run the script that the server holds, and return what it answers."""
+        pbs.n2.write("/tmp/hook/pbs.py", PBS_MODULE.format(job=f"{job}.{SERVER}"))
+        script = f"{pbs.directory}/recordings/14-reaper/export-{role}.stdout"
+        answer = pbs.n2.run(f"env -i PYTHONPATH=/tmp/hook /usr/bin/python3 {script}").stdout.split()
+        wait_for(lambda: not pbs.n2.run("pgrep -f '[c]leanup --detach'", check=False).stdout, "the cleanup to end")
+        return answer
+
+    assert hook("cleanup") == ["accept"], "on a node without our program"
+    result = pbs.play("setup", reaper_scheduler_path=f"{pbs.directory}/bin")
+    assert (result.status, [case for case in pbs.played if case in steps]) == (0, steps)
+    assert "pb-n2: its hooks cannot take it offline" in result.output
+    assert sorted(path.name for path in pbs.n2.path(pbs.mom_priv).iterdir()) == ["jobs", "reaper-prolog"]
+
+    pbs.replay("02-mixed/qstat-json-t", *OFFLINE, then=OFFLINE)
+    pbs.n2.write(f"{pbs.mom_priv}/jobs/4.{SERVER}.JB", "")
+    live = pbs.witness(f"4.{SERVER}")
+    assert (hook("prolog", 4), hook("cleanup"), pbs.played) == (["accept"], ["accept"], [])
+    leftover = pbs.of_job(f"901.{SERVER}", "misfit deaf")
+    pbs.of_job(f"900.{SERVER}")
+    pbs.n2.freeze(pbs.n2.find("sleep 7801"))
+    hook("cleanup")
+    assert (leftover.alive, pbs.played.count("14-reaper/plain-offline")) == (False, 1)
+    assert hook("prolog", 902) == ["rerun", "reject"]
+    pbs.assert_untouched(live)
+
+    pbs.replay("03-visibility/closed-root-compute-server-json")
+    blind = pbs.module(pbs.n2, "node_hooks", "--check", **GRANT_CHECK, scheduler="openpbs")
+    assert "its hooks cannot clean it" in " ".join(blind["advice"])
+
+    removal = ["14-reaper/delete-prolog", "14-reaper/delete-cleanup"]
+    pbs.replay("14-reaper/upgraded-hooks", *exports, *removal)
+    again = pbs.module(pbs.head, "node_hooks", server_hooks=True, scheduler="openpbs", budget=180)
+    assert again["changed"] is False, "the recorded scripts are today's"
+    assert pbs.play("setup", reaper_hooks="absent").status == 0
+    assert [case for case in pbs.played if "delete" in case] == removal
+    assert [path.name for path in pbs.n2.path(pbs.mom_priv).iterdir()] == ["jobs"]
+    assert not pbs.n2.path(OWN_COMMAND).exists()
 
 
 def test_node_that_torque_downed_for_a_refusal_on_a_sister_is_returned(build):

@@ -37,7 +37,7 @@ class Node:
 
     def sweep(self):
         history = self.history
-        seen = {"jobs": summaries.jobs_seen(self.scan()), "job_files": [], "origins": []}
+        seen = {"jobs": summaries.jobs_seen(self.scan()), "job_files": [], "idle_job_files": {}, "origins": []}
         summary = {
             **seen,
             "uptime": history.now,

@@ -92,3 +92,8 @@ def test_bundle_for_a_summary_leaves_out_judging_and_killing():
 
 def test_module_that_scans_carries_no_code_that_signals():
     assert "hpcops_reaper._kill.signals" not in _bundle.core("_entry.trimming")
+
+
+def test_core_reads_no_annotations_since_nodes_compile_it_without_them():
+    sources = (Path(__file__).parents[2] / "plugins/module_utils").rglob("*.py")
+    assert [path.name for path in sources if "__annotations__" in path.read_text()] == []

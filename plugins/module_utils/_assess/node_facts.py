@@ -4,7 +4,7 @@ from typing import Collection, Dict, Iterable, Optional, Sequence, Set
 
 from .._errors import ReaperError
 from .._history.aliases import only_aliases
-from .._judge.facts import FOREVER, Facts, number_of, same_job, taken_as_ended
+from .._judge.facts import ENDED, FOREVER, Facts, number_of, same_job, taken_as_ended
 from .._judge.snapshot import Snapshot
 from .._scan import summaries
 from .._scan.summaries import Summary
@@ -38,6 +38,7 @@ def from_answer(summary: Summary, index: JobIndex, names: Optional[Collection[st
     # The list goes first: a job that an array task has submitted may inherit that task's variables.
     listed = ((job.id, index.alias(seen, names)) for seen, job in jobs.items())
     aliases = {**from_variables, **{job: alias for job, alias in listed if alias is not None}}
+    idle_files = summary["idle_job_files"]
     return Facts(
         jobs=jobs,
         as_of=summary["uptime"],
@@ -52,6 +53,7 @@ def from_answer(summary: Summary, index: JobIndex, names: Optional[Collection[st
         names=sorted(names or ()),
         awaited=index.awaited(names, users),
         aliases=only_aliases(aliases),
+        stale_files={job: stamp for job, stamp in idle_files.items() if jobs[job].status == ENDED and jobs[job].state},
     )
 
 

@@ -6,7 +6,7 @@ import site
 import sys
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, cast
 
-from .._assess import alone, node_facts
+from .._assess import alone, node_facts, witnesses
 from .._assess.job_index import JobIndex
 from .._assess.places import Places
 from .._assess.remaining import Remainder, remainders
@@ -58,7 +58,8 @@ class Look:
     def ask(self, witnessed: Mapping[str, Set[int]], needs_nodes: bool) -> None:
         """``witnessed`` adds to the jobs that have a step daemon or a job file here. It raises ReaperError."""
         summary, policy = self.summary, self.policy
-        index = JobIndex(self._job_list(), {**witnessed, **node_facts.witnessed_jobs([summary], policy.min_uid)})
+        witnessed = {**witnessed, **node_facts.witnessed_jobs([summary], policy.min_uid)}
+        index = witnesses.job_index(self._job_list(), [summary], witnessed, lambda ids: self._job_list(finished=ids))
         since_the_scan = proc.uptime() - summary["uptime"]
         node_facts.check_caller(summary, index)
         doubt = f"the scheduler lists no node on the host {summary['hostname']}"
@@ -88,13 +89,16 @@ class Look:
         if self._places and "links" in judged:
             self.facts = self.facts._replace(remote_use=alone.remote_use(judged["links"], self.facts, self._places))
             judged = with_use(self.facts.remote_use)
+        outliving = {self.summary["hostname"]: witnesses.outliving(judged, self.facts)}
+        self.notes += witnesses.warnings(outliving, self.policy.scheduler)
         return judged
 
     def _scan(self, **options: object) -> node.ScanReply:
         return scan.info(cast(node.Options, {**self.policy._asdict(), **options}))
 
-    def _job_list(self, ended: Optional[EndedRuns] = None) -> JobList:
-        options: scheduler.JobOptions = {**self.how, "own_jobs_suffice": self.summary["uid"] != 0, "ended": ended}
+    def _job_list(self, ended: Optional[EndedRuns] = None, finished: Optional[List[str]] = None) -> JobList:
+        own = self.summary["uid"] != 0
+        options: scheduler.JobOptions = {**self.how, "own_jobs_suffice": own, "ended": ended, "finished": finished}
         return scheduler.job_list(scheduler.job_info(options))
 
 

@@ -10,6 +10,7 @@ from typing import Any, Dict, List, Optional
 from .. import _launchers
 from .._errors import ReaperError
 from .._hooks import shortcut, ssh_tagging
+from .._paths import OWN_COMMAND
 from .._scan import installation
 from .._scan.installation import Installation
 from .._schedulers.base import HookOptions, Scheduler
@@ -132,12 +133,14 @@ def _manage_command(files: SiteFiles, options: SetupOptions, state: str) -> List
         if state == "absent":
             _launchers.remove_programs(files, COMMAND)
             files.remove(COMMAND)
-        elif program and files.is_the_sites(COMMAND):
-            return [f"{COMMAND} is the site's own file, so the command was not installed"]
         elif program:
-            return _launchers.install(files, COMMAND, _head(f"{_python(files)} -IS") + _unpacked(program), 0o755)
+            # The node's own program comes first: OpenPBS's periodic hook runs it, with or without a launcher.
+            files.install(OWN_COMMAND, _head(f"{_python(files)} -IS") + _unpacked(program), 0o755)
+            if files.is_the_sites(COMMAND):
+                return [f"{COMMAND} is the site's own file, so the command is only at {OWN_COMMAND}"]
+            return _launchers.place(files, COMMAND)
     except ReadOnly:
-        return [f"{os.path.dirname(files.at(COMMAND))} is read-only, so the command hpcops-reaper was not changed"]
+        return [f"{os.path.dirname(files.at(COMMAND))} is read-only, so {COMMAND} was not changed"]
     return []
 
 

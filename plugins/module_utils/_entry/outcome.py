@@ -33,6 +33,7 @@ class Judged(NamedTuple):
     residue_unread: Mapping[str, str] = {}
     has_links: bool = False  # some of the accused are connected to other hosts
     is_unsettled: bool = False  # and it is not yet settled who is at the other end
+    outliving: Mapping[str, str] = {}  # the witnesses that have outlived their jobs
 
     def has_residue_to_remove(self) -> bool:
         return any(record["outcome"] == FOUND for record in self.residue)

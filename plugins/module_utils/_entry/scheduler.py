@@ -1,5 +1,6 @@
 """What the scheduler's host can be asked to do. The modules and the controller call these, with the same options."""
 
+import re
 from typing import Dict, List, Optional, Sequence, cast
 
 from .. import _hostlist
@@ -22,6 +23,7 @@ class NodeOptions(SchedulerOptions):
 class JobOptions(SchedulerOptions):
     own_jobs_suffice: bool
     ended: Optional[EndedRuns]
+    finished: Optional[List[str]]
 
 
 class StateOptions(SchedulerOptions):
@@ -98,6 +100,11 @@ def job_info(options: JobOptions, _check_mode: bool = False) -> JobsReply:
     scheduler = connect(options)
     if options["ended"]:
         return jobs_reply(scheduler.name, scheduler.ended_runs(options["ended"]))
+    if options["finished"]:
+        for job_id in options["finished"]:
+            if not re.fullmatch(scheduler.traces.id_form, job_id):
+                raise ReaperError(f"finished: {job_id[:60]!r} is not the id of a job of {scheduler.name}")
+        return jobs_reply(scheduler.name, scheduler.finished_jobs(options["finished"]))
     listing = scheduler.jobs()
     if not (listing.sees_all or (listing.sees_own and options["own_jobs_suffice"])):
         raise ReaperError(f"the scheduler may be hiding jobs from {listing.caller}: {listing.hidden_because}")

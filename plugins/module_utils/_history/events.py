@@ -37,7 +37,7 @@ class Event(NamedTuple):
     overruled_by: str = ""
 
 
-_TEXTS = [name for name, kind in Event.__annotations__.items() if kind is str]
+_TEXTS = ["id", "kind", "source", *(name for name, default in Event._field_defaults.items() if default == "")]
 
 
 def event_from(values: Mapping[str, Any]) -> Event:

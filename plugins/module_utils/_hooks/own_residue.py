@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from .._history.kill_result import KillResult
     from .._history.recorder import Recorder
     from .._residue.answers import Answers
-    from .._residue.cleaner import Cleaner, ResidueReply
+    from .._residue.cleaner import Cleaner
+    from .._residue.inspector import ResidueReply
 
 _FIRST_PAUSE = 0.5  # seconds; each is twice as long as the last, to spare the scheduler
 _NODES_A_SECOND = 64

@@ -88,6 +88,11 @@ class Facts(NamedTuple):
     names: Sequence[str] = ()  # the node's short names
     awaited: Optional[Sequence[int]] = None  # uids with a waiting job that asks for this node
     aliases: Mapping[str, str] = {}  # by job, as verdicts name it: 18_1 or 20+1. No rule reads them.
+    stale_files: Mapping[str, str] = {}  # the stamps, from before the answer, of finished jobs' idle files
+
+    def is_stale(self, job_file: str, idle_files: Mapping[str, str]) -> bool:
+        """A rerun has the same id, but pbs_mom writes its file anew."""
+        return job_file in idle_files and self.stale_files.get(job_file) == idle_files[job_file]
 
     def to_plain(self) -> Dict[str, Any]:
         plain = dict(self._asdict())

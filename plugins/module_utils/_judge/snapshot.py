@@ -115,6 +115,7 @@ class Snapshot(NamedTuple):
     logins: Mapping[str, Login] = {}  # by session id; fewer of them, or False in the next, only hide a proof
     has_pam_loginuid: bool = False  # sshd is set up to give each login an audit session
     is_outrun: bool = False  # processes were born faster than the scan follows them
+    idle_job_files: Mapping[str, str] = {}  # by job, a stamp of its file, if the daemon runs nothing for that job
     # The rest costs more, so it is read only when a verdict depends on it. None means that it has not been read.
     peer_names: Optional[Mapping[str, Sequence[str]]] = None  # by ssh peer
     may_have_remote_links: bool = True  # False once a quick look has found none

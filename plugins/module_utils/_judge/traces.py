@@ -28,6 +28,7 @@ class Traces(NamedTuple):
     leader_variable: str = ""  # gives a hook the id of the heterogeneous job that its job is a part of
     hook_variables: Tuple[str, ...] = ()  # name the job to a hook; without them, its first argument does
     ssh_variables: Tuple[str, ...] = ()  # those that ssh tagging passes on, so none of them may be a secret
+    how_to_drop: str = "have the node drop it"  # the remedy for a witness that has outlived its job
 
 
 class Site:

@@ -162,7 +162,10 @@ class NodeView:
     def _find_witnesses(self, daemons: Sequence[Process]) -> Dict[str, JobFact]:
         # A step daemon has the job's number in its title, and may have another name for the job in its cgroup.
         named = [seen for each in daemons if each.daemon_job for seen in (each.daemon_job, *each.cgroup_jobs)]
-        return {number_of(job.id): job for job in map(self.job, (*self.snapshot.job_files, *named))}
+        files = [
+            each for each in self.snapshot.job_files if not self.facts.is_stale(each, self.snapshot.idle_job_files)
+        ]
+        return {number_of(job.id): job for job in map(self.job, (*files, *named))}
 
     def _note_runs(self) -> None:
         for process in self.tree.top_down:

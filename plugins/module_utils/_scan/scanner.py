@@ -4,6 +4,7 @@ import os
 from typing import Any, Callable, Collection, Dict, List, Mapping, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
+from .._judge.job_ids import number_of
 from .._judge.snapshot import Process, Snapshot
 from .._policy import Policy
 from .._schedulers import known
@@ -59,9 +60,9 @@ class Scanner:
         if os.getpid() not in processes:
             raise ReaperError("/proc does not show this very process, so it cannot be trusted to show the others")
         membership.settle(processes)
-        job_files = sorted({job for scheduler in self._schedulers for job in scheduler.job_files()})
-        snapshot = Snapshot(processes, uptime, job_files, os.getpid(), os.geteuid(), stopped, _hidden(processes))
-        snapshot = snapshot._replace(is_outrun=is_outrun)
+        files = {job: stamp for scheduler in self._schedulers for job, stamp in scheduler.job_files().items()}
+        snapshot = Snapshot(processes, uptime, sorted(files), os.getpid(), os.geteuid(), stopped, _hidden(processes))
+        snapshot = snapshot._replace(is_outrun=is_outrun, idle_job_files=idle_files(files, processes, self._policy))
         if any(not (each.tags or each.cgroup_jobs or self._policy.is_system(each.uid)) for each in processes.values()):
             processes.update(logins.with_idle_connections(processes))
             snapshot = snapshot._replace(logins=logins.sessions(), has_pam_loginuid=logins.has_pam_loginuid())
@@ -80,6 +81,18 @@ def parse_id(process_id: str) -> Tuple[int, int]:
     if not (pid.isdigit() and start.isdigit()):
         raise ReaperError(f"{process_id[:40]!r} is not a process's id: use the PID:START that job_process_info returns")
     return int(pid), int(start)
+
+
+def idle_files(files: Mapping[str, str], processes: Mapping[int, Process], policy: Policy) -> Dict[str, str]:
+    """Leave out the jobs that pbs_mom has a task of. A user's task that names no job may be any job's."""
+    if not files:
+        return {}
+    daemons = {pid for pid, each in processes.items() if each.daemon_job is not None}
+    tasks = [each for each in processes.values() if each.ppid in daemons and each.state != "Z"]
+    if any(not (each.tags or policy.is_system(each.uid)) for each in tasks):
+        return {}
+    running = {number_of(job) for each in tasks for _, job in each.tags}
+    return {job: stamp for job, stamp in files.items() if stamp and number_of(job) not in running}
 
 
 def _hidden(processes: Mapping[int, Process]) -> List[int]:

@@ -47,6 +47,7 @@ class OriginRow(TypedDict):
 class ProcessSummary(TypedDict):
     jobs: List[JobRow]
     job_files: List[str]
+    idle_job_files: Dict[str, str]
     unclaimed: List[UnclaimedRow]
     origins: List[OriginRow]
     oddities: int
@@ -163,6 +164,7 @@ def summarize(snapshot: Snapshot, policy: Policy) -> ProcessSummary:
     return {
         "jobs": jobs_seen(snapshot),
         "job_files": list(snapshot.job_files),
+        "idle_job_files": dict(snapshot.idle_job_files),
         "unclaimed": [{"uid": uid, "oldest": age} for uid, age in sorted(oldest.items())],
         "origins": rows,
         "oddities": oddities(snapshot, policy),

@@ -100,6 +100,10 @@ class Scheduler(Presence, abc.ABC):
         """Ask accounting. A requeued job has a Job for each of its ended runs."""
         raise ReaperError(f"the accounting of {self.name} is not read")
 
+    def finished_jobs(self, job_ids: Sequence[str]) -> JobList:
+        """Return those of these jobs that ``jobs`` no longer lists, but that the server knows as finished."""
+        return JobList([], caller_name(), True)
+
     def live_jobs_of(self, uids: Collection[int]) -> JobList:
         """On a node, list at least these users' jobs that have not ended. Ages may be left out."""
         return self.jobs()

@@ -38,8 +38,8 @@ class Commands:
 
         return shutil.which(program, path=self._environment()["PATH"]) is not None
 
-    def run(self, *argv: str, stdin: str = "") -> str:
-        """Return the output of a command that ended well. A complaint on stderr counts as a failure."""
+    def run(self, *argv: str, stdin: str = "", tolerated: int = 0) -> str:
+        """Return the output of a command that ended well or as ``tolerated``. An error on stderr is a failure."""
         import subprocess
 
         where = f"{argv[0]} on {self._ssh[-1]}" if self._ssh else argv[0]
@@ -64,7 +64,7 @@ class Commands:
         complaint = err.decode(errors="replace")
         errors = [line for line in complaint.splitlines() if line.startswith((f"{argv[0]}: error", "Error "))]
         own_errors = [line for line in errors if not re.search(_ABOUT_THE_CONFIGURATION, line)]
-        if child.returncode != 0 or own_errors:
+        if child.returncode not in (0, tolerated) or own_errors:
             cause = shorten(printable(" ".join((complaint or out.decode(errors="replace")).split())), 400)
             raise ReaperError(f"{where} failed (exit status {child.returncode}): {cause or 'no message'}")
         return out.decode(errors="replace")

@@ -10,9 +10,10 @@ import time
 from typing import Dict, List, Mapping, Optional, Sequence, Tuple
 
 from .._errors import ReaperError
+from .._paths import OWN_COMMAND
 from .._site_files import MARK, SiteFiles
 from . import pbs, vnodes
-from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
+from .base import EndedRuns, HookOptions, Job, JobList, Node, Scheduler, caller_is_root, caller_name
 from .commands import Commands
 from .pbs_presence import OpenPBSPresence, mom_home
 from .vnodes import Vnode
@@ -22,13 +23,16 @@ _FINAL_STATES = ("F", "X")
 _LINE_END = re.compile(r"(?<!\\)\n")
 _MEMBER = re.compile(r'(\t+|(?:    )+)"([^"]*)":\s*(.*?),?', re.DOTALL)
 _CLOCK_SLACK = 2  # seconds
+_UNKNOWN_JOB = 153  # qstat's exit status
+_IDS_A_CALL = 500
+_MAX_ENDED = 5000
 _AMBIGUOUS = "?"
 _VARIOUS = "<various>"
 _HOST = "resources_available.host"
 _PBSNODES_MAX_COMMENT = 79  # bytes; it cuts the rest off without a word
 
-# It runs inside pbs_mom's own Python, and leaves the work to the node's.
-_HOOK = """# {mark}
+# Both run inside pbs_mom's own Python, and leave the work to the node's.
+_PROLOG = """# {mark}
 import os
 import subprocess
 
@@ -38,7 +42,7 @@ event = pbs.event()
 refused = False
 try:
     directory = {directory!r} or os.path.join(pbs.pbs_conf.get("PBS_MOM_HOME") or pbs.pbs_conf["PBS_HOME"], "mom_priv")
-    program = os.path.join(directory, "reaper-{role}")
+    program = os.path.join(directory, "reaper-prolog")
     if os.path.exists(program):
         refused = subprocess.call([program, event.job.id], stdin=subprocess.DEVNULL) == 2
 except Exception as error:
@@ -48,8 +52,23 @@ if refused:
     event.reject("hpcops.reaper: processes of an earlier job survive on this node")
 event.accept()
 """
-# Not execjob_epilogue or execjob_prologue: a hook on either silently disables the site's script.
-_EVENTS = {"epilog": "execjob_end", "prolog": "execjob_begin"}
+_CLEANUP = f"""# {MARK}
+import os
+import signal
+import subprocess
+
+import pbs
+
+program = "{OWN_COMMAND}"
+try:
+    if os.access(program, os.X_OK):
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # pbs_mom hands its own down, with SIGTERM in it
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        subprocess.Popen([program, "cleanup", "--detach"], cwd="/", close_fds=True, start_new_session=True, **streams)
+except Exception as error:
+    pbs.logmsg(pbs.LOG_WARNING, "hpcops.reaper: %s" % error)
+pbs.event().accept()
+"""
 
 Objects = Dict[str, Dict[str, str]]
 
@@ -63,18 +82,45 @@ class OpenPBS(OpenPBSPresence, Scheduler):
     def is_installed(cls, commands: Commands) -> bool:
         return pbs.has_client(commands) and pbs.is_openpbs(commands)
 
-    @classmethod
-    def shows_every_job(cls) -> bool:
-        return bool(cls.job_files())  # the ending job's own file proves that they can be read
+    def _server(self) -> Tuple[str, Dict[str, str]]:
+        return parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json"))
 
     def jobs(self) -> JobList:
-        server, settings = parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json"))
+        server, settings = self._server()
         # Without -t, array members are hidden.
         asked = time.time()
         document = self._commands.run("qstat", "-f", "-F", "json", "-t")
-        listing = pbs.job_list(parse_jobs(document, asked, pbs.is_the_server(server, settings)), server, settings)
+        jobs = parse_jobs(document, asked, pbs.is_the_server(server, settings))
+        listing = pbs.job_list(jobs, server, settings, time.time())
         # Without flatuid, a job that was submitted from another host may count as somebody else's.
         return listing._replace(sees_own=listing.sees_all or settings.get("flatuid", "").lower() == "true")
+
+    def ended_runs(self, question: EndedRuns) -> JobList:
+        server, settings = self._server()
+        pbs.check_clock(server, settings)
+        if settings.get("job_history_enable", "").lower() != "true":
+            raise ReaperError("job_history_enable is off")
+        now = time.time()
+        since = time.strftime("%Y%m%d%H%M", time.gmtime(now - question["seconds"]))
+        selected = self._commands.run("qselect", "-H", "-T", "-u", ",".join(question["users"]), f"-tm.gt.{since}")
+        job_ids = [each for each in selected.split() if re.fullmatch(pbs.ID_FORM, each)]
+        if len(job_ids) > _MAX_ENDED:
+            raise ReaperError(f"the job history has more than {_MAX_ENDED} jobs of these users since then")
+        return pbs.job_list(self._from_history(job_ids, now=now), server, settings, now)
+
+    def finished_jobs(self, job_ids: Sequence[str]) -> JobList:
+        # A user's text can forge a job that the server does not know, but not in an answer in which it knew them all.
+        known = self._from_history(job_ids, tolerated=_UNKNOWN_JOB)
+        return JobList(self._from_history([job.id for job in known]), caller_name(), True)
+
+    def _from_history(self, job_ids: Sequence[str], tolerated: int = 0, now: Optional[float] = None) -> List[Job]:
+        """With job history off, qstat lists nothing."""
+        jobs: List[Job] = []
+        for first in range(0, len(job_ids), _IDS_A_CALL):
+            asked = job_ids[first : first + _IDS_A_CALL]
+            document = self._commands.run("qstat", "-x", "-f", "-F", "json", *asked, tolerated=tolerated)
+            jobs += (job for job in parse_jobs(document, now=now) if job.ended and job.id in asked)
+        return jobs
 
     def nodes(self) -> List[Node]:
         hosts = self._commands.run("pbsnodes", "-a", "-F", "json")
@@ -86,7 +132,7 @@ class OpenPBS(OpenPBSPresence, Scheduler):
     def why_cannot_drain(self) -> str:
         if caller_is_root():
             return ""
-        return pbs.why_cannot_drain(*parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json")))
+        return pbs.why_cannot_drain(*self._server())
 
     def drain(self, names: Sequence[str], reason: str) -> None:
         self._mark("-o", [name for name in names if name not in self._vnodes], reason)
@@ -117,48 +163,53 @@ class OpenPBS(OpenPBSPresence, Scheduler):
             self._commands.run("qmgr", "-c", order)
 
     def check_right_to_drain(self, for_image: bool) -> List[str]:
-        return pbs.check_grant(for_image, lambda: parse_server(self._commands.run("qstat", "-B", "-f", "-F", "json")))
+        return pbs.check_grant(for_image, self._server, cleans_itself=True)
 
     def manage_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
-        for role in _EVENTS:
-            directory = pbs.hook_directory(files, options, role, f"{mom_home(files.at)}/mom_priv")
-            path = os.path.join(directory, f"reaper-{role}")
-            if options.present:
-                files.install(path, options.program(role, options.budget), 0o700)
-            else:
-                files.remove(path)
+        epilog, prolog = (
+            os.path.join(pbs.hook_directory(files, options, role, f"{mom_home(files.at)}/mom_priv"), f"reaper-{role}")
+            for role in ("epilog", "prolog")
+        )
+        files.remove(epilog)  # an earlier release's
+        if options.present:
+            files.install(prolog, options.program("prolog", options.budget), 0o700)
+        else:
+            files.remove(prolog)
         return []
 
     def manage_server_hooks(self, files: SiteFiles, options: HookOptions) -> List[str]:
         """The server hands these hooks to every pbs_mom."""
+        prolog = _PROLOG.format(mark=MARK, directory=pbs.hook_directory(files, options, "prolog", ""))
+        hooks: Dict[str, Tuple[str, Dict[str, str]]] = {
+            # Earlier releases had it on execjob_end, where even an empty hook can make pbs_mom keep a job for good.
+            "hpcops_reaper_epilog": ("", {}),
+            # Not execjob_prologue: a hook on that silently disables the site's script.
+            "hpcops_reaper_prolog": (prolog, {"event": "execjob_begin", "alarm": str(int(options.budget) + 10)}),
+            "hpcops_reaper_cleanup": (_CLEANUP, {"event": "exechost_periodic"}),  # its freq is the admin's to change
+        }
         listing = self._commands.run("qmgr", "-c", "list hook")
-        for role, event in _EVENTS.items():
-            name = f"hpcops_reaper_{role}"
-            script = _HOOK.format(mark=MARK, role=role, directory=pbs.hook_directory(files, options, role, ""))
-            settings = {"event": event, "alarm": str(int(options.budget) + 10), "enabled": "true"}
-            found = re.search(rf"^Hook {name}\n((?:[ \t]+.*\n)*)", listing, re.MULTILINE)
-            current = (
-                self._commands.run("qmgr", "-c", f"export hook {name} application/x-python default") if found else ""
-            )
-            if current and MARK not in current:
-                raise ReaperError(f"the hook {name} is the site's own, and was left alone")
-            if not options.present:
-                orders = [f"delete hook {name}"] if found else []
-            elif (
-                found
-                and current == script
-                and all(f"{key} = {value}\n" in found.group(1) for key, value in settings.items())
-            ):
-                orders = []
-            else:
-                orders = [] if found else [f"create hook {name}"]
-                orders += [f"import hook {name} application/x-python default -"]
-                orders += [f"set hook {name} {key} = {value}" for key, value in settings.items()]
+        for name, (script, settings) in hooks.items():
+            orders = self._hook_orders(listing, name, script if options.present else "", settings)
             if orders:
                 files.changed.append(f"hook {name}")
             for order in [] if files.check_mode else orders:
                 self._commands.run("qmgr", "-c", order, stdin=script if order.startswith("import") else "")
         return []
+
+    def _hook_orders(self, listing: str, name: str, script: str, settings: Mapping[str, str]) -> List[str]:
+        """Without a script, the hook is to go."""
+        found = re.search(rf"^Hook {name}\n((?:[ \t]+.*\n)*)", listing, re.MULTILINE)
+        current = self._commands.run("qmgr", "-c", f"export hook {name} application/x-python default") if found else ""
+        if current and MARK not in current:
+            raise ReaperError(f"the hook {name} is the site's own, and was left alone")
+        if not script:
+            return [f"delete hook {name}"] if found else []
+        lines = [f"{key} = {value}" for key, value in {**settings, "enabled": "true"}.items()]
+        if found and current == script and all(f"{line}\n" in found.group(1) for line in lines):
+            return []
+        orders = [] if found else [f"create hook {name}"]
+        orders.append(f"import hook {name} application/x-python default -")
+        return orders + [f"set hook {name} {line}" for line in lines]
 
 
 def parse_server(document: str) -> Tuple[str, Dict[str, str]]:
@@ -168,7 +219,8 @@ def parse_server(document: str) -> Tuple[str, Dict[str, str]]:
     return next(iter(servers.items()))
 
 
-def parse_jobs(document: str, asked: float = 0, on_the_server: bool = True) -> List[Job]:
+def parse_jobs(document: str, asked: float = 0, on_the_server: bool = True, now: Optional[float] = None) -> List[Job]:
+    """Only with ``now`` do ended jobs get their times, since a listing of all jobs may hold a forged one."""
     header, objects = _read(document, "qstat")
     # qstat stamps its answer by this host's clock, so a time before the question means a copy of an earlier answer.
     lag = asked - int(header["timestamp"]) if header.get("timestamp", "").isdigit() else 0
@@ -183,7 +235,10 @@ def parse_jobs(document: str, asked: float = 0, on_the_server: bool = True) -> L
             trusted = {} if _AMBIGUOUS in attributes else attributes
             ended = trusted.get("job_state") in _FINAL_STATES
             age = _age(header, trusted, on_the_server)
-            jobs.append(pbs.job(job_id, trusted, ended, trusted.get("run_count", ""), age))
+            job = pbs.job(job_id, trusted, ended, trusted.get("run_count", ""), age)
+            if ended and now is not None:
+                job = pbs.with_times(job, _moment(trusted, "stime"), _moment(trusted, "obittime"), now)
+            jobs.append(job)
         elif not jobs:  # no user's text comes before the first id
             raise ReaperError(f"qstat lists a job with the unexpected id {job_id[:60]!r}")
     return jobs
@@ -240,11 +295,17 @@ def _comment_orders(comments: Mapping[str, str]) -> List[str]:
 
 
 def _age(header: Dict[str, str], attributes: Dict[str, str], on_the_server: bool) -> Optional[float]:
+    began = _moment(attributes, "stime")
+    if began is None or not header.get("timestamp", "").isdigit():
+        return None
+    return pbs.age(int(header["timestamp"]) - began, attributes, on_the_server)
+
+
+def _moment(attributes: Dict[str, str], name: str) -> Optional[int]:
     import calendar
 
     try:
-        began = calendar.timegm(time.strptime(attributes["stime"]))  # the client runs in UTC
-        return pbs.age(int(header["timestamp"]) - began, attributes, on_the_server)
+        return calendar.timegm(time.strptime(attributes[name]))  # the client runs in UTC
     except (KeyError, ValueError):
         return None
 

@@ -32,16 +32,21 @@ def hook_directory(files: SiteFiles, options: HookOptions, role: str, usual: str
     return (options.prolog_dir if role == "prolog" else "") or options.epilog_dir or usual
 
 
-def check_grant(for_image: bool, ask_server: Callable[[], Tuple[str, Mapping[str, str]]]) -> List[str]:
+def check_grant(
+    for_image: bool, ask_server: Callable[[], Tuple[str, Mapping[str, str]]], cleans_itself: bool = False
+) -> List[str]:
     """The text names no node, so that all nodes that lack the grant share one line of the advice."""
     host = "".join(("NODE", *max(_own_names(), key=len).partition(".")[1:]))
     remedy = f"on the server, run for each NODE: qmgr -c 'set server operators += root@{host}'"
     if for_image:
         return [f"an image cannot show whether its hooks may take a node offline; if need be, {remedy}"]
     try:
-        return [] if _is_privileged(*ask_server()) else [f"its hooks cannot take it offline; {remedy}"]
+        server, settings = ask_server()
     except ReaperError as error:
-        return [f"its hooks cannot take it offline: {error}"]
+        return [f"its hooks cannot {'clean it or ' * cleans_itself}take it offline: {error}"]
+    is_blind = cleans_itself and not job_list([], server, settings).sees_all
+    lacking = f"its hooks cannot {'clean it or ' * is_blind}take it offline; {remedy}"
+    return [] if _is_privileged(server, settings) else [lacking]
 
 
 def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age: Optional[float]) -> Job:
@@ -68,6 +73,19 @@ def job(job_id: str, attributes: Mapping[str, str], ended: bool, runs: str, age:
     )
 
 
+def with_times(ended: Job, start: Optional[float], end: Optional[float], now: float) -> Job:
+    """Give an ended job the times of its run, by the server's clock. After a rerun, they may span two runs."""
+    if start is None or end is None or ended.restarts or not ended.nodes:
+        return ended
+    return ended._replace(age=now - start, ended_ago=now - end)
+
+
+def check_clock(server: str, settings: Mapping[str, str]) -> None:
+    """No client tells the server's time, and an ended job's times mean nothing without it."""
+    if not is_the_server(server, settings):
+        raise ReaperError(f"on PBS, ended jobs' times are read only on the server's host, {printable(server)}")
+
+
 def age(by_this_clock: float, attributes: Mapping[str, str], on_the_server: bool) -> float:
     """Return an age that is not too low, even if this host's clock is behind the server's."""
     used = seconds(attributes.get("resources_used.walltime", "")) or 0
@@ -83,12 +101,13 @@ def is_the_server(server: str, settings: Mapping[str, str]) -> bool:
     return settings.get("server_host", server).lower() in _own_names()
 
 
-def job_list(jobs: List[Job], server: str, settings: Mapping[str, str]) -> JobList:
+def job_list(jobs: List[Job], server: str, settings: Mapping[str, str], now: Optional[float] = None) -> JobList:
     """Both servers answer "no jobs", with exit status 0, to a caller who may not see them."""
     sees_all = settings.get("query_other_jobs", "").lower() == "true" or _is_privileged(server, settings)
     because = f"query_other_jobs is off, and the caller is neither a manager nor an operator of {printable(server)}"
     listing = JobList(jobs, caller_name(), sees_all, "" if sees_all else because, server=server, id_form=ID_FORM)
-    return listing._replace(server_alias=settings.get("job_suffix_alias", ""))
+    clock = now if is_the_server(server, settings) else None
+    return listing._replace(server_alias=settings.get("job_suffix_alias", ""), clock=clock)
 
 
 def why_cannot_drain(server: str, settings: Mapping[str, str]) -> str:

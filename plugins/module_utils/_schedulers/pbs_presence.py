@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Callable, Dict, List
+from typing import Callable, Dict
 
 from .._judge.traces import Traces
 from .presence import Presence
@@ -22,7 +22,7 @@ TORQUE_HOME = "/var/spool/torque"
 
 class OpenPBSPresence(Presence):
     name = "openpbs"
-    usual_epilogs = ("/var/spool/pbs/mom_priv/reaper-epilog",)
+    usual_epilogs = ("/var/spool/pbs/mom_priv/reaper-epilog",)  # of earlier releases
     traces = _TRACES._replace(
         services=(*_TRACES.services, "postgres"),  # the server's database runs in the same unit as pbs_mom
         cgroups=(
@@ -31,20 +31,23 @@ class OpenPBSPresence(Presence):
             r"^/pbspro/([0-9][^/]*)",
         ),
         cgroup_directories=("*.service/jobid/*", "pbspro.slice/pbspro-*.slice", "pbspro/*"),
+        how_to_drop="restart pbs_mom once the node is idle",
     )
 
     @classmethod
-    def job_files(cls) -> List[str]:
+    def job_files(cls) -> Dict[str, str]:
         return _job_files(mom_home())
 
 
 class TorquePresence(Presence):
     name = "torque"
     usual_epilogs = (f"{TORQUE_HOME}/mom_priv/epilogue", f"{TORQUE_HOME}/mom_priv/epilogue.reaper")
-    traces = _TRACES._replace(cgroups=(r"^/torque/([0-9][^/]*)",), cgroup_directories=("torque/*",))
+    traces = _TRACES._replace(
+        cgroups=(r"^/torque/([0-9][^/]*)",), cgroup_directories=("torque/*",), how_to_drop="run momctl -h NODE -c JOB"
+    )
 
     @classmethod
-    def job_files(cls) -> List[str]:
+    def job_files(cls) -> Dict[str, str]:
         return _job_files(TORQUE_HOME)
 
 
@@ -58,13 +61,27 @@ def mom_home(place_of: Callable[[str], str] = str) -> str:
     return conf.get("PBS_MOM_HOME") or conf.get("PBS_HOME") or "/var/spool/pbs"
 
 
-def _job_files(home: str) -> List[str]:
+def _job_files(home: str) -> Dict[str, str]:
+    directory, suffix = f"{home}/mom_priv/jobs", ".JB"
     try:
-        names = [name[:-3] for name in os.listdir(f"{home}/mom_priv/jobs") if name.endswith(".JB")]
+        names = os.listdir(directory)
     except FileNotFoundError:
-        return []
+        return {}
     except PermissionError:  # an ordinary user can at least see the jobs' node files
-        names = os.listdir(f"{home}/aux") if os.access(f"{home}/aux", os.R_OK) else []
-    # Torque writes array member 8[1] as 8-1.
-    jobs = [re.sub(r"^([0-9]+)-([0-9]+)", r"\1[\2]", name) for name in names]
-    return [job for job in jobs if re.fullmatch(_TRACES.id_form, job)]
+        directory, suffix = f"{home}/aux", ""
+        names = os.listdir(directory) if os.access(directory, os.R_OK) else []
+    stamps = {}
+    for name in (each for each in names if each.endswith(suffix)):
+        # Torque writes array member 8[1] as 8-1.
+        job_id = re.sub(r"^([0-9]+)-([0-9]+)", r"\1[\2]", name[: len(name) - len(suffix)])
+        if re.fullmatch(_TRACES.id_form, job_id):
+            stamps[job_id] = _stamp(f"{directory}/{name}")
+    return stamps
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:  # it has only just gone, or is being replaced
+        return ""
+    return f"{status.st_ino}:{status.st_ctime_ns}"

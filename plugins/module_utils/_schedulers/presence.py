@@ -1,6 +1,6 @@
 """What a scan needs to know of a scheduler. It runs none of its commands, so it is kept apart from that code."""
 
-from typing import List, Sequence
+from typing import Dict, Sequence
 
 from .._judge.traces import Traces
 
@@ -12,6 +12,6 @@ class Presence:
     usual_epilogs: Sequence[str] = ()  # where ``manage_hooks`` puts an epilog by default
 
     @classmethod
-    def job_files(cls) -> List[str]:
-        """On a node, return the jobs that the scheduler's daemon keeps a file for."""
-        return []
+    def job_files(cls) -> Dict[str, str]:
+        """On a node, return the jobs that the scheduler's daemon keeps a file for, each with a stamp of that file."""
+        return {}

@@ -33,6 +33,7 @@ class SlurmPresence(Presence):
         start_variable="SLURM_JOB_START_TIME",
         array_variables=("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"),
         leader_variable="SLURM_HET_JOB_ID",
+        how_to_drop="end its slurmstepd",
         hook_variables=("SLURM_JOB_ID", "SLURM_JOB_SLUID"),
         ssh_variables=("SLURM_JOB_ID", "SLURM_CLUSTER_NAME", "SLURM_JOB_UID", "SLURM_RESTART_COUNT"),
     )

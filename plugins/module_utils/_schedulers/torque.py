@@ -12,7 +12,7 @@ from typing import Dict, List, Optional, Sequence, Tuple
 from .._errors import ReaperError
 from .._site_files import SiteFiles
 from . import pbs, reasons
-from .base import HookOptions, Job, JobList, Node, Scheduler, caller_is_root
+from .base import EndedRuns, HookOptions, Job, JobList, Node, Scheduler, caller_is_root
 from .commands import Commands
 from .pbs_presence import TORQUE_HOME, TorquePresence
 
@@ -37,8 +37,13 @@ class Torque(TorquePresence, Scheduler):
         listing = self._commands.run("qstat", "-x", "-t")
         # Before 2016, qstat printed nothing when there were no jobs. The server's own count shows that this is why.
         is_idle = not listing.strip() and settings.get("total_jobs") == "0"
-        jobs = [] if is_idle else parse_jobs(listing, time.time(), pbs.is_the_server(server, settings))
-        return pbs.job_list(jobs, server, settings)
+        now = time.time()
+        jobs = [] if is_idle else parse_jobs(listing, now, pbs.is_the_server(server, settings))
+        return pbs.job_list(jobs, server, settings, now)
+
+    def ended_runs(self, _question: EndedRuns) -> JobList:
+        pbs.check_clock(*parse_server(self._commands.run("qstat", "-B", "-f")))
+        raise ReaperError("Torque lists an ended job only for as long as keep_completed says")
 
     def nodes(self) -> List[Node]:
         nodes = parse_nodes(self._commands.run("pbsnodes", "-x"))
@@ -105,7 +110,10 @@ def parse_jobs(document: str, now: float, on_the_server: bool = True) -> List[Jo
             raise ReaperError(f"qstat lists a job with the unexpected id {job_id[:60]!r}")
         ended = attributes.get("job_state") == "C"
         age = _age(attributes, now, on_the_server)
-        jobs.append(pbs.job(job_id, attributes, ended, attributes.get("start_count", ""), age))
+        job = pbs.job(job_id, attributes, ended, attributes.get("start_count", ""), age)
+        start, end = (attributes.get(name, "") for name in ("start_time", "comp_time"))
+        has_times = ended and start.isdigit() and end.isdigit()
+        jobs.append(pbs.with_times(job, int(start), int(end), now) if has_times else job)
     return jobs
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 
-from ...module_utils._entry.outcome import PROCESS_OUTCOMES
+from ...module_utils._assess import witnesses
+from ...module_utils._entry.outcome import PROCESS_OUTCOMES, Judged
 from ...module_utils._history.aliases import only_aliases
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
 from ...module_utils._scan.summaries import aliases as aliases_from_variables
@@ -105,7 +106,10 @@ def _warnings(run: Run) -> list[str]:
     summaries = {name: each for name, each in run.summaries.all().items() if not isinstance(each, Fault)}
     hosts = [name for name, each in summaries.items() if each["residue_summary"]["remove_ipc"]]
     warning = "logind removes a running job's shared memory when its owner logs out; set RemoveIPC=no in logind.conf"
-    return limits.warning(hosts, warning) + limits.of_scans(summaries)
+    judged = {name: each.judged for name, each in run.triage.all().items() if each}
+    outliving = {name: each.outliving for name, each in judged.items() if isinstance(each, Judged)}
+    stale = [f"warning: {line}" for line in witnesses.warnings(outliving, run.status.scheduler or "")]
+    return limits.warning(hosts, warning) + stale + limits.of_scans(summaries)
 
 
 def _own_commands(findings: list[Finding]) -> list[str]:

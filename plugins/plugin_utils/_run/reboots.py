@@ -97,7 +97,7 @@ def _delay(run: Run, name: str, summary: Summary, outcome: Outcome, after: float
         return f"its survivors are not yet {duration(after)} old"
     suspect = run.triage.get(name)
     if (
-        summary["job_files"]
+        any(not (suspect and job in suspect.facts.stale_files) for job in summary["job_files"])
         or (suspect and any(job.status == LIVE for job in suspect.facts.jobs.values()))
         or any(record["verdict"] in ("live", "unknown") for record in outcome.records)
     ):

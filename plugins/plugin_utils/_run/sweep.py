@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
-from ...module_utils._assess import named_jobs
+from ...module_utils._assess import named_jobs, witnesses
 from ...module_utils._assess.clients import Surroundings
 from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._assess.overruling import with_overrule
@@ -172,7 +172,7 @@ def _without_scheduler(summaries: Mapping[str, Summary], suspects: Mapping[str, 
 def _accounting(run: Run, ask: Ask, question: EndedRuns) -> JobList:
     """Under ``serial``, accounting that has failed one batch is not waited for again."""
     if not run.status.accounting_fault:
-        options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": True, "ended": question}
+        options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": True, "ended": question, "finished": None}
         answer = ask(JOBS, options)
         if not isinstance(answer, Fault):
             return job_list(answer)
@@ -209,7 +209,9 @@ def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | F
 
 def _judged(reply: ScanReply, suspect: Suspect, settings: Settings) -> Judged:
     choice, doubt = narrowing.choose_among(reply["processes"], suspect, settings)
-    return judged_from(reply, choice, doubt, settings.become)
+    return judged_from(reply, choice, doubt, settings.become)._replace(
+        outliving=witnesses.outliving(reply, suspect.facts)
+    )
 
 
 def choose_again(run: Run, names: list[str]) -> None:
@@ -307,13 +309,19 @@ def policy_options(settings: Settings, scheduler: str | None) -> Options:
 def _job_index(run: Run, ask: Ask, summaries: Mapping[str, Summary]) -> JobIndex | None:
     if run.status.scheduler == NONE:
         return None
-    options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": not run.settings.become, "ended": None}
-    answer = ask(JOBS, options)
-    if isinstance(answer, Fault):
-        raise ReaperError(f"the scheduler is in doubt, so nothing was signalled, drained or returned: {answer.message}")
-    listing = job_list(answer)
-    del answer  # the run's peak of memory is here
-    return JobIndex(listing, triage.witnessed_jobs(summaries.values(), run.settings))
+
+    def jobs(finished: list[str] | None = None) -> JobList:
+        own = not run.settings.become
+        options: JobOptions = {**run.scheduler_options(), "own_jobs_suffice": own, "ended": None, "finished": finished}
+        answer = ask(JOBS, options)
+        if isinstance(answer, Fault):
+            raise ReaperError(
+                f"the scheduler is in doubt, so nothing was signalled, drained or returned: {answer.message}"
+            )
+        return job_list(answer)
+
+    witnessed = triage.witnessed_jobs(summaries.values(), run.settings)
+    return witnesses.job_index(jobs(), summaries.values(), witnessed, jobs)
 
 
 class _NodeFinder:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from ...module_utils._assess import node_facts
 from ...module_utils._assess.job_index import JobIndex
 from ...module_utils._assess.tracer import Scanned, unexplained_here
-from ...module_utils._judge.facts import LIVE, Facts
+from ...module_utils._judge.facts import LIVE, UNLISTED, Facts
 from ...module_utils._scan.summaries import Summary
 from .._settings.table import Settings
 
@@ -31,6 +31,10 @@ def needs_a_look(node: Scanned, settings: Settings) -> bool:
     """False only if judging would find nothing to report, but for what has come from a compute node a moment ago."""
     summary, facts = node.summary, node.facts
     if summary["oddities"] or _may_have_a_listed_user(summary, settings) or _has_residue(summary, facts, settings):
+        return True
+    if facts.stale_files or any(
+        facts.jobs[job].status == UNLISTED for job in summary["job_files"] if job in facts.jobs
+    ):
         return True
     for row in summary["jobs"]:
         job = facts.jobs.get(row["job"])

@@ -201,3 +201,41 @@ def test_only_a_user_whom_the_server_does_not_name_is_sure_not_to_drain(monkeypa
     monkeypatch.setattr(pbs, "caller_name", lambda: user)
     settings = {"managers": "root@head,bob@elsewhere", "operators": "+carol@*, -eve@*"}
     assert (pbs.why_cannot_drain("head", settings) == "") == may_drain
+
+
+def history(*cases):
+    """Return an OpenPBS that gives these answers, and the list of what it is asked."""
+    asked, answers = [], iter(cases)
+
+    def run(*argv, tolerated=0):
+        asked.append((argv, tolerated))
+        answer = next(answers)
+        return recorded(f"openpbs/{answer}") if "/" in answer else answer
+
+    return _openpbs.OpenPBS(SimpleNamespace(run=run)), asked
+
+
+def test_finished_job_is_believed_only_from_an_answer_that_lacks_no_job():
+    scheduler, asked = history("21-history/finished-or-unknown", "21-history/finished")
+    assert [job.id for job in scheduler.finished_jobs([f"1.{SERVER}", f"900.{SERVER}"]).jobs] == [f"1.{SERVER}"]
+    assert [(argv[5:], tolerated) for argv, tolerated in asked][1] == ((f"1.{SERVER}",), 0)
+
+
+def test_ended_runs_are_read_from_the_history_and_only_by_the_servers_clock(monkeypatch):
+    question = {"users": ["alice"], "nodes": "pb-n2", "seconds": 3600}
+    with pytest.raises(ReaperError, match="only on the server's host"):
+        history("21-history/server")[0].ended_runs(question)
+    monkeypatch.setattr(socket, "getfqdn", lambda: SERVER)
+    with pytest.raises(ReaperError, match="job_history_enable is off"):
+        history("14-reaper/idle-server")[0].ended_runs(question)
+    (run,) = history("21-history/server", f"1.{SERVER}\n", "21-history/finished")[0].ended_runs(question).jobs
+    assert (run.user, run.nodes, 3 <= run.age - run.ended_ago < 10) == ("alice", "pb-head,pb-n2", True)
+    assert [job.ended_ago for job in parse("openpbs/21-history/finished")] == [None], "a listing may be forged"
+
+
+def test_torques_completed_job_has_its_times_unless_it_was_rerun():
+    listing = recorded(LISTINGS["torque"])
+    assert {job.ended for job in parse("torque", listing) if job.ended_ago is not None} == {True}
+    rerun = listing.replace("<start_count>1<", "<start_count>2<")
+    assert {job.ended_ago for job in parse("torque", rerun)} == {None}
+    assert pbs.job_list([], SERVER, {}, now=2e9).clock is None, "this host is not the server"

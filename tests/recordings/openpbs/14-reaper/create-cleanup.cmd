@@ -1,0 +1,1 @@
+qmgr -c 'create hook hpcops_reaper_cleanup'

@@ -1,1 +1,0 @@
-qmgr -c 'create hook hpcops_reaper_prolog'

@@ -1,0 +1,1 @@
+qmgr -c 'delete hook hpcops_reaper_cleanup'

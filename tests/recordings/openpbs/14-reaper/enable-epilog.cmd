@@ -1,1 +1,0 @@
-qmgr -c 'set hook hpcops_reaper_epilog enabled = true'

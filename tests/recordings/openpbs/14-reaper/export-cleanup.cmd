@@ -1,0 +1,1 @@
+qmgr -c 'export hook hpcops_reaper_cleanup application/x-python default'

@@ -1,0 +1,1 @@
+qmgr -c 'import hook hpcops_reaper_cleanup application/x-python default -'

@@ -1,1 +1,0 @@
-qmgr -c 'import hook hpcops_reaper_epilog application/x-python default -'

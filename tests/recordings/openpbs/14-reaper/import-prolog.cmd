@@ -1,1 +1,0 @@
-qmgr -c 'import hook hpcops_reaper_prolog application/x-python default -'

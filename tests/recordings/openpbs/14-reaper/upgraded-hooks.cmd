@@ -1,0 +1,1 @@
+qmgr -c 'list hook'

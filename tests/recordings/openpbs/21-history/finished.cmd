@@ -1,0 +1,1 @@
+qstat -x -f -F json 1.pb-head.cluster.example
