@@ -33,7 +33,11 @@ Put permanent values in `group_vars`, as the [quick start](quickstart.md#a-sites
 and a block can set them too. A bad value, or an unknown name that starts with `reaper_`, stops the run before any
 signal.
 
-- Each takes the string that `-e` or an AWX survey gives: `"false"`, `"30"`, `"alice, bob"`. A blank is the default.
+- Each takes the string that `-e` or an AWX survey gives: `"false"`, `"30"`, `"alice, bob"`.
+- A blank from `-e` or a survey is no answer, so the inventory's value holds. To empty a list, give `[]`. But a blank
+  switches off what makes a run do more: `reaper_kill_strays`, `reaper_overrule`, `reaper_stop_root_containers`,
+  `reaper_remove_residue`, `reaper_drain_on`, `reaper_reboot` and `reaper_return_kill_task_failed`. Any other blank is
+  the default.
 - Ansible cuts `-e NAME=VALUE` at its first space, without a word. Quote such a value inside the option:
   `-e 'reaper_users="alice, bob"'`.
 - A time is in seconds, or has a unit: `90s`, `2m`, `1h`. The longest is 30 days. A list holds at most 100,000 items.

@@ -1,3 +1,3 @@
 ---
-# The credential of configure.yml supplies the login node, its user and its key.
+# The credential "reaper inventory" supplies the login node, its user and its key.
 plugin: hpcops.reaper.slurm

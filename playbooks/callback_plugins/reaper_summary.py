@@ -53,14 +53,11 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         if step and self._hosts > 1:
             self._watch.begin(step, str(host), self._hosts)
 
-    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        self._watch.end(callbacks.task_of(result).host)
-
-    v2_runner_on_unreachable = v2_runner_on_skipped = v2_runner_on_failed
-
-    def v2_runner_on_ok(self, result: Any) -> None:
+    def v2_runner_on_ok(self, result: Any, ignore_errors: bool = False) -> None:
         self._watch.end(callbacks.task_of(result).host)
         self._lines = callbacks.values_of(result).get("reaper_screen", self._lines)
+
+    v2_runner_on_unreachable = v2_runner_on_skipped = v2_runner_on_failed = v2_runner_on_ok
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self._polling.restore()

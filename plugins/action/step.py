@@ -14,14 +14,14 @@ from ..module_utils._text import printable
 from ..plugin_utils._ansible import callbacks, internals
 from ..plugin_utils._ansible.action import Action
 from ..plugin_utils._settings import hosts as host_settings
-from ..plugin_utils._steps import ending, setup, sweep
+from ..plugin_utils._steps import approval, ending, setup, sweep
 from ..plugin_utils._steps.step import Result, Step
 
 _SCAN = (sweep.choose, sweep.prepare, sweep.recall, sweep.list_nodes, sweep.scan, sweep.ask)
 _JUDGE = (sweep.begin, sweep.judge, sweep.match, sweep.ask_peers, sweep.settle)
 _LATER = (sweep.kill, sweep.collect, sweep.check, sweep.drain, ending.report)
 _SETUP = (setup.hook_server, setup.hook_nodes, setup.advise)
-_OUTSIDE_THE_RUN = (ending.conclude, ending.blame, ending.history)  # their failure stops nothing
+_OUTSIDE_THE_RUN = (ending.conclude, ending.blame, ending.history, approval.approval)  # their failure stops nothing
 _STEPS = {each.__name__: each for each in (*_SCAN, *_JUDGE, *_LATER, *_SETUP, *_OUTSIDE_THE_RUN)}
 
 
@@ -42,6 +42,7 @@ class ActionModule(Action):
         try:
             if take is None:
                 raise ReaperError(f"there is no step named {name!r}")
+            host_settings.pass_over_blanks(self)
             if take is sweep.prepare:
                 for warning in internals.warnings(self):
                     Display().warning(warning)

@@ -16,7 +16,7 @@ options:
     type: str
     required: true
     choices: [choose, prepare, list_nodes, scan, ask, begin, judge, kill, collect, check, drain, report, conclude,
-              match, ask_peers, settle, recall, history, blame, hook_server, hook_nodes, advise]
+              match, ask_peers, settle, recall, history, blame, hook_server, hook_nodes, advise, approval]
   stage:
     description: The stage that V(begin) begins.
     type: str

@@ -97,8 +97,8 @@ def test_ansible_runner_audits_and_then_cleans_only_the_approved_jobs(build, fan
     stray = lab.n2.start("exec misfit witness stray")
     job, (approved,) = lab.leave_behind(lab.n1)
     lab.update("n2", "drain", "reaper: job 1: 1 process survived SIGKILL [v1]")
-    configure = yaml.load((CHECKOUT / "examples/awx/configure.yml").read_text(), yaml.BaseLoader)
-    injected = configure[0]["tasks"][1]["awx.awx.credential_type"]["injectors"]["env"]
+    tasks = yaml.load((CHECKOUT / "roles/awx/tasks/credentials.yml").read_text(), yaml.BaseLoader)
+    injected = tasks[0]["awx.awx.credential_type"]["injectors"]["env"]
     credential = dict(
         zip(injected, ("head", "bob", "/tmp/job/env/ssh_key", "-o UserKnownHostsFile=/dev/null"), strict=True)
     )

@@ -95,5 +95,4 @@ def test_module_that_scans_carries_no_code_that_signals():
 
 
 def test_core_reads_no_annotations_since_nodes_compile_it_without_them():
-    sources = (Path(__file__).parents[2] / "plugins/module_utils").rglob("*.py")
-    assert [path.name for path in sources if "__annotations__" in path.read_text()] == []
+    assert [path.name for path in CORE.rglob("*.py") if "__annotations__" in path.read_text()] == []

@@ -6,6 +6,7 @@ from .._errors import ReaperError
 from .._hostlist import fold
 from .._judge.facts import UNLISTED, Facts, number_of
 from .._scan.summaries import Summary
+from .._schedulers import known
 from .._schedulers.base import JobList
 from .._text import shorten
 from .job_index import JobIndex

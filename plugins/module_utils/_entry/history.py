@@ -8,7 +8,7 @@ import zlib
 from typing import Any, Dict, List, Mapping, Optional
 
 from .._errors import ReaperError
-from .._history import database, notice_queue, queries, updates
+from .._history import database, notice_queue, protections, queries, updates
 from .._history.events import Event, event_from
 from .._history.notice_queue import DAY, News, Notices
 from .._hostlist import expand
@@ -39,12 +39,13 @@ class InfoReply(queries.Found):
 
 
 class Request(TypedDict, total=False):
-    """A run first asks for the positions, with neither events nor sent notices."""
+    """A run first asks for the positions and the protections, with neither events nor sent notices."""
 
     path: str
     days: int
     events: Dict[str, List[Dict[str, Any]]]  # by node
     positions: Dict[str, str]
+    protections: List[protections.Protected]
     news: News
     sent: Notices
     unsent: Notices
@@ -57,6 +58,7 @@ class UpdateOptions(TypedDict):
 class UpdateReply(TypedDict, total=False):
     changed: bool
     positions: Dict[str, str]
+    protections: List[protections.Protected]
     counts: List[updates.Count]
     notices: Notices
 
@@ -104,7 +106,11 @@ def history_update(options: UpdateOptions, check_mode: bool = False) -> UpdateRe
         raise ReaperError("request is not what the collection's roles make") from error
     if check_mode or not ("events" in request or "sent" in request):
         with database.reading(path) as history:
-            return {"changed": False, "positions": updates.positions(history)}
+            return {
+                "changed": False,
+                "positions": updates.positions(history),
+                "protections": protections.read(history),
+            }
     with database.writing(path) as history:
         if "sent" in request:
             notice_queue.settle(history, request["sent"], request["unsent"], now)
@@ -114,6 +120,9 @@ def history_update(options: UpdateOptions, check_mode: bool = False) -> UpdateRe
         added = updates.add(history, ((node, event) for node, event in events if event.time >= oldest))
         updates.advance(history, request["positions"])
         updates.forget(history, oldest)
+        if "protections" in request:
+            protections.replace(history, request["protections"])
+            notice_queue.forget_lost(history, {host for each in request["protections"] for host in each["hosts"]})
         notices = notice_queue.claim(history, request["news"], added, now, oldest)
         return {"changed": bool(added), "counts": updates.counts(history), "notices": notices}
 

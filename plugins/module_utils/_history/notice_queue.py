@@ -6,7 +6,7 @@ nothing. An endpoint is known here only by a digest of its URL.
 
 import re
 import sqlite3
-from typing import Dict, List, Mapping, Optional, Sequence, Tuple
+from typing import Container, Dict, List, Mapping, Optional, Sequence, Tuple
 
 from .._typing import TypedDict
 from .events import KILL, REMOVAL
@@ -15,6 +15,7 @@ from .updates import Added
 DAY = 86400
 RUN = "run "  # how a subject begins that is no node
 REMAINS = "remains "  # the same. A host and a space follow. It is told once it has lasted a day, and its end is not.
+LOST = "lost "  # the same, for a protection. It is told at once.
 _STALE = 7 * DAY  # an owner is not told of older events
 MAX_OWNERS = 200  # in one run
 _MAX_GROUPS = 20  # in one message
@@ -149,8 +150,15 @@ def _update_remaining(database: sqlite3.Connection, news: News, now: float) -> N
         )
 
 
+def forget_lost(database: sqlite3.Connection, hosts: Container[str]) -> None:
+    """Call this when these hosts' protections are recorded: what they lose after that is news again."""
+    told = database.execute("SELECT subject, endpoint FROM troubles WHERE told AND subject GLOB ?", (LOST + "*",))
+    gone = [row for row in told if host_of(row[0]) in hosts]
+    database.executemany("DELETE FROM troubles WHERE subject = ? AND endpoint = ?", gone)
+
+
 def host_of(subject: str) -> str:
-    """Return that of a subject which begins with REMAINS."""
+    """Return that of a subject which begins with REMAINS or LOST."""
     return subject.split(" ")[1]
 
 

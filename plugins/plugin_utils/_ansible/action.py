@@ -17,6 +17,8 @@ from .templating import Variables
 
 
 class Action(ModuleRunner):
+    _has_dropped_variables = False
+
     @property
     def arguments(self) -> Mapping[str, object]:
         return dict(self._task.args)
@@ -80,8 +82,18 @@ class Action(ModuleRunner):
         wanted, skipped = self.task_vars["ansible_run_tags"], self.task_vars["ansible_skip_tags"]
         return not {tag, "all", "tagged"}.isdisjoint(wanted) and tag not in skipped
 
+    @property
+    def extra_variables(self) -> Mapping[str, object]:
+        return dict(self._task.get_variable_manager().extra_vars)
+
+    def drop_extra_variables(self, names: Collection[str]) -> None:
+        """For this task alone, which has a process of its own."""
+        for name in names:
+            del self._task.get_variable_manager().extra_vars[name]
+            self._has_dropped_variables = True
+
     def variables_of(self, host: str, outside_this_task: bool = False) -> Variables:
-        if host == self.host and not outside_this_task:
+        if host == self.host and not (outside_this_task or self._has_dropped_variables):
             return Variables(self.task_vars, self._templar)
         return Variables(self._resolvers[outside_this_task].of(host), self._templar)
 

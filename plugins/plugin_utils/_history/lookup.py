@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from ...module_utils._entry.history import MAX_EVENTS, InfoOptions
 from ...module_utils._errors import ReaperError
 from ...module_utils._hostlist import expand, fold
+from .. import _awx
 from .._ansible.action import Action
 from .._report.files import prepare
 from .._run.calls import Ask, Fault
@@ -42,7 +43,13 @@ def look_up(action: Action, ask: Ask) -> list[str]:
         raise ReaperError(found.message)
     narrowing = _narrowing(options)
     written = files.write(found, narrowing, directory) if directory else ""
-    return screen.render(found, narrowing, written)
+    if not _awx.is_job():
+        return screen.render(found, narrowing, written)
+    for event in found["events"]:
+        if event["what"] == "process":
+            event["command"] = event["command"].partition(" ")[0]
+    notes = [_awx.NO_ARGUMENTS, *_awx.not_kept("reaper_report_dir", directory)]
+    return [*screen.render(found, narrowing, written), *notes]
 
 
 def _used(variables: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from ...module_utils._history.notice_queue import MAX_OWNERS, REMAINS, Notices
+from ...module_utils._history.notice_queue import LOST, MAX_OWNERS, REMAINS, Notices
 from ...module_utils._text import counted
 from .._settings.table import Settings
 from . import endpoints, messages
@@ -51,12 +51,20 @@ def deliver(notices: Notices, settings: Settings) -> Delivery:
     return Delivery(sent, unsent, failures, warnings)
 
 
+def announce(message: messages.Message, settings: Settings) -> list[str]:
+    """Send the admins a message that is tried only once. Return the names of the URLs that did not take it."""
+    letter = _Letter(message, {"troubles": [], "digests": []})
+    work = [(endpoint, [letter]) for endpoint in endpoints.of_admins(settings)]
+    return [each.name for (each, _), went in zip(work, _send_all(work, settings.notify_timeout)) if not any(went)]
+
+
 def _letters(notices: Notices, settings: Settings) -> Iterator[tuple[Endpoint, list[_Letter]]]:
-    """An admin gets one message for all that has begun, one for all that has ended, and one for what remains."""
+    """An admin gets one message each for lost protections, and for all that has ended, has begun, and remains."""
     for key, endpoint in {each.key: each for each in endpoints.of_admins(settings)}.items():
         own = [each for each in notices["troubles"] if each["endpoint"] == key]
-        troubles = [each for each in own if not each["subject"].startswith(REMAINS)]
+        troubles = [each for each in own if not each["subject"].startswith((REMAINS, LOST))]
         groups = (
+            (messages.about_lost, [each for each in own if each["subject"].startswith(LOST)]),
             (messages.about_troubles, [each for each in troubles if each["ended"]]),
             (messages.about_troubles, [each for each in troubles if not each["ended"]]),
             (messages.about_remaining, [each for each in own if each["subject"].startswith(REMAINS)]),

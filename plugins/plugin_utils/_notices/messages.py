@@ -56,16 +56,31 @@ def about_troubles(troubles: Sequence[Trouble]) -> Message:
 
 
 def about_remaining(troubles: Sequence[Trouble]) -> Message:
-    """Those on the most nodes come first."""
+    hosts, lines = _by_cause(troubles)
+    footer = "An audit of these nodes shows what they hold, and how to end them. This is their only notice."
+    return _message(f"processes have remained for a day on {hosts}", [*lines, "", footer], "warning")
+
+
+def about_lost(troubles: Sequence[Trouble]) -> Message:
+    hosts, lines = _by_cause(troubles)
+    head = "A cleanup has begun without these settings, which the one before it had:"
+    footer = "If that is a mistake, put them back at once. This is their only notice."
+    return _message(f"protections are gone from {hosts}", [head, "", *lines, "", footer], "warning")
+
+
+def about_approval(lines: Sequence[str]) -> Message:
+    return _message("a cleanup waits for approval", lines, "info")
+
+
+def _by_cause(troubles: Sequence[Trouble]) -> tuple[str, list[str]]:
+    """Return all the hosts, and a line for each cause. Those on the most nodes come first."""
     by_cause: dict[str, list[str]] = {}
     for each in troubles:
         by_cause.setdefault(each["cause"], []).append(host_of(each["subject"]))
     ordered = sorted(by_cause.items(), key=lambda each: -len(each[1]))
     lines = [f"{shorten(fold(hosts), 300)}: {cause}" for cause, hosts in ordered[:_MAX_LINES]]
     lines += [f"and {len(ordered) - _MAX_LINES} more"] if len(ordered) > _MAX_LINES else []
-    hosts = shorten(fold({host for own in by_cause.values() for host in own}), 80)
-    footer = "An audit of these nodes shows what they hold, and how to end them. This is their only notice."
-    return _message(f"processes have remained for a day on {hosts}", [*lines, "", footer], "warning")
+    return shorten(fold({host for own in by_cause.values() for host in own}), 80), lines
 
 
 def to_owner(digest: Digest) -> Message:

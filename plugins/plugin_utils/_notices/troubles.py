@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from ...module_utils._history.notice_queue import REMAINS, RUN, News
+from ...module_utils._history.notice_queue import LOST, REMAINS, RUN, News
+from ...module_utils._hostlist import expand
 from ...module_utils._schedulers import reasons
 from ...module_utils._text import shorten
-from .._report.layout import NodeEntry, Report
+from .._history import protections
+from .._report.layout import LostProtection, NodeEntry, Report
 from .._report.needs import blamed
 from .._run.state import Run
+from .._settings.table import Settings
 from . import endpoints
 
 _CLEAN = ("cleaned", "noted", "clean")
@@ -25,9 +28,8 @@ def news_of(run: Run, report: Report, limit: str, is_over: bool) -> News:
         else:
             settled[RUN + scope] = "a sweep has run to its end"
     return {
-        "admins": [each.key for each in endpoints.of_admins(settings)],
+        **_no_news(settings),
         "owners": [each.key for each in endpoints.of_owners(settings)],
-        "min_uid": settings.min_uid,
         "troubles": {subject: shorten(cause, 500) for subject, cause in troubles.items()},
         "settled": settled,
         "remaining": _remaining(report) if settings.notify else {},
@@ -36,6 +38,23 @@ def news_of(run: Run, report: Report, limit: str, is_over: bool) -> News:
             for node in report["nodes"]
             if settings.notify and not report["narrowed"] and node["outcome"] not in ("unconfirmed", "skipped")
         ],
+    }
+
+
+def news_of_lost(lost: list[LostProtection], settings: Settings) -> News:
+    pairs = ((host, protections.words(each)) for each in lost for host in expand(each["hosts"]))
+    return {**_no_news(settings), "troubles": {f"{LOST}{host} {words}": words for host, words in pairs}}
+
+
+def _no_news(settings: Settings) -> News:
+    return {
+        "admins": [each.key for each in endpoints.of_admins(settings)],
+        "owners": [],
+        "min_uid": settings.min_uid,
+        "troubles": {},
+        "settled": {},
+        "remaining": {},
+        "seen_whole": [],
         "claim_for": settings.notify_timeout + 2 * settings.node_timeout,
     }
 

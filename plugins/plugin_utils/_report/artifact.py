@@ -6,11 +6,11 @@ from ...module_utils._entry.outcome import NODE_OUTCOMES
 from ...module_utils._hostlist import fold
 from ...module_utils._text import shorten
 from . import remaining
-from .layout import Artifact, Report, hosts_with
+from .layout import Artifact, Finding, LeftoverRow, Report, hosts_with
 
 MAX_SUMMARY_JOBS = 1000
 _MAX_PROBLEMS = 10
-_MAX_REMAINING = 10
+_MAX_ROWS = 10
 
 
 def artifact(report: Report) -> Artifact:
@@ -23,7 +23,7 @@ def artifact(report: Report) -> Artifact:
     problems = list(report["problems"])
     if len(problems) > _MAX_PROBLEMS:
         problems[_MAX_PROBLEMS - 1 :] = [f"and {len(problems) - _MAX_PROBLEMS + 1} more; report.json has them all"]
-    rows = [each.row for each in remaining.spreads(nodes)]
+    rows, lost = [each.row for each in remaining.spreads(nodes)], report["lost_protections"]
     return {
         "version": report["version"],
         "mode": report["mode"],
@@ -33,9 +33,32 @@ def artifact(report: Report) -> Artifact:
         "nodes": {name: shorten(fold(hosts), 1000) for name, hosts in groups.items() if hosts},
         "jobs": jobs[:MAX_SUMMARY_JOBS],
         "more_jobs": max(len(jobs) - MAX_SUMMARY_JOBS, 0),
-        "remaining": [{**row, "job": _plain(row["job"]), "user": _plain(row["user"])} for row in rows[:_MAX_REMAINING]],
-        "more_remaining": max(len(rows) - _MAX_REMAINING, 0),
+        "remaining": [{**row, "job": _plain(row["job"]), "user": _plain(row["user"])} for row in rows[:_MAX_ROWS]],
+        "more_remaining": max(len(rows) - _MAX_ROWS, 0),
+        "leftovers": _leftovers(report),
+        "lost_protections": [
+            {**each, "hosts": shorten(each["hosts"], 1000), "value": _plain(each["value"])} for each in lost[:_MAX_ROWS]
+        ],
+        "more_lost_protections": max(len(lost) - _MAX_ROWS, 0),
     }
+
+
+def _leftovers(report: Report) -> list[LeftoverRow]:
+    """The jobs with the most processes."""
+    by_job: dict[tuple[str, str], list[Finding]] = {}
+    for finding in report["findings"]:
+        if finding["verdict"] == "leftover":
+            by_job.setdefault((finding["job"], finding["user"]), []).append(finding)
+    sizes = {key: sum(len(each["processes"]) for each in findings) for key, findings in by_job.items()}
+    return [
+        {
+            "job": _plain(job),
+            "user": _plain(user),
+            "hosts": shorten(fold(each["host"] for each in by_job[job, user]), 200),
+            "processes": sizes[job, user],
+        }
+        for job, user in sorted(sizes, key=lambda key: -sizes[key])[:_MAX_ROWS]
+    ]
 
 
 def _plain(text: str) -> str:

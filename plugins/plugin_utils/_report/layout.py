@@ -151,6 +151,12 @@ class Totals(TypedDict):
     residue: dict[str, ResidueTotals]
 
 
+class LostProtection(TypedDict):
+    hosts: str  # a hostlist
+    variable: str
+    value: str
+
+
 class Report(TypedDict):
     version: int
     mode: str
@@ -162,6 +168,7 @@ class Report(TypedDict):
     ok: bool
     problems: list[str]
     advice: list[str]
+    lost_protections: list[LostProtection]
     totals: Totals
     stuck_jobs: list[StuckJob]
     nodes: list[NodeEntry]
@@ -182,6 +189,13 @@ class RemainingRow(RemainingTotals):
     release: str
 
 
+class LeftoverRow(TypedDict):
+    job: str
+    user: str
+    hosts: str  # a hostlist
+    processes: int
+
+
 class Artifact(TypedDict):
     """``reaper_summary``."""
 
@@ -195,6 +209,9 @@ class Artifact(TypedDict):
     more_jobs: int
     remaining: list[RemainingRow]
     more_remaining: int
+    leftovers: list[LeftoverRow]
+    lost_protections: list[LostProtection]
+    more_lost_protections: int
 
 
 def hosts_with(nodes: list[NodeEntry], outcome: str = "", service: str = "") -> list[str]:

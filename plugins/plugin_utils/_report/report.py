@@ -11,6 +11,7 @@ from ...module_utils._history.aliases import only_aliases
 from ...module_utils._judge.verdicts import STRAY, TOO_YOUNG
 from ...module_utils._scan.summaries import aliases as aliases_from_variables
 from ...module_utils._text import printable
+from .._history import protections
 from .._run.calls import Fault
 from .._run.hook_status import hook_status
 from .._run.narrowing import lists_holders
@@ -87,6 +88,7 @@ def build(run: Run, playbook: str = "ansible-playbook") -> Report:
         "ok": not problems,
         "problems": problems,
         "advice": [*exemptions.advice(run, playbook), *warnings] if plan.settings.become else _own_commands(findings),
+        "lost_protections": protections.lost(run),
         "totals": totals(nodes, findings, left),
         "stuck_jobs": list(run.cluster.stuck_jobs),
         "nodes": nodes,

@@ -33,8 +33,8 @@ _SERVICE = {
 }
 
 
-def render(report: Report, every_process: bool = False) -> list[str]:
-    table = _process_table(report) if every_process else _job_table(report)
+def render(report: Report, every_process: bool = False, arguments: bool = True) -> list[str]:
+    table = _process_table(report, arguments) if every_process else _job_table(report)
     left = _table(residue.HEADER, residue.WIDTHS, residue.rows(report["residue"], report["mode"] == "check"))
     lines = _fitted([_headline(report), *_totals(report)], table, _unit_table(report))
     lines += _remaining_table(report)
@@ -42,7 +42,8 @@ def render(report: Report, every_process: bool = False) -> list[str]:
     lines += map(printable, report["advice"][:_MAX_ROWS])  # commands are never cut short
     lines += _more(len(report["advice"]) - _MAX_ROWS)
     if report["ok"]:
-        return [*lines, remaining.last_line(report)]
+        lost = len(report["lost_protections"])
+        return [*lines, remaining.last_line(report) + f"; {counted(lost, 'protection')} lost" * bool(lost)]
     return [*lines, *(f"NEEDS A PERSON: {shorten(problem, 4 * WIDTH)}" for problem in report["problems"])]
 
 
@@ -197,7 +198,7 @@ def _gpus(paths: Iterable[str], may_be_only_open: bool) -> str:
     return "open: " * may_be_only_open + ",".join(sorted({path.rpartition("/")[2] for path in paths})) or "-"
 
 
-def _process_table(report: Report) -> list[str]:
+def _process_table(report: Report, arguments: bool) -> list[str]:
     rows = [
         (
             finding["host"],
@@ -205,7 +206,7 @@ def _process_table(report: Report) -> list[str]:
             finding["user"],
             str(process["pid"]),
             _outcome(finding, process),
-            process["command"],
+            process["command"] if arguments else process["name"],
             size(process["memory"]),
             _gpus(gpus_of([process]), bool(process["gpu_files"])),
             duration(process["age"]),

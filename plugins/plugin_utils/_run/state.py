@@ -89,6 +89,14 @@ class Log(NamedTuple):
     news: Collected | None = None
 
 
+Protection = tuple[str, str]  # a variable, and its value or one of its items
+
+
+class Protections(NamedTuple):
+    present: tuple[Protection, ...]
+    lost: Sequence[Protection]  # since the host's last cleanup
+
+
 class StuckJob(TypedDict):
     job: str
     alias: str
@@ -139,6 +147,7 @@ class Run:
         self._read_cluster, self.update_cluster = record(directory / "cluster", Cluster)
         self.hosts: Table[Host] = Table(directory / "hosts")
         self.logs: Table[Log] = Table(directory / "logs")
+        self.protections: Table[Protections] = Table(directory / "protections")
         self.summaries: Table[Summary | Fault] = Table(directory / "summaries")
         self.triage: Table[Suspect | None] = Table(directory / "triage")  # None for a clean host
         # Only leftovers that are connected to other hosts need these.

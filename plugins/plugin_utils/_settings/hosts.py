@@ -14,6 +14,16 @@ from .table import ABOUT, PREFIX, STAGES, Settings
 
 # It may hold the time of day, so it is compared as it was written, and templated once.
 _REPORT_DIR = "reaper_report_dir"
+# These make a run do more, and a blank switches them off.
+_OFF_IF_BLANK = (
+    "kill_strays",
+    "overrule",
+    "stop_root_containers",
+    "remove_residue",
+    "drain_on",
+    "reboot",
+    "return_kill_task_failed",
+)
 
 
 class HostSettings(NamedTuple):
@@ -68,6 +78,13 @@ class Reader:
             except ReaperError:  # it cannot be templated there, so no stage can see it either
                 continue
         return background
+
+
+def pass_over_blanks(action: Action) -> None:
+    """An unanswered survey question arrives as a blank extra variable, which would hide the inventory's value."""
+    given = action.extra_variables
+    blank = [name for name in table.among(given) if given[name] is None or not str(given[name]).strip()]
+    action.drop_extra_variables([name for name in blank if name[len(PREFIX) :] in ABOUT.keys() - _OFF_IF_BLANK])
 
 
 def check_plan(steps: Sequence[PlannedStep]) -> None:

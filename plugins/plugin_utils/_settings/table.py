@@ -15,8 +15,8 @@ from . import values as v
 PREFIX = "reaper_"
 STAGES = ("scan", "judge", "kill", "drain", "report")
 DRAIN_CAUSES = ("survivors", "kill_failed", "unreachable", "scan_failed", "gpu_held")
-# Set by the inventory plugins and the roles, or passed on by an AWX workflow.
-OTHER_VARIABLES = ("node_name", "run", "step", "answer", "suspects", "report", "summary")
+# Set by the inventory plugins and the roles, passed on by an AWX workflow, or meant for the role awx.
+OTHER_VARIABLES = ("node_name", "run", "step", "answer", "suspects", "report", "summary", "awx")
 
 
 class About(NamedTuple):

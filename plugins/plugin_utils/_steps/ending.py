@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shlex
@@ -9,12 +10,15 @@ import shlex
 from ansible.utils.display import Display
 
 from ...module_utils._errors import ReaperError
+from ...module_utils._history.database import path_of
+from .. import _awx
 from .._ansible import process
-from .._history import recording
+from .._history import protections, recording
 from .._report import files, needs, terminal
 from .._report.artifact import artifact
 from .._report.report import build
 from .._run import stages
+from .._run.state import Run
 from .step import Result, Step
 
 # Set by the playbooks' callback, which prints the summary below Ansible's recap.
@@ -38,14 +42,23 @@ def report(step: Step) -> Result:
     limit = str(step.action.task_vars.get("ansible_limit", ""))
     built = build(run, _playbook_command(step, limit))
     recorded = recording.conclude(run, built, step.history(), limit, _is_over(step))
-    built["advice"][:0] = recorded.warnings
+    built["advice"][:0] = [*recorded.warnings, *_not_kept(run), *map(protections.line, built["lost_protections"])]
     try:
         files.write(built, run.plan.report_dir, recorded)
     except ReaperError as error:
         built["ok"], built["problems"] = False, [*built["problems"], str(error)]
     run.update_status(problems=built["problems"], blamed={} if run.status.stopped else needs.blamed(built))
     listed = any(host.settings.users for host in run.hosts.all().values())
-    return {"summary": artifact(built), **show(step, terminal.render(built, every_process=listed))}
+    lines = terminal.render(built, every_process=listed, arguments=not _awx.is_job())
+    return {"summary": artifact(built), **show(step, lines)}
+
+
+def _not_kept(run: Run) -> list[str]:
+    settings, warnings = run.settings, _awx.not_kept("reaper_report_dir", run.plan.report_dir)
+    if _awx.is_job() and settings.keeps_history and settings.history_host == "localhost":
+        with contextlib.suppress(ReaperError):  # the history has given that error itself
+            warnings += _awx.not_kept("reaper_history", path_of(settings.history), "set reaper_history_host")
+    return warnings
 
 
 def _playbook_command(step: Step, limit: str) -> str:

@@ -47,7 +47,7 @@ def prepare(step: Step) -> Result:
 
 
 def recall(step: Step) -> Result:
-    recording.prepare(step.run, step.history())
+    recording.prepare(step.run, step.history(), lambda line: Display().display(line, stderr=process.stdout_is_data()))
     return {}
 
 

@@ -139,7 +139,7 @@ def test_what_cannot_or_may_not_be_recorded(swept, path, mode, monkeypatch):
         monkeypatch.setattr(history.database, "path_of", lambda _: time.sleep(600))
     client = HistoryClient(settings, None, "localhost")
 
-    recording.prepare(swept, client)
+    recording.prepare(swept, client, print)
     recorded = recording.conclude(swept, report.build(swept), client, "", True)
 
     assert path.read_text() == "my notes"
