@@ -5,6 +5,7 @@ Run it with ``make docs``. A test fails when they are out of step.
 """
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ import yaml
 
 from plugins.doc_fragments.reaper import ModuleDocFragment
 from plugins.plugin_utils._settings import table, values
+from tools.releases import Release, releases, version_added
 
 ROOT = Path(__file__).parent.parent
 DEFAULTS = table.Settings()._asdict()
@@ -50,25 +52,43 @@ signal.
 def files() -> dict[Path, str]:
     generated = {ROOT / "docs/variables.md": "\n".join(_variables()), ROOT / "docs/plugins.md": "\n".join(_plugins())}
     for role, purpose in ROLES.items():
-        options = {f"reaper_{name}": _role_option(name, typed=role == "sweep") for name in _variables_of(role)}
         info = {"author": "The hpcops.reaper maintainers", "description": purpose, "license": "GPL-3.0-or-later"}
         generated[ROOT / f"roles/{role}/meta/main.yml"] = _yaml(
             {"galaxy_info": {**info, "min_ansible_version": "2.15"}}
         )
-        generated[ROOT / f"roles/{role}/meta/argument_specs.yml"] = _yaml(
-            {
-                "argument_specs": {
-                    "main": {"short_description": purpose, "description": f"{purpose}.", "options": options}
-                }
-            }
-        )
+        generated[ROOT / f"roles/{role}/meta/argument_specs.yml"] = _yaml({"argument_specs": {"main": _entry(role)}})
         generated[ROOT / f"roles/{role}/README.md"] = (
             f"# hpcops.reaper.{role}\n\n{purpose}.\n\n"
-            "See [plays of your own](../../docs/quickstart.md#plays-of-your-own), "
+            "See [plays of your own](../../docs/plays.md), "
             "the [variables](../../docs/variables.md) and [troubleshooting](../../docs/troubleshooting.md).\n"
         )
     defaults = {f"reaper_{name}": _sweep_default(name) for name in _variables_of("sweep")}
     return {**generated, ROOT / "roles/sweep/defaults/main.yml": _yaml(defaults)}
+
+
+def _entry(role: str) -> dict[str, object]:
+    since, options = _added(role), {}
+    for name in _variables_of(role):
+        option, added = _role_option(name, typed=role == "sweep"), _added(role, name)
+        options[f"reaper_{name}"] = option if added == since else {**option, "version_added": added}
+    purpose = ROLES[role]
+    return {"short_description": purpose, "version_added": since, "description": f"{purpose}.", "options": options}
+
+
+def _added(role: str, *names: str) -> str:
+    """Return the version since which there is this role, with these variables."""
+
+    def is_in(release: Release) -> bool:
+        options = _released_options(release, role)
+        return bool(options) and all(f"reaper_{name}" in options for name in names)
+
+    return version_added(is_in)
+
+
+@functools.cache
+def _released_options(release: Release, role: str) -> list[str]:
+    text = release.files.get(f"roles/{role}/meta/argument_specs.yml")
+    return list(yaml.safe_load(text)["argument_specs"]["main"]["options"]) if text else []
 
 
 def _variables_of(role: str) -> list[str]:
@@ -89,10 +109,16 @@ def _variables() -> Iterator[str]:
     for name, about in table.ABOUT.items():
         if about.section:
             yield f"\n## {about.section}\n\n| Variable | Default | Until | Meaning |\n|---|---|---|---|"
-        yield f"| `reaper_{name}`{' †' * about.per_host} | {_default(name)} | {about.until} | {about.meaning} |"
+        meaning = about.meaning + _news(name)
+        yield f"| `reaper_{name}`{' †' * about.per_host} | {_default(name)} | {about.until} | {meaning} |"
     yield "\n## The default shared servers\n\nSetting `reaper_shared_servers` replaces this list.\n\n```text"
     yield from table.Settings().shared_servers
     yield "```\n"
+
+
+def _news(name: str) -> str:
+    added = version_added(lambda release: f"| `reaper_{name}`".encode() in release.files["docs/variables.md"])
+    return "" if added == releases()[0].version else f" New in {added}."
 
 
 def _default(name: str) -> str:
@@ -109,7 +135,10 @@ def _default(name: str) -> str:
 
 def _role_option(name: str, typed: bool) -> dict[str, object]:
     """Only ``sweep`` is typed. The other roles also take a blank for a number, which Ansible's check refuses."""
-    lines = (table.ABOUT[name].meaning, f"Default: {_default(name)}.")
+    lines = (
+        re.sub(r"\[(.*?)\]\((\w+\.md).*?\)", r"\1 (C(docs/\2))", table.ABOUT[name].meaning),
+        f"Default: {_default(name)}.",
+    )
     marked = [
         "".join(f"V({part})" if number % 2 else part for number, part in enumerate(line.split("`"))) for line in lines
     ]

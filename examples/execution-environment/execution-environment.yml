@@ -16,7 +16,7 @@ dependencies:
     package_pip: ansible-runner
   galaxy:
     collections:
-      - name: /build/reaper/hpcops-reaper-0.1.0.tar.gz
+      - name: /build/reaper/hpcops-reaper-0.2.0.tar.gz
         type: file
 additional_build_files:
   - src: hpcops-reaper-*.tar.gz

@@ -11,6 +11,7 @@ DOCUMENTATION = r"""
 name: summary
 type: stdout
 short_description: Print only a run's summary, warnings and errors
+version_added: 0.2.0
 description:
   - Leaves out Ansible's lines for each task and host, and its recap, so that a sweep of any size prints one screen.
   - Choose it with C(stdout_callback = hpcops.reaper.summary) in C(ansible.cfg), or with C(ANSIBLE_STDOUT_CALLBACK).

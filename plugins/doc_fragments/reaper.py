@@ -86,13 +86,16 @@ options:
     type: list
     elements: raw
     default: []
+    version_added: 0.2.0
   library:
     description: The controller's copy of jmespath. The collection's roles pass it, and its layout is theirs alone.
     type: str
+    version_added: 0.2.0
   stop_root_containers:
     description: Take an ended job's containers that run as root for leftovers too.
     type: bool
     default: false
+    version_added: 0.2.0
   read_timeout:
     description: Seconds to wait for reads of C(/proc) that block.
     type: float
@@ -121,9 +124,11 @@ options:
     type: list
     elements: str
     default: []
+    version_added: 0.2.0
   residue_scope:
     description: The residue that a run is about. The collection's roles pass it, and its layout is theirs alone.
     type: dict
+    version_added: 0.2.0
 """
 
     RESIDUE = r"""
@@ -133,6 +138,7 @@ options:
     type: list
     elements: str
     default: []
+    version_added: 0.2.0
   keep_residue:
     description:
       - JMESPath expressions over a residue record. A match stays. This needs jmespath on the node.
@@ -140,14 +146,17 @@ options:
     type: list
     elements: raw
     default: []
+    version_added: 0.2.0
   residue_min_age:
     description: Seconds since its last change before residue may go.
     type: float
     default: 600
+    version_added: 0.2.0
   residue_timeout:
     description: Seconds for looking into the trees, and again for removing. Beyond 20,000 jobs' paths it grows.
     type: float
     default: 20
+    version_added: 0.2.0
 """
 
     RESIDUE_ALONE = r"""

@@ -54,7 +54,7 @@ jobs:
     user: {description: The owner., type: str}
     uid: {description: The owner's uid where the scheduler gives it., type: int}
     nodes: {description: A hostlist; null where the scheduler does not say., type: str}
-    asks_for: {description: A hostlist of the nodes that a waiting job must have., type: str}
+    asks_for: {description: A hostlist of the nodes that a waiting job must have., type: str, version_added: 0.2.0}
     restarts: {description: How often the job was requeued., type: int}
     age: {description: Seconds since its run began; null where that is not known., type: float}
     ended_ago: {description: Seconds since it ended or began completing; null where that is not known., type: float}
@@ -65,8 +65,12 @@ sees_own: {description: Whether the caller is sure to see all their own., return
 hidden_because: {description: Why the caller does not see all., returned: success, type: str}
 cluster: {description: The name of a Slurm cluster., returned: success, type: str}
 server: {description: The name of a PBS server., returned: success, type: str}
-server_alias: {description: Torque's C(job_suffix_alias)., returned: success, type: str}
-clock: {description: The time at which the ages hold; null if it is not known., returned: success, type: float}
+server_alias: {description: Torque's C(job_suffix_alias)., returned: success, type: str, version_added: 0.2.0}
+clock:
+  description: The time at which the ages hold; null if it is not known.
+  returned: success
+  type: float
+  version_added: 0.2.0
 id_form: {description: A regular expression that this scheduler's job ids match., returned: success, type: str}
 """
 

@@ -25,6 +25,7 @@ options:
       - Also return the events of the node's log after this C(position) of an earlier call. This needs root.
       - V(start) returns them from the first, and V(end) returns only the position.
     type: str
+    version_added: 0.2.0
   findings_only:
     description: Leave live processes and ordinary logins out of RV(processes).
     type: bool
@@ -35,15 +36,18 @@ options:
       - By default each has all, but those about a container or a unit only if it is in one.
     type: list
     elements: str
+    version_added: 0.2.0
   holders:
     description: Also return RV(holders).
     type: bool
     default: false
+    version_added: 0.2.0
   user_names:
     description: Users whose uids are wanted in RV(uids).
     type: list
     elements: str
     default: []
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -74,16 +78,19 @@ residue:
   returned: unless O(summary_only=true)
   type: list
   elements: dict
+  version_added: 0.2.0
 residue_unread:
   description: For each template or kind of residue that could not be read, the reason.
   returned: unless O(summary_only=true)
   type: dict
+  version_added: 0.2.0
 residue_summary:
   description:
     - The C(owners) of residue, each with their oldest item's age, the C(jobs) that it names, and what is C(unread).
     - C(remove_ipc) is true where logind removes a user's shared memory at logout.
   returned: success
   type: dict
+  version_added: 0.2.0
 jobs:
   description:
     - For each job and uid, the number of processes that carry its evidence, and the oldest one's age in seconds.
@@ -97,11 +104,13 @@ containers:
   returned: success, and empty unless O(summary_only=true)
   type: list
   elements: dict
+  version_added: 0.2.0
 holders:
   description: The processes that hold a GPU, and then those with the most memory, each with its job.
   returned: success, and empty unless O(holders=true)
   type: list
   elements: dict
+  version_added: 0.2.0
 job_files:
   description: Jobs for which pbs_mom keeps a file.
   returned: success
@@ -118,28 +127,34 @@ origins:
   returned: success
   type: list
   elements: dict
+  version_added: 0.2.0
 allocations:
   description: The ended jobs that the epilog has written down, because it could not settle what they left.
   returned: success
   type: list
   elements: dict
+  version_added: 0.2.0
 addresses:
   description: The node's own IP addresses.
   returned: success
   type: list
   elements: str
+  version_added: 0.2.0
 time:
   description: The start of the scan by the node's clock, in seconds since 1970.
   returned: success
   type: float
+  version_added: 0.2.0
 links:
   description: The leftovers' connections with other hosts, packed for the roles.
   returned: to the roles, if there are any
   type: dict
+  version_added: 0.2.0
 peer:
   description: The C(clients) that hold those connections, each with its pid, name, uid and job.
   returned: with O(clients), and then alone
   type: dict
+  version_added: 0.2.0
 oddities:
   description:
     - How many processes are zombies, unreadable, remembered from a kill, or hold a GPU without a job's evidence.
@@ -155,14 +170,17 @@ hooks:
   description: The C(state), C(build) and C(spare) rules of the node's hooks. Null if it has none, or without root.
   returned: success
   type: dict
+  version_added: 0.2.0
 survivors:
   description: For each process that has had SIGKILL and is still there, by its id, the seconds since then.
   returned: success
   type: dict
+  version_added: 0.2.0
 log:
   description: The C(events) of the node's log, the C(position) up to which they reach, and the C(problem), if any.
   returned: with O(log_after)
   type: dict
+  version_added: 0.2.0
 users:
   description: Names by uid.
   returned: success
@@ -171,6 +189,7 @@ uids:
   description: Uids by name, for those of O(user_names) that the node could resolve.
   returned: success
   type: dict
+  version_added: 0.2.0
 uid:
   description: The uid that scanned.
   returned: success

@@ -34,6 +34,7 @@ options:
   log_after:
     description: After the kill, also return RV(log), as M(hpcops.reaper.job_process_info) does.
     type: str
+    version_added: 0.2.0
   grace:
     description: The longest wait from SIGTERM to SIGKILL, in seconds.
     type: float
@@ -49,10 +50,12 @@ options:
       - Another call with the same ticket and options waits for that kill and returns its result, for up to a day.
         So use a new ticket for each kill.
     type: str
+    version_added: 0.2.0
   wait:
     description: With O(ticket), the longest wait for the result, in seconds.
     type: float
     default: 0
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -80,23 +83,28 @@ events:
   returned: unless the options are wrong
   type: list
   elements: dict
+  version_added: 0.2.0
 log:
   description: The C(events) of the node's log, the C(position) up to which they reach, and the C(problem), if any.
   returned: with O(log_after)
   type: dict
+  version_added: 0.2.0
 pending:
   description: The kill has not yet ended, so nothing else is returned. Call again with the same O(ticket).
   returned: when O(wait) has passed
   type: bool
+  version_added: 0.2.0
 residue:
   description: The residue, as M(hpcops.reaper.job_residue_remove) returns it.
   returned: with O(remove_residue)
   type: list
   elements: dict
+  version_added: 0.2.0
 residue_unread:
   description: For each template or kind of residue that could not be read, the reason.
   returned: with O(remove_residue)
   type: dict
+  version_added: 0.2.0
 survivors:
   description: Ids of the processes that are still there.
   returned: unless the options are wrong

@@ -30,10 +30,12 @@ options:
       - The program for C(/usr/local/sbin/hpcops-reaper), in the same form.
       - Without it, only V(absent) changes that file.
     type: str
+    version_added: 0.2.0
   settings:
     description: The settings that are built into O(program). They are written down on the node.
     type: dict
     default: {}
+    version_added: 0.2.0
   keep:
     description:
       - With V(ssh_tagging), O(ssh_variables) apply only to a node that has the drop-ins already.
@@ -43,9 +45,11 @@ options:
     elements: str
     choices: [ssh_tagging, report, launchers]
     default: []
+    version_added: 0.2.0
   root:
     description: The top directory of an image to write into, instead of this host's own files.
     type: path
+    version_added: 0.2.0
   epilog_dir:
     description: Where the epilog goes. By default, where it is, or else the scheduler's usual place.
     type: path
@@ -90,6 +94,7 @@ state:
   description: The state that the hooks are in afterwards.
   returned: success
   type: str
+  version_added: 0.2.0
 """
 
 from ..module_utils._entry import hooks, module

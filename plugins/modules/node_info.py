@@ -14,6 +14,7 @@ options:
     description: Also find out whether the caller may drain nodes.
     type: bool
     default: false
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -50,6 +51,7 @@ cannot_drain:
   description: Why the caller may not drain nodes. It is empty if nothing is known against it, or that was not checked.
   returned: success
   type: str
+  version_added: 0.2.0
 scheduler: {description: The scheduler that answered., returned: success, type: str}
 """
 

@@ -21,6 +21,7 @@ options:
     description: The stage that V(begin) begins.
     type: str
     choices: [judge, kill, drain]
+    version_added: 0.2.0
   peer:
     description: The host that V(ask_peers) is delegated to.
     type: str

@@ -1,6 +1,5 @@
 import contextlib
 import itertools
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,10 +8,9 @@ from tests.lab import kit as kits
 from tests.lab.hosts import wait_for
 from tests.lab.roots import MACHINES_VERSION, VERSIONS, Unavailable
 from tests.lab.slurm import SlurmCluster
+from tools.releases import releases
 
 FANOUTS = ("ansible", "clustershell")
-RELEASED = "d5b2f32"
-STORED = kits.CHECKOUT / f"tests/released/{RELEASED}.tar.gz"  # the same, less its tests, for a clone with no history
 
 
 def pytest_generate_tests(metafunc):
@@ -96,9 +94,5 @@ def tarpit():
 
 @pytest.fixture(scope="session")
 def released(kit):
-    """The released collection, installed where the lab's hosts can see it."""
-    source = kit.directory / "released/source"
-    source.mkdir(parents=True, exist_ok=True)
-    history = subprocess.run(["git", "archive", "--format=tar.gz", RELEASED], cwd=kits.CHECKOUT, capture_output=True)
-    subprocess.run(["tar", "xz"], input=history.stdout or STORED.read_bytes(), cwd=source, check=True)
-    return kits.Kit(source.parent, source)
+    """The first release, installed where the lab's hosts can see it."""
+    return kit.of(releases()[0])

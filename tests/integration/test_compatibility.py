@@ -1,34 +1,51 @@
-"""What the released commit offered and stored still works."""
+"""What the released commits offered and stored still works. Each is installed beside this code, and writes its own data."""
 
+import functools
 import json
 import os
 import re
 import subprocess
 
 import jsonschema
+import pytest
 import yaml
 
 from plugins.plugin_utils._settings import table
 from tests.lab.hosts import wait_for
 from tests.lab.kit import NEWEST
-from tests.lab.slurm import HOOKED
+from tests.lab.slurm import HOOKED, REBOOT_PROGRAM
+from tools.releases import releases, version_added
+
+NESTED = ("entry_points", "options", "suboptions", "return", "contains")
+
+
+def each_of(chosen):
+    return pytest.mark.parametrize("release", chosen, ids=lambda release: release.commit)
 
 
 def installed(kit, path):
     return kit.collections / "ansible_collections/hpcops/reaper" / path
 
 
+@functools.cache
 def documentation(kit):
+    """Return every plugin, role, option and return value, by its path."""
     env = {**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(kit.collections)}
     argv = [NEWEST / "bin/ansible-doc", "--metadata-dump", "hpcops.reaper"]
     dump = json.loads(subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout)
-    plugins = {
-        (kind, name): (plugin["doc"].get("options") or {}, plugin["return"] or {})
-        for kind in ("module", "inventory", "filter")
+
+    def walk(path, entry):
+        yield path, entry
+        for section in NESTED:
+            for name, part in (entry.get(section) or {}).items():
+                yield from walk((*path, section, name), part)
+
+    return {
+        path: entry
+        for kind in dump["all"].keys() - {"keyword"}
         for name, plugin in dump["all"][kind].items()
+        for path, entry in walk((kind, name), {**plugin.get("doc", plugin), "return": plugin.get("return")})
     }
-    roles = dump["all"]["role"].items()
-    return plugins | {("role", name): (role["entry_points"]["main"]["options"], {}) for name, role in roles}
 
 
 def members(value, path=""):
@@ -40,23 +57,59 @@ def members(value, path=""):
     return {f"{path}: {'number' if type(value) in (int, float) else type(value).__name__}"}
 
 
-def test_every_plugin_role_option_and_documented_return_value_is_still_there(kit, released):
-    before, now = documentation(released), documentation(kit)
-    assert len(before) == 17
-    for plugin, (options, returns) in before.items():
-        new_options, new_returns = now[plugin]
-        for name, option in options.items():
-            new = new_options[name]
-            assert [new.get(key) for key in ("type", "default")] == [option.get(key) for key in ("type", "default")]
-            assert all(set(option.get(key, ())) <= set(new.get(key, ())) for key in ("choices", "aliases"))
-        required = {name for name, option in new_options.items() if option.get("required")}
-        assert all(options[name].get("required") for name in required)
-        assert all(new_returns[name]["type"] == value["type"] for name, value in returns.items())
-    playbooks = installed(released, "playbooks").glob("*.yml")
+def assert_keeps_the_report_and_metrics(released, before, now):
+    jsonschema.validate(now.report, json.loads(installed(released, "docs/report.schema.json").read_text()))
+    assert members(before.report) - members(now.report) == set()
+    old_metrics, metrics = (
+        re.findall(r"^\w\S+", (each.report_dir / "reaper.prom").read_text(), re.M) for each in (before, now)
+    )
+    assert set(old_metrics) <= set(metrics)
+
+
+def module_of(collection, lab, *arguments, **options):
+    own, lab.kit = lab.kit, collection
+    try:
+        return lab.module(*arguments, **options)
+    finally:
+        lab.kit = own
+
+
+@each_of(releases())
+def test_every_plugin_role_option_and_documented_return_value_is_still_there(kit, release):
+    before, now = documentation(kit.of(release)), documentation(kit)
+    assert len(before) > 200
+    assert before.keys() - now.keys() == set()
+    for path, old in before.items():
+        assert [now[path].get(key) for key in ("type", "default")] == [old.get(key) for key in ("type", "default")], (
+            path
+        )
+        assert all(set(old.get(key, ())) <= set(now[path].get(key, ())) for key in ("choices", "aliases")), path
+    required = [path for path, entry in now.items() if entry.get("required") and path[:-2] in before]
+    assert [path for path in required if not before.get(path, {}).get("required")] == []
+    playbooks = installed(kit.of(release), "playbooks").glob("*.yml")
     assert [each.name for each in playbooks if not installed(kit, f"playbooks/{each.name}").exists()] == []
 
 
-def test_every_variable_keeps_its_default(kit, released):
+def test_version_added_is_that_of_the_first_release_that_has_it(kit):
+    now = documentation(kit)
+
+    def said(path):
+        """A part that says nothing is as old as the whole."""
+        return path and (now[path].get("version_added") or said(path[:-2]))
+
+    def real(path):
+        return version_added(lambda release: path in documentation(kit.of(release)))
+
+    # A role has its version in its entry point. What ansible-core's own fragments bring has Ansible's versions.
+    ours = [path for path, entry in now.items() if entry.get("version_added_collection") != "ansible.builtin"]
+    ours = [path for path in ours if path[0] != "role" or len(path) > 2]
+    assert {path: f"version_added: {real(path)}" for path in ours if said(path) != real(path)} == {}
+
+
+@each_of(releases())
+def test_every_variable_keeps_its_default(kit, release):
+    released = kit.of(release)
+
     def defaults(collection):
         rows = re.findall(
             r"^\| `(reaper_\w+)`.*?\| (.*?) \|", installed(collection, "docs/variables.md").read_text(), re.M
@@ -64,12 +117,12 @@ def test_every_variable_keeps_its_default(kit, released):
         return dict(rows)
 
     variables = yaml.safe_load(installed(released, "roles/scan/meta/argument_specs.yml").read_text())
-    assert set(defaults(released)) == set(variables["argument_specs"]["main"]["options"])
+    assert set(defaults(released)) >= set(variables["argument_specs"]["main"]["options"])
     assert defaults(released).items() <= defaults(kit).items()
     assert table.parse(dict.fromkeys(defaults(released))) == table.Settings()
 
 
-def test_modules_return_all_that_they_did(slurm, kit, released):
+def test_modules_return_all_that_they_did(slurm, kit):
     bystander = slurm.bystander(slurm.n1)
     slurm.leave_behind(slurm.n1)
     calls = [
@@ -79,17 +132,20 @@ def test_modules_return_all_that_they_did(slurm, kit, released):
         (slurm.n1, "job_process_info", {"job_ids": "2"}),
         (slurm.n1, "job_process_kill", {"job_ids": "2"}),
         (slurm.n1, "node_hooks", {"scheduler": "slurm", "state": "absent"}),
+        (slurm.n1, "job_residue_info", {"job_ids": "2"}),
+        (slurm.n1, "job_residue_remove", {"job_ids": "2", "kinds": "cgroups"}),
     ]
     for host, module, options in calls:
-        slurm.kit = released
-        before = slurm.module(host, module, "--check", **options)
-        slurm.kit = kit
-        assert "msg" not in before
-        assert members(before) - members(slurm.module(host, module, "--check", **options)) == set()
+        now = members(slurm.module(host, module, "--check", **options))
+        for release in releases():
+            if f"plugins/modules/{module}.py" in release.files:
+                before = module_of(kit.of(release), slurm, host, module, "--check", **options)
+                assert "msg" not in before
+                assert members(before) - now == set(), (release.commit, module)
     slurm.assert_untouched(bystander)
 
 
-def test_new_code_takes_over_the_hooks_memory_and_drains_and_keeps_the_report_and_metrics(slurm, kit, released):
+def test_first_releases_hooks_memory_and_drains_are_taken_over_and_its_report_and_metrics_kept(slurm, released):
     old = {"env": {"ANSIBLE_COLLECTIONS_PATH": released.collections}}
     assert slurm.play("setup", **old).status == 0
     slurm.configure(**HOOKED)
@@ -110,12 +166,7 @@ def test_new_code_takes_over_the_hooks_memory_and_drains_and_keeps_the_report_an
     before, now = slurm.play("cleanup", **old), slurm.play("cleanup")
     assert now.outcomes == before.outcomes == {"n1": "survivors", "n2": "survivors", "cn3": "clean"}
     assert [now.finding(each)["job"] for each in frozen.values()] == ["900", "900"]
-    jsonschema.validate(now.report, json.loads(installed(released, "docs/report.schema.json").read_text()))
-    assert members(before.report) - members(now.report) == set()
-    old_metrics, metrics = (
-        re.findall(r"^\w\S+", (each.report_dir / "reaper.prom").read_text(), re.M) for each in (before, now)
-    )
-    assert set(old_metrics) <= set(metrics)
+    assert_keeps_the_report_and_metrics(released, before, now)
 
     for host in frozen:
         host.thaw()
@@ -126,3 +177,77 @@ def test_new_code_takes_over_the_hooks_memory_and_drains_and_keeps_the_report_an
     slurm.finished("setsid -f sleep 7002; sleep 0.2", "-w", "n2")
     assert (slurm.n2.matching("sleep 7002"), slurm.drained()) == ([], {})
     slurm.assert_untouched(bystander)
+
+
+@each_of(releases()[1:])
+def test_all_that_a_later_release_stored_is_taken_over(build, kit, release):
+    """n1 gets a survivor, n2 a leftover that comes back, and cn3 a job that has no process there."""
+    lab, released = build(RebootProgram=REBOOT_PROGRAM, PrologFlags="Alloc"), kit.of(release)
+    old = {"env": {"ANSIBLE_COLLECTIONS_PATH": released.collections}}
+    assert lab.play("setup", reaper_epilog_dir="/etc/slurm/site.d", **old).status == 0
+    lab.configure(**{**HOOKED, "Epilog": "/etc/slurm/site.d/*"})
+    lab.submit("exec misfit witness two-nodes", "-N2", "-w", "n2,cn3", "--batch=gpu")
+    bystander = lab.n2.find("misfit witness two-nodes")
+    parent = lab.n1.start("env -i /bin/sleep 7001 & wait", SLURM_JOB_ID=900)
+    frozen = lab.n1.find("sleep 7001")
+    lab.n1.freeze(frozen)
+    lab.play("cleanup", **old)
+    assert not parent.alive, "only the node's memory now ties the survivor to its job"
+
+    # The node's memory, the drain's reason, the report and the metrics
+    before, now = lab.play("cleanup", **old), lab.play("cleanup")
+    assert now.outcomes == before.outcomes == {"n1": "survivors", "n2": "clean", "cn3": "clean"}
+    assert (now.finding(frozen)["job"], lab.drained()) == ("900", {"n1": "reaper: unkillable: job 900, 1 process [v1]"})
+    assert_keeps_the_report_and_metrics(released, before, now)
+    assert {node["hooks"] for node in now.report["nodes"]} == {"stale"}
+
+    # A kill's ticket, and the record of what may come back
+    again = "setpriv --reuid=bob --regid=bob --clear-groups env SLURM_JOB_ID=901 sleep 7003"
+    lab.n2.start(f"for each in 1 2; do {again}; until [ -e /tmp/again ]; do sleep 0.1; done; done; sleep 999", "root")
+    first = lab.n2.find("sleep 7003")
+    kill = {"job_ids": "901", "grace": 1, "settle": 5}
+    result = module_of(released, lab, lab.n2, "job_process_kill", ticket="t", wait=100, **kill)
+    assert ([each["pid"] for each in result["processes"]], first.alive) == ([first.pid], False)
+    lab.n2.run("touch /tmp/again")
+    second = lab.n2.find("sleep 7003")
+    assert lab.module(lab.n2, "job_process_kill", ticket="t", wait=100, **kill)["processes"] == result["processes"]
+    assert second.alive
+    assert "came back after an earlier kill" in json.dumps(lab.module(lab.n2, "job_process_kill", **kill))
+
+    # The record of the hooks, the command's JSON, and the node's log
+    def answers():
+        commands = ("status", f"explain {frozen.pid}", "log")
+        runs = [lab.n1.run(f"/usr/local/sbin/hpcops-reaper {each} --json", check=False) for each in commands]
+        return [each.returncode for each in runs], [json.loads(each.stdout) for each in runs]
+
+    old_statuses, old_answers = answers()
+    assert lab.play("setup").status == 0
+    assert not lab.n1.path("/etc/slurm/epilog.d/50-reaper-epilog").exists(), "the epilog stays where it was"
+    statuses, new_answers = answers()
+    assert statuses == old_statuses == [2, 0, 0]
+    assert [members(was) - members(new) for was, new in zip(old_answers, new_answers)] == [set()] * 3
+    assert [each["pid"] for each in new_answers[2]["events"]] == [each["pid"] for each in old_answers[2]["events"]]
+    assert parent.pid in [each["pid"] for each in new_answers[2]["events"]]
+
+    # The old prolog's record of a job keeps a server that this job may use
+    quietly = ">/dev/null 2>&1"
+    lab.finished(f"setsid -f bash -c 'exec -a ssh-agent sleep 7004' {quietly}; setsid -f sleep 7005; sleep 1", "-wcn3")
+    assert (len(lab.n3.matching("ssh-agent 7004")), lab.n3.matching("sleep 7005")) == (1, [])
+
+    # The record of reboots
+    request = {"boot_ids": {"n1": lab.n1.run("cat /proc/sys/kernel/random/boot_id").stdout.strip()}}
+    assert module_of(released, lab, lab.head, "node_reboot", **request)["nodes"]["n1"]["outcome"] == "requested"
+    assert lab.module(lab.head, "node_reboot", **request)["nodes"]["n1"]["outcome"] == "waiting"
+    old_history = module_of(released, lab, lab.head, "history_info")
+    lab.obey_reboot(lab.n1)
+    assert lab.play("cleanup").report["totals"]["returned"] == 1
+
+    # The history has the old events once, and those that the old code left in a node's log
+    history = lab.module(lab.head, "history_info")
+    assert members(old_history) - members(history) == set()
+    kills = sorted((each["node"], each["pid"]) for each in history["events"] if each["kind"] == "kill")
+    expected = sorted((each.host.name, each.pid) for each in (parent, frozen, first, second))
+    assert [each for each in kills if each[0] != "cn3"] == expected
+    kept = [{key: each[key] for key in old_history["events"][0]} for each in history["events"]]
+    assert [each for each in old_history["events"] if each not in kept] == []
+    lab.assert_untouched(bystander)

@@ -14,6 +14,7 @@ import ansible_test
 import pytest
 
 from tests.lab.kit import NEWEST
+from tools.releases import VERSION
 
 SANITY = Path(ansible_test.__file__).parent / "_util/controller/sanity"
 WITHOUT_PACKAGES = (
@@ -66,7 +67,7 @@ def test_checks_that_need_no_package(run):
 @pytest.mark.parametrize("kind", ["module", "inventory"])
 def test_validate_modules(run, kind):
     options = ["--format=json", "--arg-spec", f"--plugin-type={kind}"]
-    options += ["--collection", "ansible_collections/hpcops/reaper", "--collection-version", "0.1.0"]
+    options += ["--collection", "ansible_collections/hpcops/reaper", "--collection-version", VERSION]
     files = f"plugins/{'modules' if kind == 'module' else kind}/*.py"
     reports = json.loads(run(sys.executable, SANITY / "validate-modules/validate.py", *options, files=files))
     assert [problem for report in reports.values() for problem in report["errors"]] == []

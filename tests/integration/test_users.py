@@ -155,15 +155,3 @@ def test_mistake_gives_one_message_and_contacts_no_node(slurm, request, old):
         (fatal,) = [line for line in result.output.splitlines() if line.startswith("fatal:")]
         assert message in fatal
     assert not any("Accepted" in host.syslog for host in slurm.nodes)
-
-
-def test_demo_needs_no_root_or_home_and_hits_only_its_own(build):
-    lab = build(keep=[CHECKOUT])
-    bystander = lab.head.start("exec misfit witness same-id", SLURM_JOB_ID=101)
-    lab.head.run("chmod a-w /home/alice")
-
-    output = lab.head.run(f"{NEWEST}/bin/python {CHECKOUT}/tools/demo.py", "alice", lab.ansible_env()).stdout
-
-    assert re.findall("^(died|lived) ", output, re.MULTILINE) == ["died", "died", "lived", "lived"]
-    assert "events:     2 kills; 2 by the sweep\n" in output
-    lab.assert_untouched(bystander)

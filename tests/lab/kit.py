@@ -47,6 +47,7 @@ class Kit:
         self.directory.chmod(0o755)
         self.collections = self.directory / "collections"
         self.sitecustomize, self.environment = "", {}
+        self._released = {}
         self._run(NEWEST / "bin/ansible-galaxy", "collection", "build", source)
         (self.tarball,) = self.directory.glob("hpcops-reaper-*.tar.gz")
         self._run(NEWEST / "bin/ansible-galaxy", "collection", "install", self.tarball, "-p", self.collections)
@@ -58,6 +59,15 @@ class Kit:
         )
         if result.returncode:
             raise RuntimeError(f"{argv}: {result.stdout}{result.stderr}")
+
+    def of(self, release):
+        """Return the kit of a released commit. It lies inside this one, so the lab's hosts can see it."""
+        if release not in self._released:
+            source = self.directory / release.commit / "source"
+            source.mkdir(parents=True)
+            self._run("tar", "xf", release.archive, "-C", source)
+            self._released[release] = Kit(source.parent, source)
+        return self._released[release]
 
     def keep_compiled_code(self):
         """Compiling is a third of the cost of a small sweep. The benchmarks pay it, as sites do."""

@@ -40,9 +40,13 @@ def write_site(host, directory, user="root"):
 
 
 def clone(host, directory):
+    copy_checkout(host.path(directory))
+
+
+def copy_checkout(directory):
     files = subprocess.check_output(
         ["git", "ls-files", "-co", "--exclude-standard", ":!tests"], cwd=CHECKOUT, text=True
     )
     for name in files.splitlines():
-        host.path(f"{directory}/{name}").parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(CHECKOUT / name, host.path(f"{directory}/{name}"))
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, directory / name)

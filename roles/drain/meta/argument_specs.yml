@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Return clean nodes to service, and drain those that could not be cleaned
+    version_added: 0.2.0
     description: Return clean nodes to service, and drain those that could not be cleaned.
     options:
       reaper_mode:

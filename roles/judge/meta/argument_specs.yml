@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Give a verdict on each process of the nodes that the scan found suspect
+    version_added: 0.2.0
     description: Give a verdict on each process of the nodes that the scan found suspect.
     options:
       reaper_mode:
@@ -100,7 +101,7 @@ argument_specs:
       reaper_remove_residue:
         type: raw
         description:
-          - 'The kinds of [residue](residue.md) to remove: V(shm), V(sysv), V(scratch), V(cgroups), or V(all).'
+          - 'The kinds of residue (C(docs/residue.md)) to remove: V(shm), V(sysv), V(scratch), V(cgroups), or V(all).'
           - 'Default: none.'
       reaper_keep_residue:
         type: raw

@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Kill what was judged killable, and verify that it is gone
+    version_added: 0.2.0
     description: Kill what was judged killable, and verify that it is gone.
     options:
       reaper_mode:

@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Print and write the report, and fail if a person is needed
+    version_added: 0.2.0
     description: Print and write the report, and fail if a person is needed.
     options:
       reaper_report_dir:

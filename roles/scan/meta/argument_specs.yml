@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Check the variables, scan the nodes, and ask the scheduler for its jobs
+    version_added: 0.1.0
     description: Check the variables, scan the nodes, and ask the scheduler for its jobs.
     options:
       reaper_mode:
@@ -11,6 +12,7 @@ argument_specs:
           - 'What the role V(sweep) does: V(audit) or V(cleanup). In any play, a host with V(audit) gets no signal
             and is neither drained nor returned.'
           - 'Default: V(audit).'
+        version_added: 0.2.0
       reaper_scheduler:
         type: raw
         description:
@@ -42,6 +44,7 @@ argument_specs:
         description:
           - 'Only these hosts, as a hostlist such as the summary prints: V(n[01-04],gpu7). Give it with V(-e).'
           - 'Default: all.'
+        version_added: 0.2.0
       reaper_job_ids:
         type: raw
         description:
@@ -88,25 +91,29 @@ argument_specs:
       reaper_overrule:
         type: raw
         description:
-          - '[Vetoes that do not count](remaining.md#ending-a-spared-service), out of V(in_use), V(shared_server)
-            and V(login). It needs V(reaper_job_ids) or V(reaper_overrule_after). The hooks never overrule.'
+          - Vetoes that do not count (C(docs/remaining.md)), out of V(in_use), V(shared_server) and V(login). It
+            needs V(reaper_job_ids) or V(reaper_overrule_after). The hooks never overrule.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_overrule_after:
         type: raw
         description:
           - Overrule only for jobs that are known to have ended so long ago.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_stop_root_containers:
         type: raw
         description:
           - Also stop an ended job's containers that run as root.
           - 'Default: V(false).'
+        version_added: 0.2.0
       reaper_kill_by_allocation:
         type: raw
         description:
           - Kill what began during an ended job, from that job's side, though it has no job variables. If false,
             such a process is a stray.
           - 'Default: V(true).'
+        version_added: 0.2.0
       reaper_stray_min_age:
         type: raw
         description:
@@ -164,53 +171,63 @@ argument_specs:
         description:
           - A shell command that must pass on a node, as root, before the node is returned.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_return_check_timeout:
         type: raw
         description:
           - A return check that takes longer is killed, and fails.
           - 'Default: 120 s.'
+        version_added: 0.2.0
       reaper_reboot:
         type: raw
         description:
           - Reboot a node that was drained for survivors, once its jobs have ended. At most once a day.
           - 'Default: V(false).'
+        version_added: 0.2.0
       reaper_reboot_after:
         type: raw
         description:
           - How long after their first SIGKILL survivors lead to a reboot.
           - 'Default: 1800 s.'
+        version_added: 0.2.0
       reaper_reboot_command:
         type: raw
         description:
           - On PBS, the command that reboots a node. It runs on the scheduler's host, with no shell, and with the
             node's name in place of V({node}).
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_remove_residue:
         type: raw
         description:
-          - 'The kinds of [residue](residue.md) to remove: V(shm), V(sysv), V(scratch), V(cgroups), or V(all).'
+          - 'The kinds of residue (C(docs/residue.md)) to remove: V(shm), V(sysv), V(scratch), V(cgroups), or V(all).'
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_scratch_dirs:
         type: raw
         description:
           - Templates of the local paths that belong to a job, such as V(/scratch/{job}) or V(/local/{user}/{job}).
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_keep_residue:
         type: raw
         description:
           - JMESPath expressions over a residue record. A match stays. An item may have V(until) and V(reason) too.
             Those that a later stage gives are added to the earlier ones.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_residue_min_age:
         type: raw
         description:
           - Residue that was changed more recently stays.
           - 'Default: 600 s.'
+        version_added: 0.2.0
       reaper_residue_timeout:
         type: raw
         description:
           - A node's time for looking into its trees, and again for removing.
           - 'Default: 20 s.'
+        version_added: 0.2.0
       reaper_become:
         type: raw
         description:
@@ -252,33 +269,39 @@ argument_specs:
         description:
           - The SQLite file in which V(cleanup) records what was done, or V(none).
           - 'Default: V(hpcops-reaper/history.db) in the XDG state directory.'
+        version_added: 0.2.0
       reaper_history_host:
         type: raw
         description:
           - Where that file is. It belongs to the user who logs in there.
           - 'Default: the controller.'
+        version_added: 0.2.0
       reaper_history_days:
         type: raw
         description:
           - Older events are forgotten.
           - 'Default: V(400).'
+        version_added: 0.2.0
       reaper_notify:
         type: raw
         no_log: true
         description:
           - Apprise URLs that are told when a person is needed, and when that ends.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_notify_owners:
         type: raw
         no_log: true
         description:
           - Apprise URLs with V({user}) in them. Each user is told what was removed, at most once a day.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_notify_timeout:
         type: raw
         description:
           - The longest wait for all of a run's notices.
           - 'Default: 30 s.'
+        version_added: 0.2.0
       reaper_hooks:
         type: raw
         description:
@@ -291,6 +314,7 @@ argument_specs:
           - 'For nodes that boot from an image: its top directory on the scheduler''s host. V(setup) writes there,
             and does not contact the nodes.'
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_epilog_dir:
         type: raw
         description:

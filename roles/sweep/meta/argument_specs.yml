@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Audit or clean the play's hosts, from the scan to the report
+    version_added: 0.2.0
     description: Audit or clean the play's hosts, from the scan to the report.
     options:
       reaper_mode:
@@ -94,8 +95,8 @@ argument_specs:
         type: list
         elements: str
         description:
-          - '[Vetoes that do not count](remaining.md#ending-a-spared-service), out of V(in_use), V(shared_server)
-            and V(login). It needs V(reaper_job_ids) or V(reaper_overrule_after). The hooks never overrule.'
+          - Vetoes that do not count (C(docs/remaining.md)), out of V(in_use), V(shared_server) and V(login). It
+            needs V(reaper_job_ids) or V(reaper_overrule_after). The hooks never overrule.
           - 'Default: none.'
       reaper_overrule_after:
         type: str
@@ -198,7 +199,7 @@ argument_specs:
         type: list
         elements: str
         description:
-          - 'The kinds of [residue](residue.md) to remove: V(shm), V(sysv), V(scratch), V(cgroups), or V(all).'
+          - 'The kinds of residue (C(docs/residue.md)) to remove: V(shm), V(sysv), V(scratch), V(cgroups), or V(all).'
           - 'Default: none.'
       reaper_scratch_dirs:
         type: list
