@@ -13,7 +13,7 @@ ROOT_PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-clie
 TRIXIE_PACKAGES := $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-systemd libpam-slurm-adopt busybox-static \
 	openmpi-bin slurmdbd mariadb-server-core mariadb-client-core redis-server pdsh screen
 
-.PHONY: test quick lint demo lab bench soak scorecard docs packages roots clean
+.PHONY: test quick lint demo lab bench soak scorecard docs docsite changelog released packages roots clean
 # build-root builds one only if it lacks a package.
 .PHONY: .dev/roots/trixie .dev/roots/sid .dev/roots/scorecard
 
@@ -30,6 +30,8 @@ lint: .dev/venv/done $(LINK)
 	mypy
 	ansible-lint --offline --nocolor </dev/null 2>&1
 	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck . </dev/null 2>&1
+	antsibull-changelog lint
+	antsibull-changelog lint-changelog-yaml changelogs/changelog.yaml
 
 demo: .dev/demo/done $(LINK)
 	@.dev/demo/bin/python tools/demo.py
@@ -48,6 +50,18 @@ scorecard: .dev/venv/done .dev/programs/done .dev/apptainer/done packages .dev/r
 
 docs: .dev/venv/done
 	python -m tools.reference
+
+docsite: .dev/venv/done
+	python -m tools.docsite .dev/docsite </dev/null 2>&1
+	@echo "Open .dev/docsite/html/index.html"
+
+changelog: .dev/venv/done $(LINK)
+	python -m tools.changelog </dev/null 2>&1
+
+# Keeps a copy of a released commit, for the tests of versions and of compatibility.
+COMMIT := HEAD
+released:
+	git archive --output=tests/released/$$(git rev-parse --short=7 $(COMMIT)).tar.gz $(COMMIT) -- ':!tests'
 
 packages:
 	@tools/install-packages $(PACKAGES)

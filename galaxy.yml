@@ -22,6 +22,7 @@ build_ignore:
   - .*_cache
   - "*.tar.gz"
   - Makefile
+  - changelogs/.plugin-cache.yaml
   - collections
   - pyproject.toml
   - tests

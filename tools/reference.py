@@ -9,7 +9,7 @@ import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 import yaml
 
@@ -31,7 +31,7 @@ ROLES = {
 }
 VARIABLES_INTRO = """# Variables
 
-Put permanent values in `group_vars`, as the [quick start](quickstart.md#a-sites-directory) shows. `-e`, a play, a role
+Put permanent values in `group_vars`, as the [quick start](quickstart.md) shows. `-e`, a play, a role
 and a block can set them too. A bad value, or an unknown name that starts with `reaper_`, stops the run before any
 signal.
 
@@ -80,15 +80,15 @@ def _added(role: str, *names: str) -> str:
 
     def is_in(release: Release) -> bool:
         options = _released_options(release, role)
-        return bool(options) and all(f"reaper_{name}" in options for name in names)
+        return options is not None and all(f"reaper_{name}" in options for name in names)
 
     return version_added(is_in)
 
 
 @functools.cache
-def _released_options(release: Release, role: str) -> list[str]:
+def _released_options(release: Release, role: str) -> Optional[list[str]]:
     text = release.files.get(f"roles/{role}/meta/argument_specs.yml")
-    return list(yaml.safe_load(text)["argument_specs"]["main"]["options"]) if text else []
+    return list(yaml.safe_load(text)["argument_specs"]["main"].get("options") or ()) if text else None
 
 
 def _variables_of(role: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the released commits offered and stored still works. Each is installed beside this code, and writes its own data."""
+"""What the released commits offered and stored still works. Each is installed, and writes its own data."""
 
 import functools
 import json

@@ -44,8 +44,7 @@ def test_code_that_differs_from_a_releases_has_a_higher_version(kit, release):
 
 
 def test_changelog_has_this_version_and_each_earlier_one_has_its_copy():
-    versions = re.findall(r"^## v([\d\\.]+)$", (CHECKOUT / "CHANGELOG.md").read_text(), re.MULTILINE)
-    newest, *earlier = (each.replace("\\", "") for each in versions)
+    newest, *earlier = re.findall(r"^v([0-9.]+)$", (CHECKOUT / "CHANGELOG.rst").read_text(), re.MULTILINE)
     assert newest == VERSION, "run make changelog"
     assert set(earlier) <= {each.version for each in releases()}, "run make released COMMIT=the-released-commit"
 

@@ -3,7 +3,7 @@
 argument_specs:
   main:
     short_description: Return clean nodes to service, and drain those that could not be cleaned
-    version_added: 0.2.0
+    version_added: 0.1.0
     description: Return clean nodes to service, and drain those that could not be cleaned.
     options:
       reaper_mode:
@@ -12,52 +12,62 @@ argument_specs:
           - 'What the role V(sweep) does: V(audit) or V(cleanup). In any play, a host with V(audit) gets no signal
             and is neither drained nor returned.'
           - 'Default: V(audit).'
+        version_added: 0.2.0
       reaper_drain_on:
         type: raw
         description:
           - What drains a node. It may also hold V(unreachable), V(scan_failed) and V(gpu_held), or be empty or
             V(none).
           - 'Default: V(survivors), V(kill_failed).'
+        version_added: 0.2.0
       reaper_max_drains:
         type: raw
         description:
           - 'How many nodes the sweeps and the hooks may have drained in all: a number, or a share of the cluster,
             which comes to at least 2.'
           - 'Default: V(10%).'
+        version_added: 0.2.0
       reaper_return_kill_task_failed:
         type: raw
         description:
           - Also return clean nodes that Slurm drained with "Kill task failed".
           - 'Default: V(false).'
+        version_added: 0.2.0
       reaper_return_check:
         type: raw
         description:
           - A shell command that must pass on a node, as root, before the node is returned.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_return_check_timeout:
         type: raw
         description:
           - A return check that takes longer is killed, and fails.
           - 'Default: 120 s.'
+        version_added: 0.2.0
       reaper_reboot:
         type: raw
         description:
           - Reboot a node that was drained for survivors, once its jobs have ended. At most once a day.
           - 'Default: V(false).'
+        version_added: 0.2.0
       reaper_reboot_after:
         type: raw
         description:
           - How long after their first SIGKILL survivors lead to a reboot.
           - 'Default: 1800 s.'
+        version_added: 0.2.0
       reaper_reboot_command:
         type: raw
         description:
           - On PBS, the command that reboots a node. It runs on the scheduler's host, with no shell, and with the
             node's name in place of V({node}).
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_report_dir:
         type: raw
         description:
           - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller. The playbook V(history)
             writes its own files there.
           - 'Default: none.'
+        version_added: 0.2.0

@@ -3,7 +3,7 @@
 argument_specs:
   main:
     short_description: Kill what was judged killable, and verify that it is gone
-    version_added: 0.2.0
+    version_added: 0.1.0
     description: Kill what was judged killable, and verify that it is gone.
     options:
       reaper_mode:
@@ -12,17 +12,20 @@ argument_specs:
           - 'What the role V(sweep) does: V(audit) or V(cleanup). In any play, a host with V(audit) gets no signal
             and is neither drained nor returned.'
           - 'Default: V(audit).'
+        version_added: 0.2.0
       reaper_users:
         type: raw
         description:
           - Only these owners, by name or uid. All their processes are listed, live ones too. Write a name with
             a space as an item of a list, or in quotes.
           - 'Default: all.'
+        version_added: 0.2.0
       reaper_match:
         type: raw
         description:
           - Only processes in whose command line this regular expression is found.
           - 'Default: all.'
+        version_added: 0.2.0
       reaper_spare:
         type: raw
         description:
@@ -30,98 +33,117 @@ argument_specs:
             be V({rule: EXPRESSION, until: DATE, reason: TEXT}). Those that a later stage gives are added to the
             earlier ones.'
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_kill_strays:
         type: raw
         description:
           - Kill strays too.
           - 'Default: V(false).'
+        version_added: 0.2.0
       reaper_shared_servers:
         type: raw
         description:
           - Regular expressions over the command lines of servers that later jobs reuse.
           - 'Default: tmux, screen, ssh-agent and others.'
+        version_added: 0.2.0
       reaper_grace:
         type: raw
         description:
           - The longest wait from SIGTERM to SIGKILL.
           - 'Default: 30 s.'
+        version_added: 0.2.0
       reaper_settle:
         type: raw
         description:
           - The longest wait after SIGKILL before a process counts as a survivor.
           - 'Default: 120 s.'
+        version_added: 0.2.0
       reaper_drain_on:
         type: raw
         description:
           - What drains a node. It may also hold V(unreachable), V(scan_failed) and V(gpu_held), or be empty or
             V(none).
           - 'Default: V(survivors), V(kill_failed).'
+        version_added: 0.2.0
       reaper_max_drains:
         type: raw
         description:
           - 'How many nodes the sweeps and the hooks may have drained in all: a number, or a share of the cluster,
             which comes to at least 2.'
           - 'Default: V(10%).'
+        version_added: 0.2.0
       reaper_return_kill_task_failed:
         type: raw
         description:
           - Also return clean nodes that Slurm drained with "Kill task failed".
           - 'Default: V(false).'
+        version_added: 0.2.0
       reaper_return_check:
         type: raw
         description:
           - A shell command that must pass on a node, as root, before the node is returned.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_return_check_timeout:
         type: raw
         description:
           - A return check that takes longer is killed, and fails.
           - 'Default: 120 s.'
+        version_added: 0.2.0
       reaper_reboot:
         type: raw
         description:
           - Reboot a node that was drained for survivors, once its jobs have ended. At most once a day.
           - 'Default: V(false).'
+        version_added: 0.2.0
       reaper_reboot_after:
         type: raw
         description:
           - How long after their first SIGKILL survivors lead to a reboot.
           - 'Default: 1800 s.'
+        version_added: 0.2.0
       reaper_reboot_command:
         type: raw
         description:
           - On PBS, the command that reboots a node. It runs on the scheduler's host, with no shell, and with the
             node's name in place of V({node}).
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_keep_residue:
         type: raw
         description:
           - JMESPath expressions over a residue record. A match stays. An item may have V(until) and V(reason) too.
             Those that a later stage gives are added to the earlier ones.
           - 'Default: none.'
+        version_added: 0.2.0
       reaper_residue_min_age:
         type: raw
         description:
           - Residue that was changed more recently stays.
           - 'Default: 600 s.'
+        version_added: 0.2.0
       reaper_residue_timeout:
         type: raw
         description:
           - A node's time for looking into its trees, and again for removing.
           - 'Default: 20 s.'
+        version_added: 0.2.0
       reaper_node_timeout:
         type: raw
         description:
           - The longest wait for a node's answer, on top of the grace and the settle time.
           - 'Default: 60 s.'
+        version_added: 0.2.0
       reaper_read_timeout:
         type: raw
         description:
           - The longest wait for reads of V(/proc) that block.
           - 'Default: 5 s.'
+        version_added: 0.2.0
       reaper_report_dir:
         type: raw
         description:
           - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller. The playbook V(history)
             writes its own files there.
           - 'Default: none.'
+        version_added: 0.2.0

@@ -3,7 +3,7 @@
 argument_specs:
   main:
     short_description: Print and write the report, and fail if a person is needed
-    version_added: 0.2.0
+    version_added: 0.1.0
     description: Print and write the report, and fail if a person is needed.
     options:
       reaper_report_dir:
@@ -12,3 +12,4 @@ argument_specs:
           - Receives V(report.json), V(report.html) and V(reaper.prom), on the controller. The playbook V(history)
             writes its own files there.
           - 'Default: none.'
+        version_added: 0.2.0
