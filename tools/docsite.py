@@ -51,7 +51,8 @@ def build(directory: Path, builder: str) -> None:
         ["antsibull-docs", "collection", *options, "hpcops.reaper"],
         ["sphinx-build", "-qEW", "-b", builder, "-c", str(guides.parent), str(rst), str(directory / builder)],
     ):
-        subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, check=True)
+        if subprocess.call(argv, env=env, stdin=subprocess.DEVNULL):
+            raise SystemExit(f"{argv[0]} failed")
 
 
 def _as_rst(page: Path, rst: Path) -> str:
@@ -77,6 +78,8 @@ def _reference(page: Path, words: str, target: str, rst: Path) -> str:
         return f":doc:`{words} </changelog>`"
     if path.suffix == ".md":
         return f":ref:`{words} <{_label(path, anchor)}>`"
+    if path.is_dir():
+        return f"{words} (``{path.relative_to(ROOT)}``)"
     return f":download:`{words} </{os.path.relpath(path, rst)}>`"
 
 

@@ -181,13 +181,14 @@ def test_first_releases_hooks_memory_and_drains_are_taken_over_and_its_report_an
 
 @each_of(releases()[1:])
 def test_all_that_a_later_release_stored_is_taken_over(build, kit, release):
-    """n1 gets a survivor, n2 a leftover that comes back, and cn3 a job that has no process there."""
+    """n1 gets a survivor, n2 a leftover that comes back, and a live job has no process on one of its two nodes."""
     lab, released = build(RebootProgram=REBOOT_PROGRAM, PrologFlags="Alloc"), kit.of(release)
     old = {"env": {"ANSIBLE_COLLECTIONS_PATH": released.collections}}
     assert lab.play("setup", reaper_epilog_dir="/etc/slurm/site.d", **old).status == 0
     lab.configure(**{**HOOKED, "Epilog": "/etc/slurm/site.d/*"})
-    lab.submit("exec misfit witness two-nodes", "-N2", "-w", "n2,cn3", "--batch=gpu")
-    bystander = lab.n2.find("misfit witness two-nodes")
+    lab.submit("exec misfit witness two-nodes", "-N2", "-w", "n2,cn3")
+    (bystander,) = wait_for(lambda: lab.n2.matching("misfit wit") + lab.n3.matching("misfit wit"), "the job")
+    sister = lab.n3 if bystander.host is lab.n2 else lab.n2
     parent = lab.n1.start("env -i /bin/sleep 7001 & wait", SLURM_JOB_ID=900)
     frozen = lab.n1.find("sleep 7001")
     lab.n1.freeze(frozen)
@@ -230,9 +231,9 @@ def test_all_that_a_later_release_stored_is_taken_over(build, kit, release):
     assert parent.pid in [each["pid"] for each in new_answers[2]["events"]]
 
     # The old prolog's record of a job keeps a server that this job may use
-    quietly = ">/dev/null 2>&1"
-    lab.finished(f"setsid -f bash -c 'exec -a ssh-agent sleep 7004' {quietly}; setsid -f sleep 7005; sleep 1", "-wcn3")
-    assert (len(lab.n3.matching("ssh-agent 7004")), lab.n3.matching("sleep 7005")) == (1, [])
+    script = "setsid -f bash -c 'exec -a ssh-agent sleep 7004'; setsid -f sleep 7005; sleep 1"
+    lab.finished(script, "-w", sister.node_name)
+    assert (len(sister.matching("ssh-agent 7004")), sister.matching("sleep 7005")) == (1, [])
 
     # The record of reboots
     request = {"boot_ids": {"n1": lab.n1.run("cat /proc/sys/kernel/random/boot_id").stdout.strip()}}
@@ -245,9 +246,8 @@ def test_all_that_a_later_release_stored_is_taken_over(build, kit, release):
     # The history has the old events once, and those that the old code left in a node's log
     history = lab.module(lab.head, "history_info")
     assert members(old_history) - members(history) == set()
-    kills = sorted((each["node"], each["pid"]) for each in history["events"] if each["kind"] == "kill")
-    expected = sorted((each.host.name, each.pid) for each in (parent, frozen, first, second))
-    assert [each for each in kills if each[0] != "cn3"] == expected
+    kills = [each for each in history["events"] if each["kind"] == "kill" and each["job"] in ("900", "901")]
+    assert sorted(each["pid"] for each in kills) == sorted(each.pid for each in (parent, frozen, first, second))
     kept = [{key: each[key] for key in old_history["events"][0]} for each in history["events"]]
     assert [each for each in old_history["events"] if each not in kept] == []
     lab.assert_untouched(bystander)

@@ -67,6 +67,7 @@ class Kit:
             source.mkdir(parents=True)
             self._run("tar", "xf", release.archive, "-C", source)
             self._released[release] = Kit(source.parent, source)
+            self._released[release].environment = self.environment
         return self._released[release]
 
     def keep_compiled_code(self):
