@@ -12,7 +12,7 @@ NOPASSWD = "bob ALL=(ALL) NOPASSWD: ALL\n"
 @pytest.mark.parametrize("user", ["root", "bob"], ids=["root with no sudo", "admin with sudo"])
 def test_readme_and_quick_start_work_as_written(build, user):
     lab = build(version="24.11")
-    head = lab.head
+    head, lab.patience = lab.head, 600  # a block has up to four runs
     for host in lab.hosts.values():
         assert host.root, "only an overlay's files may be removed"
         if user == "root":
