@@ -1,7 +1,7 @@
 ---
 namespace: hpcops
 name: reaper
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The hpcops.reaper maintainers
@@ -22,6 +22,7 @@ build_ignore:
   - .*_cache
   - "*.tar.gz"
   - Makefile
+  - changelogs/.plugin-cache.yaml
   - collections
   - pyproject.toml
   - tests
