@@ -87,7 +87,7 @@ def reply_of(module, name, options, more=(), always_answers=False):
         if each.verdict != "live"
     ]
     if module.name == "job_process_info":
-        return {**reply, "processes": records}
+        return {**reply, "processes": records, "jobs": [], "job_files": []}
     stuck = {"outcome": "survived", "detail": "state D, waiting in rpc_wait_bit_killable", "signal": "SIGKILL"}
     result = stuck if number % 37 == 0 else {"outcome": "killed", "detail": "", "signal": "SIGTERM"}
     return {"processes": [{**each, **result} for each in records if each["id"] in options["processes"]]}
