@@ -67,7 +67,7 @@ def test_ctrl_c_during_the_grace_says_that_the_kill_goes_on_and_the_history_gets
     wait_for(lambda: not run.alive, "the run to end")
     assert "n1: the kill goes on without this run" in slurm.head.path("/tmp/output").read_text()
     second, _ = slurm.play_in_background("cleanup", "--limit", "n1", reaper_grace=600, reaper_fanout=way)
-    wait_for(lambda: slurm.n1.syslog.count("SIGTERM pid") == 2, "the second grace")
+    wait_for(lambda: len(list(slurm.n1.path("/run/hpcops-reaper").glob("*.json"))) == 2, "the second grace")
     slurm.n1.run(f"kill -CONT {killers}", check=False)
     wait_for(lambda: not stubborn.alive, "SIGKILL")
     assert "1 cleaned" in second.communicate(timeout=60)[0]
