@@ -8,7 +8,8 @@ breaking_changes:
     On OpenPBS, a periodic hook replaces the ``execjob_end`` hook. Run ``setup`` again to make the change.
 minor_changes:
   - >-
-    The hooks cost less on a node where a job has left nothing.
+    The hooks cost less: they share one copy of the code, which root keeps compiled under ``/run``. ClusterShell sends
+    no code to a node that has it.
   - >-
     ``reaper_hooks=report`` pilots the hooks, and ``reaper_image_root`` installs them in an image. Sweeps name the
     nodes whose hooks are missing or stale.
@@ -20,14 +21,12 @@ minor_changes:
   - >-
     ``setup`` keeps ssh tagging and the hooks' directories unless told otherwise, and refuses variables that narrow a
     run.
-  - >-
-    A run warns when it has lost a protection.
 bugfixes:
   - >-
-    On PBS, a stale job file no longer keeps an ended job's processes alive.
+    On PBS, the file of a job that the server knows as finished no longer protects its processes, and is reported.
   - >-
-    On PBS, the epilog no longer stalls pbs_mom. The prolog check refuses a job only on a node that it could take
-    offline, and never on a Torque sister.
+    On Torque, the epilog no longer stalls pbs_mom. The prolog check refuses a job only on a PBS node that it could
+    take offline, and never on a Torque sister.
   - >-
     Removing the hooks breaks no script that calls them.
   - >-

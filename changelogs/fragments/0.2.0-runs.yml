@@ -5,9 +5,22 @@ major_changes:
     search.
   - >-
     ``reaper_notify`` and ``reaper_notify_owners`` send notices to admins and to jobs' owners, through Apprise.
+bugfixes:
+  - >-
+    A blank extra variable, as from an AWX survey, no longer hides the inventory's value.
+  - >-
+    The AWX example no longer erases the variables of groups and hosts at each sync, and its surveys have no defaults
+    that outrank the inventory. Run the playbook ``awx`` once to mend what the earlier example made.
 minor_changes:
   - >-
-    A playbook configures AWX.
+    The playbook ``awx`` sets AWX up, and keeps what an operator has changed. Its workflow says what is to be approved,
+    and asks only when there is something.
+  - >-
+    A cleanup that has a history names the ``reaper_spare`` rules and audit-only hosts that the last one had and it lacks.
+  - >-
+    Reports and the history name array tasks, such as ``4711_2``. The history's page searches 100,000 events.
+  - >-
+    Every limit that a run reaches is named in its output.
   - >-
     The report page lists what needs a person, searches everything, and fits a phone. There are more metrics, and
     example alert rules.

@@ -1,6 +1,6 @@
 ---
 release_summary: |
-  **More is now killed by default:** also what an ended Slurm job started over ssh.
+  **More is now killed by default:** also what an ended job started over ssh.
   ``reaper_kill_by_allocation=false`` turns that off. Read ``docs/upgrading.md`` before the first cleanup.
 
   This release also adds containers, residue, a history, notices and a command on the nodes.

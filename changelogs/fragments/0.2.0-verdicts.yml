@@ -1,8 +1,8 @@
 ---
 major_changes:
   - >-
-    The proof ``allocation`` ties a process without job variables to an ended Slurm job, by when it began and where it
-    came from. It asks ``sacct`` about older jobs.
+    The proof ``allocation`` ties a process without job variables to an ended job, by when it began and where it came
+    from. It asks ``sacct``, or OpenPBS's job history, about older jobs.
   - >-
     A service of an ended job stays whole, on all its nodes, while a live job on any node is its client.
   - >-
