@@ -31,6 +31,7 @@ MECHANISMS = (
     "ssh to a node outside the job",
     "shared ssh master",
     "shared server",
+    "ssh from an old job's tmux",
     "client of a leftover",
     "pipe to a leftover",
     "container of a leftover",
@@ -136,11 +137,7 @@ class History:
         self._finish()
         self._remember()
         # Slurm starts a job's next run only after its epilog.
-        ended = [
-            run
-            for run in self._runs
-            if "n1" in run.nodes and all(not each.is_live for each in self._runs if each.job == run.job)
-        ]
+        ended = [run for run in self._runs if "n1" in run.nodes and self._is_over(run.job)]
         self.epilog_of = chance.choice(ended) if ended and not self.is_users_run and chance.random() < 0.2 else None
         if self.epilog_of:
             self.reached.add("epilog")
@@ -168,6 +165,9 @@ class History:
     @property
     def ended_runs(self):
         return [run for run in self._runs if not run.is_live]
+
+    def _is_over(self, job):
+        return not any(run.is_live for run in self._runs if run.job == job)
 
     def _home(self, unit):
         return f"/{unit}" if self._has_systemd else "/"
@@ -298,6 +298,13 @@ class History:
                 self._masters[run.uid, source] = sshd
             elif not run.is_live or chance.random() < 0.5:
                 self._gone.add(sshd.pid)
+        over = [each for each in self._runs if each.uid == run.uid and self._is_over(each.job)]
+        if tagged and over and run.is_live and not run.is_news and chance.random() < 0.3:
+            # An earlier release's ssh tagging passes on no sign of the pane. Only the connection shows it then.
+            has_a_sign = sshd.pid in self._gone or chance.random() < 0.5
+            borrowed = self._evidence(chance.choice(over))
+            self._spawn(sshd, run, age, session=0, ssh_peer=source, multiplexed=has_a_sign, **borrowed)
+            self.reached.add("ssh from an old job's tmux")
         evidence = self._evidence(run, may_lack_count=False) if tagged else {}
         run.members.append(self._spawn(sshd, run, age, session=0, ssh_peer=source, **evidence))
         self._note(run, "tagged ssh" if tagged else "untagged ssh")

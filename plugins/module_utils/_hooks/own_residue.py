@@ -59,6 +59,7 @@ class OwnResidue:
             facts = facts._replace(
                 jobs={**jobs, **facts.jobs},
                 names=self._scheduler.local_names(),
+                busy=None,  # an answer about the owner's processes is no list of all jobs
                 own_jobs_only=not self._shows_every_job,  # the scheduler is asked about the owner's alone
             )
             self._cleaner = Cleaner(self._policy, facts, scope, self._snapshot, doomed, self._listing)

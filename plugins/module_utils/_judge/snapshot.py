@@ -39,7 +39,7 @@ class Process(NamedTuple):
     job_owner: int = -1
     run: int = 0  # a digest of the variable that tells one run of the job from another
     restarts: int = 0  # that variable, if it is a count
-    multiplexed: bool = False  # it descends from a pane of tmux or screen, here or where its job was submitted
+    multiplexed: bool = False  # it descends from a pane of tmux or screen, here or on the host that it came from
 
     @property
     def is_stuck_in_exit(self) -> bool:

@@ -8,6 +8,10 @@ from .._policy import Policy
 ANY_ID = r"[A-Za-z0-9][A-Za-z0-9_.+@\[\]-]*"
 
 
+# tmux and screen set these in each pane. ssh tagging passes them on: TMUX and STY would confuse a tmux or screen there.
+PANE_VARIABLES = ("TMUX_PANE", "WINDOW")
+
+
 class Traces(NamedTuple):
     variables: Tuple[str, ...]  # hold the job's id
     id_form: str  # a value of another form is no job id

@@ -7,12 +7,13 @@ import zlib
 from typing import Dict, Sequence, Tuple
 
 from .._judge.snapshot import SSHD, Tags
-from .._judge.traces import ANY_ID, Traces
+from .._judge.traces import ANY_ID, PANE_VARIABLES, Traces
 from .._policy import Policy
 from .._text import decode
 from .membership import SCOPES_OF_USERS_WORK, unit_in
 
 MAX_ID_LENGTH = 200
+_IN_A_PANE = [b"\0%s=" % name.encode() for name in ("TMUX", "STY", *PANE_VARIABLES)]
 _SSH_UNITS = ("ssh", "sshd")
 _CONTAINER_UNITS = ("docker.service", "containerd.service")
 _FIRST_UNIT = r"/(([^/@]+)(?:@[^/]*)?\.(service|scope))(?=/|$)(/init\.scope)?"
@@ -80,7 +81,7 @@ class Evidence:
             int(owner) if owner.isdigit() else -1,
             zlib.crc32(run),  # PBS's run variable is a credential, so only a digest of it is kept
             int(run) if run.isdigit() and len(run) < 7 else 0,
-            b"\0TMUX=" in environ or b"\0STY=" in environ,
+            any(map(environ.__contains__, _IN_A_PANE)),
         )
 
     def family(self, environ: bytes, *inherited: object) -> int:

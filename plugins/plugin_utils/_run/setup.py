@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from ...module_utils._entry.hooks import SetupOptions
 from ...module_utils._errors import ReaperError
 from ...module_utils._hostlist import fold
+from ...module_utils._judge.traces import PANE_VARIABLES
 from ...module_utils._policy import Policy
 from ...module_utils._schedulers.base import Scheduler
 from ...module_utils._schedulers.registry import SCHEDULERS
@@ -157,7 +158,7 @@ def _file_options(run: Run, settings: Settings) -> SetupOptions:
         "command": _packed(command(settings, scheduler.name)),
         "code": {each.name: _packed(each.text) for each in code(settings)},
         "settings": _config(settings, scheduler.name),
-        "ssh_variables": [] if settings.ssh_tagging is False else list(scheduler.traces.ssh_variables),
+        "ssh_variables": [] if settings.ssh_tagging is False else [*scheduler.traces.ssh_variables, *PANE_VARIABLES],
         "keep": [name for name, is_kept in keep.items() if is_kept],
         "root": settings.image_root or None,
     }

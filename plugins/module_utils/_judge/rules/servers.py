@@ -30,13 +30,26 @@ def has_left_a_pane(case: Processes, process: Process) -> Result:
     return f"shared server {server.name}" if server and _may_be_new(case, process) else None
 
 
+def may_have_come_from_a_server(case: Processes, process: Process) -> Result:
+    """What a live job starts in an old job's tmux takes that job's id along to other nodes."""
+    parent = case.view.tree.parent(process)
+    has_a_sign = (parent and parent.name in SSHD) or (process.multiplexed and case.view.origin(process).peers)
+    if not (has_a_sign and process.tags) or case.is_accused_by_a_cgroup(process) or _has_a_dead_peer(case, process):
+        return None
+    return "its job id came over ssh, and may be a shared server's there" if _may_be_new(case, process) else None
+
+
 def is_an_ssh_connection_that_may_be_shared(case: Processes, process: Process) -> Result:
     """Its other end may be a control master, unless that node has crashed."""
     view = case.view
-    if process.name not in SSHD or not set(view.facts.dead_peers).isdisjoint(view.origin(process).peers):
+    if process.name not in SSHD or _has_a_dead_peer(case, process):
         return None
     may_be_reused = view.owner_has_job(process) or view.oldest_job_that_reaches(process) is not None
     return "ssh connection that may be shared" if may_be_reused else None
+
+
+def _has_a_dead_peer(case: Processes, process: Process) -> bool:
+    return not set(case.view.facts.dead_peers).isdisjoint(case.view.origin(process).peers)
 
 
 def _may_be_new(case: Processes, process: Process) -> bool:

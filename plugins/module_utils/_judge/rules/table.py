@@ -42,6 +42,7 @@ TABLE: Table = (
         Rule("shared server", SPARED, among.servers, servers.is_wanted, needs=["servers"]),
         Rule("shared server", SPARED, among.in_servers, servers.may_be_a_live_jobs_work, needs=["servers"]),
         Rule("shared server", SPARED, servers.near_wanted_servers, servers.has_left_a_pane, _TREE, ["servers"]),
+        Rule("shared server", SPARED, among.of_ended_jobs, servers.may_have_come_from_a_server, _TREE),
         Rule("shared server", SPARED, among.accused_near_ssh, servers.is_an_ssh_connection_that_may_be_shared),
         Rule("in use", SPARED, among.in_units, units.may_have_been_started_by_exec),
         Rule("login", SPARED, among.near_terminals, logins.is_in_a_terminal_login),
