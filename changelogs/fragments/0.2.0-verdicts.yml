@@ -26,6 +26,9 @@ minor_changes:
     ``job_process_kill`` on its own spares a server that has a client on another host.
 bugfixes:
   - >-
+    What a live job starts over ssh from an ended job's tmux or screen is no longer killed on the other node. With ssh
+    tagging, run ``setup`` again.
+  - >-
     Evidence that could not be read now spares a process. So does a ``reaper_spare`` rule that cannot be decided.
   - >-
     A job that one node still runs is protected on all nodes. Stale job lists are refused, and wrong clocks can only

@@ -14,10 +14,17 @@ _LAUNCHER = """#!/bin/sh
 # {mark}. Nodes may share this file; each has its own program and settings.
 program={own}
 [ -e "$program" ] || program="${{0%/*}}/{earlier}"
-[ -x "$program" ] && exec "$program" "$@"
-{otherwise}
+{run}
 """
-_NO_COMMAND = 'echo "$0: the playbook setup has not installed it on this node" >&2; exit 1'
+# A program that cannot start, as when its Python has gone, must not make Slurm drain the node. 2 is a refusal.
+_RUN_HOOK = """[ -x "$program" ] || exit 0
+"$program" "$@"
+status=$?
+[ $status = 0 ] || [ $status = {refusal} ] && exit $status
+/usr/bin/logger -t hpcops.reaper -p daemon.err "$program failed with status $status; run the playbook setup"
+exit 0"""
+_RUN_COMMAND = """[ -x "$program" ] && [ -s "$program" ] && exec "$program" "$@"
+echo "$0: the playbook setup has not installed it on this node" >&2; exit 3"""
 _NO_PROGRAM = f"# {MARK}. While this file is here and is not executable, its launcher runs nothing on this node.\n"
 
 
@@ -76,8 +83,9 @@ def place(files: SiteFiles, path: str) -> List[str]:
 
 
 def _launcher(path: str) -> str:
-    otherwise = "exit 0" if path.endswith(("-epilog", "-prolog")) else _NO_COMMAND
-    return _LAUNCHER.format(mark=MARK, own=_own(path), earlier=os.path.basename(_earlier(path)), otherwise=otherwise)
+    is_a_hook = path.endswith(("-epilog", "-prolog"))
+    run = _RUN_HOOK.format(refusal=2 if path.endswith("-prolog") else 0) if is_a_hook else _RUN_COMMAND
+    return _LAUNCHER.format(mark=MARK, own=_own(path), earlier=os.path.basename(_earlier(path)), run=run)
 
 
 def _own(path: str) -> str:

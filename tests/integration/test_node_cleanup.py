@@ -15,7 +15,7 @@ from tests.lab.systemd import SystemdCluster
 from tests.soak.churn import churn_alone
 
 TWO = {"n1": "n1", "n2": "n2"}
-NOTHING = "n1: nothing looks left over\n"
+NOTHING = "n1: nothing looks left over; --ask has the scheduler confirm that\n"
 
 
 def count_queries(host):
@@ -57,6 +57,7 @@ def test_node_asks_only_when_something_looks_left_over_and_kills_only_that(build
     kept = [node.find("misfit witness live"), node.find("misfit witness detached")]
     queries()
     assert (run(node, "cleanup").stdout, cleanup(node)[1]["outcome"], queries()) == (NOTHING, "clean", 0)
+    assert (cleanup(node, "--ask")[1]["outcome"], queries()) == ("clean", 1)
 
     job, (tagged,) = lab.leave_behind(node)
     node.run(f"install -d -o alice /tmp/scratch/{job}")

@@ -205,6 +205,32 @@ def test_tmux_of_the_ended_job_stays_for_a_job_that_has_nothing_else_on_the_node
     assert not lab.n2.path(f"/run/hpcops-reaper/jobs/{b}").exists()
 
 
+@pytest.mark.parametrize("cleaner", ["ansible", "epilog"])
+def test_ssh_work_that_a_live_job_starts_in_the_ended_jobs_tmux_stays_on_the_other_node(build, cleaner):
+    lab = build(PrologFlags="Alloc", nodes={"n1": "n1", "n2": "n2"})
+    site = Site(lab, cleaner, reaper_ssh_tagging=True)
+    if cleaner != "epilog":
+        assert lab.play("setup", reaper_ssh_tagging=True).status == 0
+    a = site.start(f"tmux new -d sleep 7001; ssh n2 'setsid -f sleep 7002 {QUIETLY}'", *BOTH_NODES)
+    b = site.start(
+        f"""
+        tmux new -d 'ssh n2 "setsid -f misfit witness detached {QUIETLY}"'
+        tmux new -d 'env -u TMUX_PANE ssh n2 exec misfit witness connected'
+        """,
+        *BOTH_NODES,
+    )
+    other = lab.n2.find("sleep 7002")
+    wait_for(lambda: len(lab.n2.matching("misfit witness")) == 2, "B's work")
+    kept = witnesses(lab.n2, "detached", "connected")
+    assert all(f"SLURM_JOB_ID={a}\0".encode() in lab.n2.path(f"/proc/{p.pid}/environ").read_bytes() for p in kept)
+
+    site.finish_and_clean(a)
+
+    lab.assert_untouched(*kept)
+    assert dead(other)
+    site.finish(b)
+
+
 def test_job_that_is_requeued_by_hand_during_the_grace_keeps_what_its_new_run_starts(lab):
     over_ssh = 'ssh n2 "SLURM_JOB_ID=$SLURM_JOB_ID'
     script = f"""

@@ -301,7 +301,7 @@ class History:
         over = [each for each in self._runs if each.uid == run.uid and self._is_over(each.job)]
         if tagged and over and run.is_live and not run.is_news and chance.random() < 0.3:
             # An earlier release's ssh tagging passes on no sign of the pane. Only the connection shows it then.
-            has_a_sign = sshd.pid in self._gone or chance.random() < 0.5
+            has_a_sign = sshd.pid in self._gone or "n1" not in run.nodes or run.began < 0 or chance.random() < 0.5
             borrowed = self._evidence(chance.choice(over))
             self._spawn(sshd, run, age, session=0, ssh_peer=source, multiplexed=has_a_sign, **borrowed)
             self.reached.add("ssh from an old job's tmux")

@@ -52,7 +52,11 @@ def run(config: Config, argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     if arguments.run is _cleanup and arguments.overrule and not arguments.job:
         parser.error("--overrule needs --job")
-    if arguments.run is _cleanup and arguments.detach and (arguments.check or arguments.job or arguments.json):
+    if (
+        arguments.run is _cleanup
+        and arguments.detach
+        and (arguments.ask or arguments.check or arguments.job or arguments.json)
+    ):
         parser.error("--detach goes with no option but --timeout")
     try:
         output: _Output = arguments.run(config, arguments)
@@ -99,7 +103,7 @@ def _cleanup(config: Config, arguments: argparse.Namespace) -> _Output:
     if arguments.detach:
         return _Output({}, [], glance.in_the_background({**config, "scheduler_timeout": arguments.timeout}))
     seen = glance.Glance(policy_from(config))
-    if not (arguments.check or arguments.job or seen.is_due(is_periodic=False)):
+    if not (arguments.ask or arguments.check or arguments.job or seen.is_due(is_periodic=False)):
         result = done.Result(os.uname().nodename, "cleanup", notes=[glance.NOTHING])
         return _Output(done.document(result), [f"{result.host}: {glance.NOTHING}"])
     jobs, vetoes = ([each for given in lists for each in given] for lists in (arguments.job, arguments.overrule))
@@ -166,6 +170,7 @@ def _parser(config: Config) -> _Parser:
         metavar="VETOES",
         help="vetoes that do not count for --job: in_use, shared_server, login",
     )
+    parser.add_argument("--ask", action="store_true", help="ask the scheduler even if nothing looks left over")
     parser.add_argument("--detach", action="store_true", help="for a timer or a health check: work in the background")
     parser = command("log", _log, "what the hooks, the cleanups and the sweeps have done here, oldest first")
     parser.add_argument("--user", help="only this user's, by name or uid")

@@ -22,7 +22,7 @@ from .._policy import Policy, policy_from
 from .._scan import job_notes, memory, proc
 from .._scan.scanner import Scanner
 
-NOTHING = "nothing looks left over"
+NOTHING = "nothing looks left over; --ask has the scheduler confirm that"
 _VERSION = "1"
 _TRUSTED_FOR = 3600
 _RESIDUE = "residue:"
