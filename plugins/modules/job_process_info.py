@@ -120,6 +120,7 @@ idle_job_files:
   description: For those of them that pbs_mom runs no task of, a stamp that changes whenever the file is written.
   returned: success
   type: dict
+  version_added: 0.2.0
 unclaimed:
   description: For each uid that has processes with no evidence, the oldest one's age in seconds.
   returned: success

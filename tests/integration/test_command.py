@@ -96,7 +96,8 @@ def test_command_gives_a_sweeps_verdicts_and_never_calls_live_work_a_leftover(bu
     assert "leftover" not in [each["verdict"] for each in answer["residue"]]
     for_nhc = run(node, "status --timeout 0.5 --fail-on survivors,leftovers")
     assert (for_nhc.returncode, "every job counts as live" in for_nhc.stdout) == (0, True)
-    assert (node.path("/run/hpcops-reaper").exists(), node.path("/dev/shm/data").exists()) == (False, True)
+    written = [each.name for each in node.path("/run/hpcops-reaper").iterdir()]
+    assert (written, node.path("/dev/shm/data").exists()) == (["compiled"], True)
     lab.assert_untouched(*scene, borrowed, odd)
 
 

@@ -6,6 +6,7 @@ from plugins.module_utils._entry.hooks import COMMAND
 from plugins.module_utils._loader import CACHE
 from plugins.plugin_utils import _bundle
 from tests.integration.test_setup import EPILOG
+from tests.lab.hosts import wait_for
 from tests.lab.kit import NEWEST
 from tests.lab.programs import COUNTING_PYTHON
 
@@ -68,7 +69,8 @@ def test_root_runs_no_compiled_code_that_is_not_its_own_whole_and_current(slurm,
     prolog = f"env -i SLURM_JOB_ID=901 SLURM_JOB_UID=2001 {PROLOG}"
     node.run(prolog)
     assert node.path(f"{NOTES}/901").read_text() == "1 2001\n"
-    assert node.run(f"touch /run/hpcops-reaper/1:1.json; {prolog}", check=False).returncode == 1
+    node.run(f"touch /run/hpcops-reaper/1:1.json; {prolog}; {EPILOG}")
+    wait_for(lambda: node.syslog.count("failed with status 1; run the playbook setup") == 2, "both hooks to say so")
     node.run(f"umount $(realpath /usr/bin/python3); rm -r /run/hpcops-reaper; {prolog}")
     assert node.path(f"{NOTES}/901").read_text() == "1 2001\n"
     assert "cannot start" not in node.syslog

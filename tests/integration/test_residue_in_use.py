@@ -143,7 +143,7 @@ def test_epilog_comes_after_the_sites_scripts_and_keeps_what_another_job_staged(
     # Beside bob's job, a new tree stays only if he could have written to it.
     host.run("rm -r /etc/slurm/epilog.d; mv /etc/slurm/parts /etc/slurm/epilog.d")
     assert slurm.play("setup", "--limit=n2", **{**REMOVE, "reaper_residue_min_age": "10m"}).status == 0
-    run_to_the_end("ln -s result /tmp/scratch/$SLURM_JOB_ID/link")
+    run_to_the_end("ln -s result /tmp/scratch/$SLURM_JOB_ID/link; ssh n2 'setsid -f sleep 7003 >&- 2>&- <&-'")
     job = slurm.finished("mkdir -m 777 /tmp/scratch/$SLURM_JOB_ID", "-w", "n2")
     wait_for(lambda: f"/tmp/scratch/{job} stays: it changed within" in host.syslog, "the epilog to say why")
     assert host.path(f"/tmp/scratch/{job}").exists()

@@ -263,13 +263,30 @@ def test_persons_login_stays_though_it_has_restored_the_ended_jobs_variables(sit
     a = site.start("setsid -f sleep 7001; export -p | grep SLURM_ > ~/saved")
     typed = ". ~/saved; misfit witness child & setsid -f misfit witness detached; exec misfit witness shell"
     lab.head.start(f"(echo {shlex.quote(typed)}; sleep 600) | ssh -tt n1 bash --norc")
-    kept, other = witnesses(lab.n1, "child", "detached", "shell"), lab.n1.find("sleep 7001")
+    lab.head.start("ssh -T n1 '. ~/saved; misfit witness no-terminal'")
+    kept, other = witnesses(lab.n1, "child", "detached", "shell", "no-terminal"), lab.n1.find("sleep 7001")
 
     result = site.finish_and_clean(a, **STRAYS_TOO)
 
     lab.assert_untouched(*kept)
     assert dead(other)
     assert not result or {result.finding(each)["veto"] for each in kept} == {"login"}
+
+
+def test_person_who_goes_on_by_ssh_from_the_ended_jobs_tmux_keeps_their_shell(site):
+    lab = site.lab
+    assert lab.play("setup", reaper_ssh_tagging=True).status == 0
+    hops = "ssh -T n2 exec misfit witness command & ssh -tt n2 exec misfit witness shell"
+    a = site.start(f"tmux new -d '{hops}'; ssh n2 'setsid -f sleep 7001 {QUIETLY}'", *BOTH_NODES)
+    lab.head.start("sleep 600 | TERM=xterm ssh -tt n1 tmux attach")
+    wait_for(lambda: lab.n1.run("tmux list-clients", "alice").stdout, "the person to attach")
+    wait_for(lambda: len(lab.n2.matching("misfit witness")) == 2, "both hops")
+    kept, other = witnesses(lab.n2, "command", "shell"), lab.n2.find("sleep 7001")
+
+    site.finish_and_clean(a)
+
+    lab.assert_untouched(*kept)
+    assert dead(other)
 
 
 def test_clock_that_is_behind_on_the_schedulers_host_makes_no_stray(slurm):

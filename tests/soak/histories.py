@@ -493,6 +493,8 @@ class History:
             self.persons.update((left.pid, self._spawn(left, None, age, session=0, terminal=True).pid))
             return
         self.innocent.add(shell.pid)
+        if peer == "n2" and chance.random() < 0.3:  # from a pane of the job's tmux there
+            self.processes[shell.pid] = shell._replace(multiplexed=True, **self._evidence(run))
         if peer == "n2":
             self._log_in_on_n2(run.uid, OUTSIDE, age + 10, terminal=True)
             return

@@ -8,7 +8,7 @@ from .._judge.facts import Facts
 from .._judge.rules.table import TABLE
 from .._judge.saved import SavedVerdict
 from .._judge.services import peers_of_live_work, services_of
-from .._judge.snapshot import Connections, Process, Snapshot
+from .._judge.snapshot import SSHD, Connections, Process, Snapshot
 from .._judge.verdicts import ZOMBIE, Judgement, Verdict
 from .._judge.view import Site
 from .._schedulers import known
@@ -31,9 +31,9 @@ class Assessor:
         """Return the verdicts by pid."""
         processes = snapshot.processes.values()
         # A job's processes carry the ssh variables of the shell that submitted it, which say nothing about this node.
-        logins = (
-            each for each in processes if (each.terminal or not each.tags) and not self.policy.is_system(each.uid)
-        )
+        sshds = {each.pid for each in processes if each.name in SSHD}
+        users = (each for each in processes if not self.policy.is_system(each.uid))
+        logins = (each for each in users if each.terminal or not each.tags or each.ppid in sshds)
         peers = {*(each.ssh_peer for each in logins), *(each.peer for each in snapshot.logins.values())}
         may_accuse = facts.jobs or facts.compute_node or facts.allocations or saved
         self.evidence = snapshot._replace(

@@ -127,6 +127,11 @@ class NodeView:
         peers = self.origin(process).peers
         return bool(peers) and all(self._is_among(peer, self.facts.nodes) for peer in peers)
 
+    def came_from_another_known_host(self, process: Process) -> bool:
+        """As from a login node. An address without a name may well be a crashed node's interconnect."""
+        names = self.snapshot.peer_names or {}
+        return any(map(names.get, self.origin(process).peers)) and not self.came_from_a_node(process)
+
     def may_be_a_persons_connection(self, process: Process) -> bool:
         """Whether its ssh connection is up, and comes from outside the compute nodes or from where its owner is.
 

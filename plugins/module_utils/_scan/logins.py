@@ -26,15 +26,15 @@ def sessions() -> Dict[str, Login]:
     return logins
 
 
-def with_idle_connections(processes: Mapping[int, Process]) -> Dict[int, Process]:
-    """Return each user's sshd that runs no command, with its peer. Without logind, only its socket tells that."""
-    parents = {each.ppid for each in processes.values()}
-    idle = [each for each in processes.values() if each.name in SSHD and each.uid and each.pid not in parents]
-    if not idle:
+def with_peers_from_sockets(processes: Mapping[int, Process]) -> Dict[int, Process]:
+    """Return each user's sshd whose peer no child has told, with that peer. Without logind, only its socket tells."""
+    parents = {each.ppid for each in processes.values() if each.ssh_peer}
+    silent = [each for each in processes.values() if each.name in SSHD and each.uid and each.pid not in parents]
+    if not silent:
         return {}
     table = _text_of("/proc/net/tcp") + _text_of("/proc/net/tcp6")
     clients = {int(inode): address_of(from_hex(peer)) for peer, inode in re.findall(_ACCEPTED_BY_ROOT, table)}
-    held = ((each, inode) for each in idle for inode in proc.Descriptors(*proc.descriptors(each.pid) or ()).sockets)
+    held = ((each, inode) for each in silent for inode in proc.Descriptors(*proc.descriptors(each.pid) or ()).sockets)
     return {each.pid: each._replace(ssh_peer=clients[inode]) for each, inode in held if inode in clients}
 
 

@@ -64,7 +64,7 @@ class Scanner:
         snapshot = Snapshot(processes, uptime, sorted(files), os.getpid(), os.geteuid(), stopped, _hidden(processes))
         snapshot = snapshot._replace(is_outrun=is_outrun, idle_job_files=idle_files(files, processes, self._policy))
         if any(not (each.tags or each.cgroup_jobs or self._policy.is_system(each.uid)) for each in processes.values()):
-            processes.update(logins.with_idle_connections(processes))
+            processes.update(logins.with_peers_from_sockets(processes))
             snapshot = snapshot._replace(logins=logins.sessions(), has_pam_loginuid=logins.has_pam_loginuid())
         if blocked:
             self._blocked.update(snapshot.blocked())

@@ -46,7 +46,7 @@ def manage(config: Config, files: SiteFiles, options: HookOptions) -> List[str]:
             verb = f"replace the {key} line of" if values else "add to"
             advice.append(f"{verb} slurm.conf, so that {purpose}: {key}={','.join([*values, flag])}")
     if not (_values(config, "Epilog") and _values(config, "Prolog")):
-        advice.append("first run setup on every node of the cluster: Slurm drains a node that lacks a hook")
+        advice.append("add those lines only once setup has run on every node: Slurm drains a node that lacks a hook")
     return advice
 
 

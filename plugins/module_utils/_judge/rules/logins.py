@@ -3,7 +3,7 @@
 from typing import Dict, Iterable, Set
 
 from .. import among
-from ..case import BY_SESSION, LOGIN, Processes
+from ..case import BY_CGROUP, BY_SESSION, LOGIN, Processes
 from ..decide import STRAY, Result, once
 from ..facts import FOREVER
 from ..snapshot import Connections, End, Process
@@ -16,10 +16,13 @@ def is_in_a_terminal_login(case: Processes, process: Process) -> Result:
 
 
 def is_in_a_connected_login(case: Processes, process: Process) -> Result:
-    """It has no job's evidence of its own, and a person may be at the other end of its ssh connection."""
-    basis = case.basis(process)
-    is_untagged = basis and (basis.verdict == STRAY or basis.rank >= BY_SESSION)
-    return "login that is still connected" if is_untagged and case.view.may_be_a_persons_connection(process) else None
+    """A person may be at the other end of its ssh connection. They can have got a job's id in its tmux, or a file."""
+    view, basis = case.view, case.basis(process)
+    if not basis or basis.rank == BY_CGROUP or not view.may_be_a_persons_connection(process):
+        return None
+    is_untagged = basis.verdict == STRAY or basis.rank >= BY_SESSION
+    may_be_typed = is_untagged or process.multiplexed or view.came_from_another_known_host(process)
+    return "login that is still connected" if may_be_typed else None
 
 
 def has_a_person_attached(case: Processes, server: Process) -> Result:

@@ -15,6 +15,6 @@ def test_idle_sshds_peer_is_that_of_its_own_connection_and_not_of_a_port_that_it
     monkeypatch.setattr(proc, "descriptors", lambda pid: ("", "", held[pid], [], []))
     processes = [*(process(pid, name="sshd") for pid in held), process(31, 30)]
 
-    found = logins.with_idle_connections({each.pid: each for each in processes})
+    found = logins.with_peers_from_sockets({each.pid: each for each in processes})
 
     assert {pid: each.ssh_peer for pid, each in found.items()} == {10: "10.71.0.12", 20: "10.71.0.14"}
