@@ -70,7 +70,7 @@ def test_root_runs_no_compiled_code_that_is_not_its_own_whole_and_current(slurm,
     node.run(prolog)
     assert node.path(f"{NOTES}/901").read_text() == "1 2001\n"
     node.run(f"touch /run/hpcops-reaper/1:1.json; {prolog}; {EPILOG}")
-    wait_for(lambda: node.syslog.count("failed with status 1; run the playbook setup") == 2, "both hooks to say so")
+    wait_for(lambda: all(f"-{each}log failed with status 1" in node.syslog for each in ("pro", "epi")), "their logs")
     node.run(f"umount $(realpath /usr/bin/python3); rm -r /run/hpcops-reaper; {prolog}")
     assert node.path(f"{NOTES}/901").read_text() == "1 2001\n"
     assert "cannot start" not in node.syslog
