@@ -61,7 +61,7 @@ def test_node_asks_only_when_something_looks_left_over_and_kills_only_that(build
 
     job, (tagged,) = lab.leave_behind(node)
     node.run(f"install -d -o alice /tmp/scratch/{job}")
-    kept += lab.leave_behind(node, command="misfit witness precious")[1]
+    protected, precious = lab.leave_behind(node, command="misfit witness precious")
     over_ssh = lab.running("srun -N1 -n1 -w n2 ssh n1 sleep 7002", "-N2", "-w", "n1,n2")
     left = [tagged, node.find("sleep 7002")]
     cancel(lab, over_ssh)
@@ -98,7 +98,8 @@ def test_node_asks_only_when_something_looks_left_over_and_kills_only_that(build
     node.run("sed -i '1s/ .*/ -4000/' /run/hpcops-reaper/asked")
     detached(node)
     assert queries() == 1
-    lab.assert_untouched(*kept)
+    assert "note: --overrule ends nothing that" in run(node, f"cleanup --job {protected} --overrule in_use").stdout
+    lab.assert_untouched(*kept, *precious)
 
 
 def test_cleanups_and_a_sweep_at_once_kill_once_and_survivors_drain_the_node_until_they_are_gone(build):

@@ -64,6 +64,8 @@ def clean(config: Config, request: Request, glance: Glance) -> done.Result:
     staying = [each for each in outcome.records if each["outcome"] == "reported"]
     remaining = survey.remaining(staying, look.facts)
     notes = [*look.notes, *(killed["warnings"] if killed else ())]
+    if request.overrule and any(row["job"] in (jobs or ()) and not row["overrule"] for row in remaining):
+        notes.append("--overrule ends nothing that a live job could have started, or that another veto protects")
     mode = "check" if request.check else "pilot" if is_a_pilot else "cleanup"
     return done.Result(look.summary["hostname"], mode, outcome, remaining, change, notes)
 

@@ -47,9 +47,13 @@ def remember(saved_verdicts: Mapping[str, SavedVerdict]) -> None:
     # What an ended run wrote stays while its process does. Writing it again would add a file with every sweep.
     written = {each for other in _files() if not _may_change(other) for each in _read(other).items()}
     processes = {key: dict(saved._asdict()) for key, saved in saved_verdicts.items() if (key, saved) not in written}
-    with open(path + ".new", "w", encoding="utf-8") as file:
-        file.write(json.dumps({"version": VERSION, "boot_id": proc.boot_id(), "processes": processes}))
-    os.replace(path + ".new", path)
+    try:
+        with open(path + ".new", "w", encoding="utf-8") as file:
+            file.write(json.dumps({"version": VERSION, "boot_id": proc.boot_id(), "processes": processes}))
+        os.replace(path + ".new", path)
+    finally:
+        if os.path.exists(path + ".new"):  # /run is full
+            os.unlink(path + ".new")
 
 
 def prune() -> None:
