@@ -76,3 +76,24 @@ def test_blank_answers_widen_nothing_and_lost_protections_are_told_before_the_ki
     assert "s3cr3t" in (history.report_dir / "history.json").read_text()
     assert play("approval", "erased", reaper_summary={"jobs": []}).status == 0
     assert len(notices()) == 1
+
+
+def test_stopped_sweep_is_told_when_the_inventory_narrows_it_and_not_when_an_answer_does(build):
+    lab = build(nodes={"n1": "n1"})
+    lab.head.write("/tmp/listeners.py", Path(listeners.__file__).read_text())
+    lab.head.start(f"exec {NEWEST}/bin/python /tmp/listeners.py", user="root")
+    site = {"reaper_users": "alice", "reaper_notify": "json://head:8025/", "reaper_scheduler": "slurm"}
+    lab.head.write("/tmp/site.json", json.dumps({"all": {"vars": site, "hosts": {"n1": {}}}}))
+    wait_for(lab.head.path("/tmp/received").exists, "the listeners")
+
+    def titles_after(users, **env):
+        result = lab.play("cleanup", inventory="/tmp/site.json", env={**IN_A_JOB, **env}, reaper_users=users)
+        titles = [json.loads(line)["title"] for line in lab.head.path("/tmp/received").read_text().splitlines()]
+        return result.status, titles
+
+    lab.head.write("/tmp/broken/sinfo", "#!/bin/sh\necho Unable to contact slurm controller >&2; exit 1\n", 0o755)
+    down = {"PATH": "/tmp/broken:" + lab.ansible_env()["PATH"]}
+    assert titles_after("bob", **down) == (2, [])
+    assert titles_after("", **down) == (2, ["reaper: a person is needed for the sweep"])
+    status, titles = titles_after("")
+    assert (status, len(titles)) == (0, 2)

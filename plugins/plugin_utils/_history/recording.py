@@ -44,7 +44,9 @@ def prepare(run: Run, client: HistoryClient, say: Callable[[str], None]) -> None
             _send(reply["notices"], settings, client)  # the end of the run tries again what did not go, and warns
 
 
-def conclude(run: Run, report: Report, client: HistoryClient, limit: str, is_over: bool) -> HistoryResult:
+def conclude(
+    run: Run, report: Report, client: HistoryClient, limit: str, is_over: bool, is_usual: bool = False
+) -> HistoryResult:
     """Record this batch, and send the notices that are due. ``limit`` is Ansible's --limit."""
     settings, earlier = run.settings, run.status.history_fault
     warnings = [_line(f"NOT COMPARED with the last cleanup's protections: {earlier.message}")] if earlier else []
@@ -55,7 +57,7 @@ def conclude(run: Run, report: Report, client: HistoryClient, limit: str, is_ove
         "days": settings.history_days,
         "events": {name: [event._asdict() for event in own] for name, own in events_of(run).items()},
         "positions": {name: log["position"] for name, log in logs.items() if not log["problem"]},
-        "news": troubles.news_of(run, report, limit, is_over),
+        "news": troubles.news_of(run, report, limit, is_over, is_usual),
     }
     if is_over and not (run.status.stopped or earlier):  # or the next cleanup names what is lost again
         request["protections"] = protections.present(run)

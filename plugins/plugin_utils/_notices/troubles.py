@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ...module_utils._history.notice_queue import LOST, REMAINS, RUN, News
 from ...module_utils._hostlist import expand
 from ...module_utils._schedulers import reasons
@@ -16,10 +18,17 @@ from . import endpoints
 _CLEAN = ("cleaned", "noted", "clean")
 
 
-def news_of(run: Run, report: Report, limit: str, is_over: bool) -> News:
+def is_usual_sweep(run: Run, extra_variables: Collection[str]) -> bool:
+    """A site may keep ``reaper_users`` or ``reaper_match`` in its inventory. It then has no wider sweep than this."""
+    if not run.settings.become or "reaper_users" in extra_variables or "reaper_match" in extra_variables:
+        return False
+    return not any(host.settings.job_ids or host.settings.only_approved for host in run.hosts.all().values())
+
+
+def news_of(run: Run, report: Report, limit: str, is_over: bool, is_usual: bool = False) -> News:
     settings = run.settings
     troubles, settled = ({}, {}) if run.status.stopped else _of_nodes(run, report)
-    if is_over and not report["narrowed"]:
+    if is_over and (is_usual or not report["narrowed"]):
         # Each slice of a cluster has its own trouble, which a run on another slice does not end.
         scope = " ".join(filter(None, (limit, settings.limit)))
         contacted_none = all(node["outcome"] == "skipped" for node in report["nodes"])

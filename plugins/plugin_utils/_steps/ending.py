@@ -14,6 +14,7 @@ from ...module_utils._history.database import path_of
 from .. import _awx
 from .._ansible import process
 from .._history import protections, recording
+from .._notices import troubles
 from .._report import files, needs, terminal
 from .._report.artifact import artifact
 from .._report.report import build
@@ -41,7 +42,8 @@ def report(step: Step) -> Result:
         run.update_status(stopped=failure)
     limit = str(step.action.task_vars.get("ansible_limit", ""))
     built = build(run, _playbook_command(step, limit))
-    recorded = recording.conclude(run, built, step.history(), limit, _is_over(step))
+    is_usual = built["narrowed"] and troubles.is_usual_sweep(run, step.action.extra_variables)
+    recorded = recording.conclude(run, built, step.history(), limit, _is_over(step), is_usual)
     built["advice"][:0] = [*recorded.warnings, *_not_kept(run), *map(protections.line, built["lost_protections"])]
     try:
         files.write(built, run.plan.report_dir, recorded)
