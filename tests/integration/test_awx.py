@@ -53,6 +53,15 @@ def test_blank_answers_widen_nothing_and_lost_protections_are_told_before_the_ki
 - import_playbook: hpcops.reaper.approval
 """
     lab.head.write("/tmp/workflow.yml", workflow)
+    needless = play("/tmp/workflow.yml", "site")
+    assert (needless.status, notices()) == (0, [])
+    assert "A cleanup leaves n2 alone" in needless.output
+
+    lab.head.write("/tmp/half.json", json.dumps({"all": {"vars": common, "hosts": {"n2": hosts["n2"]}}}))
+    assert play("/tmp/workflow.yml", "half").status == 2
+    assert "A cleanup leaves n2 alone, because of reaper_mode: audit" in notices()[0]["body"]
+
+    lab.head.write("/tmp/received", "")
     request = play("/tmp/workflow.yml", "erased")
     lost = [f"the last cleanup of n1 had reaper_spare: {RULE}", "the last cleanup of n2 had reaper_mode: audit"]
     (notice,) = notices()

@@ -28,11 +28,19 @@ def compare(run: Run, last: Sequence[Protected]) -> None:
     run.protections.put({name: compared(before.get(name, ()), _of(host, is_cleanup)) for name, host in hosts})
 
 
-def _of(host: Host, is_cleanup: bool) -> tuple[Protection, ...]:
+def is_audit_only(host: Host, is_cleanup: bool) -> bool:
     # The playbook audit gives every host that mode. A cleanup would see the one beneath.
     mode = host.settings.mode if is_cleanup else str(host.background.get("reaper_mode")).strip().lower()
+    return mode == "audit"
+
+
+def audit_only_hosts(run: Run) -> set[str]:
+    return {name for name, host in run.hosts.all().items() if is_audit_only(host, run.status.is_cleanup)}
+
+
+def _of(host: Host, is_cleanup: bool) -> tuple[Protection, ...]:
     return (
-        *([_AUDIT_ONLY] if mode == "audit" else []),
+        *([_AUDIT_ONLY] if is_audit_only(host, is_cleanup) else []),
         *(("reaper_spare", item) for item in host.settings.spare),
         *(("reaper_keep_residue", item) for item in host.settings.keep_residue),
     )

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ...module_utils._entry.outcome import NODE_OUTCOMES
 from ...module_utils._hostlist import fold
 from ...module_utils._text import shorten
 from . import remaining
-from .layout import Artifact, Finding, LeftoverRow, Report, hosts_with
+from .layout import Artifact, AuditOnly, Finding, LeftoverRow, Report, hosts_with
 
 MAX_SUMMARY_JOBS = 1000
 _MAX_PROBLEMS = 10
 _MAX_ROWS = 10
 
 
-def artifact(report: Report) -> Artifact:
+def artifact(report: Report, audit_only: Collection[str] = ()) -> Artifact:
     """Return what AWX keeps of a run. Its size is bounded, and it holds no command line."""
     jobs = sorted({each["job"] for each in report["findings"] if each["verdict"] == "leftover"})
     jobs += sorted({each["job"] for each in report["residue"] if each["outcome"] == "found"}.difference(jobs, [""]))
@@ -36,6 +38,7 @@ def artifact(report: Report) -> Artifact:
         "remaining": [{**row, "job": _plain(row["job"]), "user": _plain(row["user"])} for row in rows[:_MAX_ROWS]],
         "more_remaining": max(len(rows) - _MAX_ROWS, 0),
         "leftovers": _leftovers(report),
+        "audit_only": _audit_only(report, audit_only),
         "lost_protections": [
             {**each, "hosts": shorten(each["hosts"], 1000), "value": _plain(each["value"])} for each in lost[:_MAX_ROWS]
         ],
@@ -59,6 +62,13 @@ def _leftovers(report: Report) -> list[LeftoverRow]:
         }
         for job, user in sorted(sizes, key=lambda key: -sizes[key])[:_MAX_ROWS]
     ]
+
+
+def _audit_only(report: Report, audit_only: Collection[str]) -> AuditOnly:
+    dirty = {each["host"] for each in report["findings"] if each["verdict"] == "leftover"}
+    dirty.update(each["host"] for each in report["residue"] if each["outcome"] == "found" and each["job"])
+    untouched = dirty.intersection(audit_only)
+    return {"hosts": shorten(fold(untouched), 1000), "has_all": bool(dirty) and untouched == dirty}
 
 
 def _plain(text: str) -> str:

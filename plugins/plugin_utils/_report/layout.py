@@ -196,6 +196,13 @@ class LeftoverRow(TypedDict):
     processes: int
 
 
+class AuditOnly(TypedDict):
+    """The hosts with leftovers that a cleanup does not touch."""
+
+    hosts: str  # a hostlist
+    has_all: bool  # no other host has any
+
+
 class Artifact(TypedDict):
     """``reaper_summary``."""
 
@@ -210,6 +217,7 @@ class Artifact(TypedDict):
     remaining: list[RemainingRow]
     more_remaining: int
     leftovers: list[LeftoverRow]
+    audit_only: AuditOnly
     lost_protections: list[LostProtection]
     more_lost_protections: int
 

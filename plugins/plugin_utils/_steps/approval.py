@@ -22,6 +22,8 @@ def approval(step: Step) -> Result:
     summary = cast("Artifact | None", variables.get("reaper_summary"))
     if summary is None or not table.approved_jobs(summary):
         return show(step, ["No audit has named a job to clean up after, so there is nothing to approve."], is_over=True)
+    if "audit_only" in summary and summary["audit_only"]["has_all"]:
+        return show(step, [_untouched(summary), "So there is nothing to approve."], is_over=True)
     lines = _request(summary)
     if "awx_workflow_job_id" in variables:
         lines += ["", f"Approve or deny it in AWX, in workflow job {variables['awx_workflow_job_id']}."]
@@ -39,6 +41,10 @@ def approval(step: Step) -> Result:
     return {**show(step, lines, is_over=True), "failed": True, "msg": reason}
 
 
+def _untouched(summary: Artifact) -> str:
+    return f"A cleanup leaves {summary['audit_only']['hosts']} alone, because of reaper_mode: audit."
+
+
 def _request(summary: Artifact) -> list[str]:
     jobs, rows = summary["jobs"], summary.get("leftovers", [])
     lines = [f"Approving kills or removes what {counted(len(jobs), 'ended job')} left, if it is still there:"]
@@ -50,6 +56,8 @@ def _request(summary: Artifact) -> list[str]:
     lines += (
         [f"{counted(summary['more_jobs'], 'more job')} must wait for the next run."] if summary["more_jobs"] else []
     )
+    if "audit_only" in summary and summary["audit_only"]["hosts"]:
+        lines.append(_untouched(summary))
     lines += map(protections.line, summary.get("lost_protections", []))
     more = summary.get("more_lost_protections")
     lines += [f"NO LONGER PROTECTED: {more} more; the audit's report has them all"] if more else []

@@ -52,7 +52,7 @@ def report(step: Step) -> Result:
     run.update_status(problems=built["problems"], blamed={} if run.status.stopped else needs.blamed(built))
     listed = any(host.settings.users for host in run.hosts.all().values())
     lines = terminal.render(built, every_process=listed, arguments=not _awx.is_job())
-    return {"summary": artifact(built), **show(step, lines)}
+    return {"summary": artifact(built, protections.audit_only_hosts(run)), **show(step, lines)}
 
 
 def _not_kept(run: Run) -> list[str]:
