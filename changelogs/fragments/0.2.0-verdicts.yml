@@ -1,8 +1,8 @@
 ---
 major_changes:
   - >-
-    The proof ``allocation`` ties a process without job variables to an ended Slurm job, by when it began and where it
-    came from. It asks ``sacct`` about older jobs.
+    The proof ``allocation`` ties a process without job variables to an ended job, by when it began and where it came
+    from. It asks ``sacct``, or OpenPBS's job history, about older jobs.
   - >-
     A service of an ended job stays whole, on all its nodes, while a live job on any node is its client.
   - >-
@@ -25,6 +25,9 @@ minor_changes:
   - >-
     ``job_process_kill`` on its own spares a server that has a client on another host.
 bugfixes:
+  - >-
+    What a live job starts over ssh from an ended job's tmux or screen is no longer killed on the other node. With ssh
+    tagging, run ``setup`` again.
   - >-
     Evidence that could not be read now spares a process. So does a ``reaper_spare`` rule that cannot be decided.
   - >-
