@@ -24,6 +24,9 @@ minor_changes:
     A run warns when it has lost a protection.
 bugfixes:
   - >-
+    On OpenPBS, a job that the prolog check had refused ran to its end 20 times and was then held. It now runs once.
+    Run ``setup`` again to get the new hook.
+  - >-
     On PBS, a stale job file no longer keeps an ended job's processes alive.
   - >-
     On PBS, the epilog no longer stalls pbs_mom. The prolog check refuses a job only on a node that it could take

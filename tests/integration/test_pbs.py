@@ -288,10 +288,11 @@ def test_torques_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_th
 
 def test_openpbs_loses_its_end_hook_and_its_nodes_clean_themselves(build):
     pbs = build(PbsCluster, scheduler="openpbs")
-    steps = ["delete-epilog", *(f"{step}-cleanup" for step in ("create", "import", "event", "enable"))]
+    steps = ["delete-epilog", *(f"{step}-prolog" for step in ("import", "event", "alarm", "enable"))]
+    steps += [f"{step}-cleanup" for step in ("create", "import", "event", "enable")]
     steps = [f"14-reaper/{each}" for each in steps]
     exports = [f"14-reaper/export-{role}" for role in ("epilog", "prolog", "cleanup")]
-    pbs.replay("14-reaper/hooks", *exports, *steps)
+    pbs.replay("14-reaper/hooks", *exports, "14-reaper/export-earlier-prolog", *steps)
     pbs.n2.write(f"{pbs.mom_priv}/reaper-epilog", f"#!/usr/bin/python3 -IS\n# {MARK}\n", 0o700)
     pbs.n2.run("mount -o remount,bind,ro /usr/local/sbin")
 
@@ -318,7 +319,7 @@ def test_openpbs_loses_its_end_hook_and_its_nodes_clean_themselves(build):
     pbs.n2.freeze(pbs.n2.find("sleep 7801"))
     hook("cleanup")
     assert (leftover.alive, pbs.played.count("14-reaper/plain-offline")) == (False, 1)
-    assert hook("prolog", 902) == ["rerun", "reject"]
+    assert hook("prolog", 902) == ["reject"], "after rerun(), the server requeues each later run at its end"
     pbs.assert_untouched(live)
 
     pbs.replay("03-visibility/closed-root-compute-server-json")

@@ -32,6 +32,7 @@ _HOST = "resources_available.host"
 _PBSNODES_MAX_COMMENT = 79  # bytes; it cuts the rest off without a word
 
 # Both run inside pbs_mom's own Python, and leave the work to the node's.
+# A rejected job is requeued. After job.rerun(), the server would also requeue each later run at its end, 20 times.
 _PROLOG = """# {mark}
 import os
 import subprocess
@@ -48,7 +49,6 @@ try:
 except Exception as error:
     pbs.logmsg(pbs.LOG_WARNING, "hpcops.reaper: %s" % error)
 if refused:
-    event.job.rerun()
     event.reject("hpcops.reaper: processes of an earlier job survive on this node")
 event.accept()
 """

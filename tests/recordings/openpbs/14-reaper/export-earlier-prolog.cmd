@@ -1,0 +1,1 @@
+qmgr -c 'export hook hpcops_reaper_prolog application/x-python default'
