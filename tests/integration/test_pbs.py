@@ -326,12 +326,12 @@ def test_openpbs_loses_its_end_hook_and_its_nodes_clean_themselves(build):
     blind = pbs.module(pbs.n2, "node_hooks", "--check", **GRANT_CHECK, scheduler="openpbs")
     assert "its hooks cannot clean it" in " ".join(blind["advice"])
 
-    removal = ["14-reaper/delete-prolog", "14-reaper/delete-cleanup"]
+    removal = ["14-reaper/delete-prolog", "14-reaper/disarm-cleanup", "14-reaper/delete-cleanup"]
     pbs.replay("14-reaper/upgraded-hooks", *exports, *removal)
     again = pbs.module(pbs.head, "node_hooks", server_hooks=True, scheduler="openpbs", budget=180)
     assert again["changed"] is False, "the recorded scripts are today's"
     assert pbs.play("setup", reaper_hooks="absent").status == 0
-    assert [case for case in pbs.played if "delete" in case] == removal
+    assert [case for case in pbs.played if case in removal] == removal, "or the server's timer outlives the hook"
     assert [path.name for path in pbs.n2.path(pbs.mom_priv).iterdir()] == ["jobs"]
     assert not pbs.n2.path(OWN_COMMAND).exists()
 

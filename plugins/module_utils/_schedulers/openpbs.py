@@ -203,7 +203,7 @@ class OpenPBS(OpenPBSPresence, Scheduler):
         if current and MARK not in current:
             raise ReaperError(f"the hook {name} is the site's own, and was left alone")
         if not script:
-            return [f"delete hook {name}"] if found else []
+            return _deletion_orders(name, settings) if found else []
         lines = [f"{key} = {value}" for key, value in {**settings, "enabled": "true"}.items()]
         if found and current == script and all(f"{line}\n" in found.group(1) for line in lines):
             return []
@@ -278,6 +278,16 @@ def _nodes(document: str) -> Objects:
         if "state" not in attributes:
             raise ReaperError(f"pbsnodes gives no state for {name[:60]!r}")
     return nodes
+
+
+def _deletion_orders(name: str, settings: Mapping[str, str]) -> List[str]:
+    """Setting ``freq`` starts a timer in the server, which a deletion stops only for the event ``periodic``.
+
+    A timer that outlives its hook reads freed memory, and pbs_server then hangs.
+    """
+    has_freq = settings.get("event") == "exechost_periodic"
+    # One order, or the nodes are sent the disabled hook, and keep its file.
+    return [f"set hook {name} enabled = false, event = periodic"] * has_freq + [f"delete hook {name}"]
 
 
 def _comment_orders(comments: Mapping[str, str]) -> List[str]:

@@ -1,0 +1,1 @@
+qmgr -c 'set hook hpcops_reaper_cleanup enabled = false, event = periodic'
