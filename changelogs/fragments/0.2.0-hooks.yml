@@ -23,6 +23,11 @@ minor_changes:
     run.
 bugfixes:
   - >-
+    On OpenPBS, a job that the prolog check had refused ran to its end 20 times and was then held. It now runs once.
+    Run ``setup`` again to get the new hook.
+  - >-
+    On Slurm, a hook that cannot start, as when its Python has gone, no longer drains the node.
+  - >-
     On PBS, the file of a job that the server knows as finished no longer protects its processes, and is reported.
   - >-
     On Torque, the epilog no longer stalls pbs_mom. The prolog check refuses a job only on a PBS node that it could

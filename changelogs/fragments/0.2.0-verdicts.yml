@@ -29,6 +29,8 @@ bugfixes:
     What a live job starts over ssh from an ended job's tmux or screen is no longer killed on the other node. With ssh
     tagging, run ``setup`` again.
   - >-
+    A process that has an ended job's id is spared while a person is connected to it over ssh, also without a terminal.
+  - >-
     Evidence that could not be read now spares a process. So does a ``reaper_spare`` rule that cannot be decided.
   - >-
     A job that one node still runs is protected on all nodes. Stale job lists are refused, and wrong clocks can only

@@ -288,10 +288,11 @@ def test_torques_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_th
 
 def test_openpbs_loses_its_end_hook_and_its_nodes_clean_themselves(build):
     pbs = build(PbsCluster, scheduler="openpbs")
-    steps = ["delete-epilog", *(f"{step}-cleanup" for step in ("create", "import", "event", "enable"))]
+    steps = ["delete-epilog", *(f"{step}-prolog" for step in ("import", "event", "alarm", "enable"))]
+    steps += [f"{step}-cleanup" for step in ("create", "import", "event", "enable")]
     steps = [f"14-reaper/{each}" for each in steps]
     exports = [f"14-reaper/export-{role}" for role in ("epilog", "prolog", "cleanup")]
-    pbs.replay("14-reaper/hooks", *exports, *steps)
+    pbs.replay("14-reaper/hooks", *exports, "14-reaper/export-earlier-prolog", *steps)
     pbs.n2.write(f"{pbs.mom_priv}/reaper-epilog", f"#!/usr/bin/python3 -IS\n# {MARK}\n", 0o700)
     pbs.n2.run("mount -o remount,bind,ro /usr/local/sbin")
 
@@ -318,19 +319,19 @@ def test_openpbs_loses_its_end_hook_and_its_nodes_clean_themselves(build):
     pbs.n2.freeze(pbs.n2.find("sleep 7801"))
     hook("cleanup")
     assert (leftover.alive, pbs.played.count("14-reaper/plain-offline")) == (False, 1)
-    assert hook("prolog", 902) == ["rerun", "reject"]
+    assert hook("prolog", 902) == ["reject"], "after rerun(), the server requeues each later run at its end"
     pbs.assert_untouched(live)
 
     pbs.replay("03-visibility/closed-root-compute-server-json")
     blind = pbs.module(pbs.n2, "node_hooks", "--check", **GRANT_CHECK, scheduler="openpbs")
     assert "its hooks cannot clean it" in " ".join(blind["advice"])
 
-    removal = ["14-reaper/delete-prolog", "14-reaper/delete-cleanup"]
+    removal = ["14-reaper/delete-prolog", "14-reaper/disarm-cleanup", "14-reaper/delete-cleanup"]
     pbs.replay("14-reaper/upgraded-hooks", *exports, *removal)
     again = pbs.module(pbs.head, "node_hooks", server_hooks=True, scheduler="openpbs", budget=180)
     assert again["changed"] is False, "the recorded scripts are today's"
     assert pbs.play("setup", reaper_hooks="absent").status == 0
-    assert [case for case in pbs.played if "delete" in case] == removal
+    assert [case for case in pbs.played if case in removal] == removal, "or the server's timer outlives the hook"
     assert [path.name for path in pbs.n2.path(pbs.mom_priv).iterdir()] == ["jobs"]
     assert not pbs.n2.path(OWN_COMMAND).exists()
 

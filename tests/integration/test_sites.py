@@ -38,7 +38,7 @@ def test_setup_of_one_node_changes_nothing_for_those_that_share_its_directories(
     assert hooks(slurm.play("audit")) == {"n1": "present", "n2": "report", "cn3": "stale"}
     assert after_setup("n1", 7903, reaper_hooks="absent") == ["n1", "n2"], "cn3 still runs the released hook"
     statuses = [host.run("/usr/local/sbin/hpcops-reaper log", check=False).returncode for host in (slurm.n1, slurm.n2)]
-    assert statuses == [1, 0]
+    assert statuses == [3, 0]
 
     slurm.n2.run(f"rm {EPILOG}")
     refused = slurm.play("setup", "--limit", "n1")
