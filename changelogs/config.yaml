@@ -11,6 +11,7 @@ prelude_section_name: release_summary
 prelude_section_title: Release Summary
 trivial_section_name: trivial
 use_fqcn: true
+vcs: auto  # or it copies all of .dev/
 output:
   - file: CHANGELOG.rst
     format: rst
