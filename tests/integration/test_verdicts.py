@@ -107,7 +107,7 @@ def test_mpi_ranks_and_their_proxy_go_after_a_crash_and_the_next_run_of_the_job_
     lab.wait_until(job, "PENDING")
     lab.boot(lab.n1)
     lab.update("n1", "resume")
-    time.sleep(3)  # the earlier run must be older by the clock margin
+    time.sleep(8)  # the earlier run must be older by the clock margin and the time from a scan to the answer
     lab.head.run(f"scontrol update JobId={job} StartTime=now")
     second_run = [host.find("misfit witness second-run") for host in (lab.n1, lab.n2)]
     assert all(each.alive for each in (*ranks, proxy))
@@ -175,7 +175,7 @@ def test_innocents_get_no_signal_even_when_strays_are_killed(lab):
 def test_strays_live_by_default_and_die_on_request(lab):
     lab.finished(f"ssh n2 'setsid -f sleep 7301 {QUIETLY}'", "-w", "n1,n2", "-N2")
     over_ssh = lab.n2.find("sleep 7301")
-    time.sleep(3)  # it must be older than the next job by the clock margin
+    time.sleep(10)  # it must be older than the next job by the clock margin and the time from a scan to the answer
     bystander = lab.bystander(lab.n2)
     live = lab.head.run("squeue -h -o %A").stdout.strip()
     borrower = lab.n2.start("exec sleep 7302", user="bob", SLURM_JOB_ID=live)

@@ -292,7 +292,7 @@ def test_person_who_goes_on_by_ssh_from_the_ended_jobs_tmux_keeps_their_shell(si
 def test_clock_that_is_behind_on_the_schedulers_host_makes_no_stray(slurm):
     site = Site(slurm, "ansible")
     stray = slurm.n2.start("exec sleep 7001")
-    time.sleep(4)
+    time.sleep(8)
     site.start(f"ssh n2 'setsid -f misfit witness untagged {QUIETLY}'", *BOTH_NODES)
     kept = witnesses(slurm.n2, "untagged")
     # An error is harmful once the job is older than it, so a small one saves the test from waiting.
@@ -326,8 +326,9 @@ def test_users_own_run_spares_what_is_below_a_parent_that_hidepid_hides(lab):
 def test_rule_that_cannot_be_decided_spares_and_a_name_that_does_not_resolve_is_not_clean(lab):
     subprocess.run(["cc", "-shared", "-fPIC", "-o", lab.directory / "slow.so", CHECKOUT / "tests/lab/slow_names.c"])
     slow = f'LD_PRELOAD={lab.directory}/slow.so exec /usr/bin/python3 -c "$0" "$@"'
-    program = "import sys; sys.modules['psutil'] = None; exec(sys.stdin.read(), {'__name__': '__main__'})"
-    lab.n1.write("/tmp/python", f"#!/bin/sh\nexec sh -c {shlex.quote(slow)} {shlex.quote(program)}\n", 0o755)
+    source = "sys.argv[-1] if '-c' in sys.argv[1:] else sys.stdin.read()"
+    program = f"import sys; sys.modules['psutil'] = None; exec({source}, {{'__name__': '__main__'}})"
+    lab.n1.write("/tmp/python", f'#!/bin/sh\nexec sh -c {shlex.quote(slow)} {shlex.quote(program)} "$@"\n', 0o755)
     lab.head.write("/tmp/hosts", "n1 ansible_python_interpreter=/tmp/python\nn2\n")
     lab.variables["reaper_read_timeout"] = 1
     alices = lab.n1.start("exec misfit witness alices", SLURM_JOB_ID=900)
