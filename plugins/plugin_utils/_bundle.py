@@ -63,8 +63,7 @@ class Code(NamedTuple):
 @functools.cache
 def installed_core() -> Code:
     """The one copy on a node, which its hooks, its command and ClusterShell's calls all use."""
-    entries = ("_hooks.hook", "_hooks.shortcut", "_command.main", "_entry.remote")
-    return _code(PACKAGE, {name: source for entry in entries for name, source in core(entry).items()})
+    return _code(PACKAGE, core("_hooks.hook", "_hooks.shortcut", "_command.main", "_entry.remote"))
 
 
 @functools.cache
@@ -81,17 +80,18 @@ def _code(package: str, sources: Mapping[str, str]) -> Code:
     )
 
 
-def core(entry: str, late_imports: bool = True, docstrings: bool = True) -> dict[str, str]:
-    """Return the source of a module of the core, such as ``_entry.remote``, and of all that it imports, by name.
+def core(*entries: str, late_imports: bool = True, docstrings: bool = True) -> dict[str, str]:
+    """Return the source of modules of the core, such as ``_entry.remote``, and of all that they import, by name.
 
     Without ``late_imports``, those inside functions are left out.
     """
     sources: dict[str, str] = {}
-    wanted = [f"{PACKAGE}.{entry}"]
+    wanted, seen = [f"{PACKAGE}.{entry}" for entry in entries], set()
     for name in wanted:  # grows while it is walked
-        path = _CORE.joinpath(*name.split(".")[1:])
-        if name in sources:
+        if name in seen:
             continue
+        seen.add(name)
+        path = _CORE.joinpath(*name.split(".")[1:])
         if path.is_dir():
             sources[name] = ""
         elif path.with_suffix(".py").is_file():
