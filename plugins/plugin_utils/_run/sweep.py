@@ -100,8 +100,18 @@ def scan(run: Run, names: Sequence[str], fanout: Fanout) -> Mapping[str, ScanRep
     for name, reply in replies.items():
         if settings.become and not isinstance(reply, Fault) and reply["uid"] != 0:
             replies[name] = Fault("the scan did not run as root; an ordinary user's run needs reaper_become=false")
+    _share_equal_members(each for each in replies.values() if not isinstance(each, Fault))
     run.summaries.put(replies)
     return replies
+
+
+def _share_equal_members(summaries: Iterable[Summary]) -> None:
+    """Most are empty, or the same on every node, and nothing changes them. The later steps hold all summaries."""
+    shared: dict[tuple[str, str], object] = {}
+    for summary in cast("Iterable[dict[str, object]]", summaries):
+        for key, value in summary.items():
+            if value in ([], {}) or key in ("residue_summary", "hooks"):
+                summary[key] = shared.setdefault((key, repr(value)), value)
 
 
 def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
