@@ -9,12 +9,13 @@ TABLES = {
 }
 
 
-def test_idle_sshds_peer_is_that_of_its_own_connection_and_not_of_a_port_that_it_forwards(monkeypatch):
-    held = {10: [7, 8], 20: [9], 30: [7]}
+def test_sshds_peer_is_that_of_its_own_connection_and_not_of_a_port_that_it_forwards(monkeypatch):
+    held = {10: [7, 8], 20: [9], 30: [7], 40: [9]}
     monkeypatch.setattr(logins, "_text_of", TABLES.get)
     monkeypatch.setattr(proc, "descriptors", lambda pid: ("", "", held[pid], [], []))
-    processes = [*(process(pid, name="sshd") for pid in held), process(31, 30)]
+    processes = [*(process(pid, name="sshd") for pid in held), process(31, 30, ssh_peer="n2"), process(41, 40, job="5")]
 
     found = logins.with_peers_from_sockets({each.pid: each for each in processes})
 
-    assert {pid: each.ssh_peer for pid, each in found.items()} == {10: "10.71.0.12", 20: "10.71.0.14"}
+    peers = {pid: each.ssh_peer for pid, each in found.items()}
+    assert peers == {10: "10.71.0.12", 20: "10.71.0.14", 40: "10.71.0.14"}, "the child of 30 has told its peer"
