@@ -26,7 +26,7 @@ bugfixes:
     On OpenPBS, a job that the prolog check had refused ran to its end 20 times and was then held. It now runs once.
     Run ``setup`` again to get the new hook.
   - >-
-    On Slurm, a hook that cannot start, as when its Python has gone, no longer drains the node.
+    A hook that cannot start, as when its Python has gone, no longer drains the node or costs the job.
   - >-
     On PBS, the file of a job that the server knows as finished no longer protects its processes, and is reported.
   - >-

@@ -2,6 +2,8 @@
 
 from typing import Dict
 
+PROLOG_REFUSES = 2  # an exit status; not 1, on which Torque deletes the job instead of requeueing it
+
 
 class ReaperError(Exception):
     """A fault with a cause that an admin can act on. The message names it, and is only for people."""

@@ -7,6 +7,7 @@ import os
 import re
 from typing import List
 
+from ._errors import PROLOG_REFUSES
 from ._paths import OWN
 from ._site_files import IDLE, MARK, ReadOnly, SiteFiles
 
@@ -16,16 +17,19 @@ program={own}
 [ -e "$program" ] || program="${{0%/*}}/{earlier}"
 {run}
 """
-# A program that cannot start, as when its Python has gone, must not make Slurm drain the node. 2 is a refusal.
-_RUN_HOOK = """[ -x "$program" ] || exit 0
-"$program" "$@"
+_RUN_HOOK = """{command} "$@"
 status=$?
 [ $status = 0 ] || [ $status = {refusal} ] && exit $status
-/usr/bin/logger -t hpcops.reaper -p daemon.err "$program failed with status $status; run the playbook setup"
+/usr/bin/logger -t hpcops.reaper -p daemon.err "{program} failed with status $status; run the playbook setup"
 exit 0"""
 _RUN_COMMAND = """[ -x "$program" ] && [ -s "$program" ] && exec "$program" "$@"
 echo "$0: the playbook setup has not installed it on this node" >&2; exit 3"""
 _NO_PROGRAM = f"# {MARK}. While this file is here and is not executable, its launcher runs nothing on this node.\n"
+
+
+def run_hook(command: str, program: str, role: str) -> str:
+    """Return lines for sh. A program that cannot start, as when its Python has gone, must cost no node and no job."""
+    return _RUN_HOOK.format(command=command, program=program, refusal=PROLOG_REFUSES if role == "prolog" else 0)
 
 
 def install(files: SiteFiles, path: str, program: str, mode: int) -> List[str]:
@@ -83,8 +87,9 @@ def place(files: SiteFiles, path: str) -> List[str]:
 
 
 def _launcher(path: str) -> str:
-    is_a_hook = path.endswith(("-epilog", "-prolog"))
-    run = _RUN_HOOK.format(refusal=2 if path.endswith("-prolog") else 0) if is_a_hook else _RUN_COMMAND
+    role, run = path.rpartition("-")[2], _RUN_COMMAND
+    if role in ("epilog", "prolog"):
+        run = '[ -x "$program" ] || exit 0\n' + run_hook('"$program"', "$program", role)
     return _LAUNCHER.format(mark=MARK, own=_own(path), earlier=os.path.basename(_earlier(path)), run=run)
 
 

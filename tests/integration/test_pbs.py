@@ -279,6 +279,10 @@ def test_torques_hooks_clean_up_drain_and_refuse_when_called_as_pbs_mom_calls_th
     wait_for(lambda: not is_finishing(), "the sister's prolog")
     pbs.replay("14-reaper/refused-offline")
     assert hook(prolog, 902) == 0, "a node that stays in service must take jobs"
+    pbs.n2.run("mount --bind /bin/false $(realpath /usr/bin/python3)")
+    assert (hook(prolog, 902), hook(epilog, 902)) == (0, 0), "on status 1, Torque would delete the job"
+    wait_for(lambda: all(f"{each} failed with status 1" in pbs.n2.syslog for each in (prolog, epilog)), "their logs")
+    pbs.n2.run("umount $(realpath /usr/bin/python3)")
     pbs.assert_untouched(other_job)
 
     pbs.replay("14-reaper/granted-server")

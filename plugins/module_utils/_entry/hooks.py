@@ -148,6 +148,19 @@ def _head(interpreter: str) -> str:
     return f"#!{interpreter}\n# {MARK}. Run its setup playbook to change or remove this file.\n"
 
 
+def _hooks_head(scheduler: Scheduler, python: str, role: str, has_code: bool) -> str:
+    """A hook gets no PATH, and should not pay for the site's Python packages."""
+    lines = shortcut.script(scheduler.traces) if role == "prolog" and has_code else ""
+    command = f'{shlex.quote(python)} -IS "$0"'
+    if not scheduler.has_launchers:
+        lines += _launchers.run_hook(command, "$0", role)
+    elif lines:
+        lines += f'exec {command} "$@"'
+    else:
+        return _head(f"{python} -IS")
+    return _head("/bin/sh") + f'""":"\n# sh runs these lines, and Python takes them for a string.\n{lines}\n"""\n'
+
+
 def _unpacked(program: str) -> str:
     return zlib.decompress(base64.b64decode(program)).decode()
 
@@ -159,10 +172,7 @@ def _hook_options(
         if not options["program"]:
             raise ReaperError(f"state is {state}, so program is needed")
         own = {"role": role, "epilog_timeout": budget, "report_only": state == "report"}
-        # A hook gets no PATH, and should not pay for the site's Python packages.
-        head = _head(f"{_python(files)} -IS")
-        if role == "prolog" and options["code"]:
-            head = _head("/bin/sh") + shortcut.script(scheduler.traces, f"{shlex.quote(_python(files))} -IS")
+        head = _hooks_head(scheduler, _python(files), role, bool(options["code"]))
         return head + f"HOOK = {own!r}\n" + _unpacked(options["program"])
 
     for_all = "launchers" not in options["keep"]

@@ -4,10 +4,9 @@ import os
 import sys
 import time
 
+from .._errors import PROLOG_REFUSES, ReaperError
 from .._scan import job_notes
 from .steps import Hook, log_error
-
-_PROLOG_REFUSES = 2  # not 1, on which Torque deletes the job instead of requeueing it
 
 
 def run(hook: Hook) -> int:
@@ -37,13 +36,11 @@ def _refuse_beside_survivors(hook: Hook) -> int:
         node_facts.from_job_ids(Snapshot({}, 0), (), proc.uptime()), KillOrder(killed, judged_at=proc.uptime())
     )
     # No cap: Slurm drains the node when its prolog fails, and a reason of ours lets a sweep return it.
-    return _PROLOG_REFUSES if hook.drain(results, None) and _job_is_starting(hook) else 0
+    return PROLOG_REFUSES if hook.drain(results, None) and _job_is_starting(hook) else 0
 
 
 def _job_is_starting(hook: Hook) -> bool:
     """A job that is already running keeps its drained node. So it does if the scheduler cannot say."""
-    from .._errors import ReaperError
-
     try:
         return all(map(hook.connect().is_starting, hook.job_ids()[:1]))
     except ReaperError as error:
