@@ -95,10 +95,13 @@ jobs:
   description:
     - For each job and uid, the number of processes that carry its evidence, and the oldest one's age in seconds.
     - C(witnessed) is true for the job's step daemon. C(families) holds digests of how the newest were launched.
+    - C(newest_over_ssh) is the age of the newest that has an ssh client's address, or null.
   returned: success
   type: list
   elements: dict
-  sample: [{job: "4711", uid: 2001, processes: 3, oldest: 912.4, alias: "", witnessed: false, families: [7]}]
+  sample:
+    - {job: "4711", uid: 2001, processes: 3, oldest: 912.4, newest_over_ssh: null, alias: "", witnessed: false,
+       families: [7]}
 containers:
   description: Rootful containers that carry no job's evidence, each with its name, image, main process and memory.
   returned: success, and empty unless O(summary_only=true)

@@ -231,6 +231,28 @@ def test_ssh_work_that_a_live_job_starts_in_the_ended_jobs_tmux_stays_on_the_oth
     site.finish(b)
 
 
+def test_ssh_work_that_a_live_job_gives_an_ended_jobs_server_without_panes_stays(build):
+    lab = build(nodes={"n1": "n1", "n2": "n2"})
+    site = Site(lab, "ansible")
+    assert lab.play("setup", reaper_ssh_tagging=True).status == 0
+    b = site.start("(until [ -e ~/go ]; do sleep 0.1; done; echo 'misfit witness queued' >/tmp/queue) &", *BOTH_NODES)
+    lab.n1.write("/tmp/runner", f'while read task; do ssh -n n2 "setsid -f $task {QUIETLY}"; done <>/tmp/queue')
+    a = site.start("mkfifo /tmp/queue; setsid -f bash /tmp/runner; echo sleep 7002 >/tmp/queue", *BOTH_NODES)
+    other = lab.n2.find("sleep 7002")
+    site.finish(a)
+    time.sleep(3)  # Slurm gives a job's end in whole seconds
+    lab.head.run("touch go", "alice")
+    (queued,) = witnesses(lab.n2, "queued")
+    assert f"SLURM_JOB_ID={a}\0".encode() in lab.n2.path(f"/proc/{queued.pid}/environ").read_bytes()
+
+    result = lab.play("cleanup", reaper_shared_servers="^bash /tmp/runner")
+
+    assert (result.status, result.verdict(queued)) == (0, "spared")
+    lab.assert_untouched(queued, lab.n1.find("bash /tmp/runner"))
+    assert dead(other)
+    site.finish(b)
+
+
 def test_job_that_is_requeued_by_hand_during_the_grace_keeps_what_its_new_run_starts(lab):
     over_ssh = 'ssh n2 "SLURM_JOB_ID=$SLURM_JOB_ID'
     script = f"""

@@ -32,6 +32,7 @@ MECHANISMS = (
     "shared ssh master",
     "shared server",
     "ssh from an old job's tmux",
+    "ssh from an old job's server that has no panes",
     "client of a leftover",
     "pipe to a leftover",
     "container of a leftover",
@@ -107,6 +108,7 @@ class History:
         self.saved, self.job_files, self.job_files_on_n2 = {}, [], []
         self.uses, self.holders, self.units = {}, {}, {}
         self._gone, self._masters, self._tmux, self._runs = set(), {}, {}, []
+        self._borrowed = []  # of (process, its login, the live run, the run whose id it has)
         self._pid = 10
         self._cgroups = chance.random() < 0.25
         self.is_pbs = chance.random() < 0.2
@@ -141,6 +143,8 @@ class History:
         self.epilog_of = chance.choice(ended) if ended and not self.is_users_run and chance.random() < 0.2 else None
         if self.epilog_of:
             self.reached.add("epilog")
+        else:
+            self._wipe_pane_variables()
 
     @property
     def connections(self):
@@ -168,6 +172,15 @@ class History:
 
     def _is_over(self, job):
         return not any(run.is_live for run in self._runs if run.job == job)
+
+    def _wipe_pane_variables(self):
+        """A login after the old job's end needs no other sign, if the scheduler still knows when that was."""
+        listed = {row[0] for row in self.listing}
+        for work, login, run, old in self._borrowed:
+            is_known = not self.is_pbs and (self.has_accounting or old.job in listed) and run.job in listed
+            if is_known and (NOW - old.ended + 5) * TICKS < login.start <= work.start <= NOW * TICKS:
+                self.processes[work.pid] = self.processes[work.pid]._replace(multiplexed=False)
+                self.reached.add("ssh from an old job's server that has no panes")
 
     def _home(self, unit):
         return f"/{unit}" if self._has_systemd else "/"
@@ -299,11 +312,13 @@ class History:
             elif not run.is_live or chance.random() < 0.5:
                 self._gone.add(sshd.pid)
         over = [each for each in self._runs if each.uid == run.uid and self._is_over(each.job)]
-        if tagged and over and run.is_live and not run.is_news and chance.random() < 0.3:
+        if tagged and over and run.is_live and not run.is_news:
             # An earlier release's ssh tagging passes on no sign of the pane. Only the connection shows it then.
             has_a_sign = sshd.pid in self._gone or "n1" not in run.nodes or run.began < 0 or chance.random() < 0.5
-            borrowed = self._evidence(chance.choice(over))
-            self._spawn(sshd, run, age, session=0, ssh_peer=source, multiplexed=has_a_sign, **borrowed)
+            old = chance.choice(over)
+            fields = {"ssh_peer": source, "multiplexed": has_a_sign, **self._evidence(old)}
+            work = self._spawn(sshd, run, age, session=0, **fields)
+            self._borrowed.append((work, sshd, run, old))
             self.reached.add("ssh from an old job's tmux")
         evidence = self._evidence(run, may_lack_count=False) if tagged else {}
         run.members.append(self._spawn(sshd, run, age, session=0, ssh_peer=source, **evidence))

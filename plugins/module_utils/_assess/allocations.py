@@ -42,7 +42,8 @@ class Allocations:
             self._ends = dict(sorted(each for listing in self._listings for each in self._ends_in(listing)))
         noted = dict(sorted((note["job"], note["end"]) for note in summary["allocations"]))
         ends = {job: self._ends.get(job) or noted.get(job) for job in jobs}
-        return {job: round(max(clock - self._since_the_scan - end, 0)) for job, end in ends.items() if end}
+        earliest, _ = self._time_of_scan(summary, clock)
+        return {job: round(max(earliest - end, 0)) for job, end in ends.items() if end}
 
     def _ends_in(self, listing: JobList) -> Iterable[Tuple[str, float]]:
         for job in listing.jobs:
@@ -64,12 +65,15 @@ class Allocations:
             job = Job(note["job"], "", True, uid=note["uid"], nodes=note["nodes"])
             if note["uid"] == user[0] and self._has_ended(job, clock - note["end"]):
                 runs.append(Run(job, note["start"], note["end"], self._index.nodes_of(job)))
-        earliest, latest = clock - self._since_the_scan - _SLACK, clock
-        # A node's own clock is exact if it is right at all. If not, a run counts only for as long as it surely lasted.
-        if earliest <= summary["time"] <= latest + _SLACK:
-            earliest = latest = summary["time"]
-        # The scheduler rounds its times down to the second.
+        earliest, latest = self._time_of_scan(summary, clock)
+        # A run counts only for as long as it surely lasted. The scheduler rounds its times down to the second.
         return [(run, earliest - run.start, latest - (run.end + 1)) for run in runs]
+
+    def _time_of_scan(self, summary: Summary, clock: float) -> Tuple[float, float]:
+        """Return the earliest and the latest, by the scheduler's clock. A node's own is exact if it is right at all."""
+        earliest = clock - self._since_the_scan - _SLACK
+        own = summary["time"]
+        return (own, own) if earliest <= own <= clock + _SLACK else (earliest, clock)
 
     def _runs_of(self, user: User, listing: JobList) -> Iterable[Run]:
         uid, name = user

@@ -1,11 +1,24 @@
 """Adds to a node's facts what is needed to trace its untagged processes: their source nodes, and past allocations."""
 
-from typing import Callable, Collection, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Set, Tuple
+from typing import (
+    Callable,
+    Collection,
+    Dict,
+    Iterable,
+    Iterator,
+    List,
+    Mapping,
+    NamedTuple,
+    Optional,
+    Set,
+    Tuple,
+    Union,
+)
 
 from .._errors import ReaperError
 from .._hostlist import fold
 from .._judge.facts import ENDED, Allocation, Facts
-from .._scan.summaries import OriginRow, Summary
+from .._scan.summaries import JobRow, OriginRow, Summary
 from .._schedulers.base import EndedRuns, JobList
 from .allocations import Allocations
 from .job_index import JobIndex
@@ -70,12 +83,21 @@ class Tracer:
             for row in self.candidates(node):
                 if not any(each.holds(row["uid"], row["oldest"], row["peers"]) for each in known):
                     yield row["uid"], row["oldest"]
-        if not (node.needs_ends and node.names):
+        if not node.names:
             return
         for seen in node.summary["jobs"]:
             job = node.facts.jobs.get(seen["job"])
-            if job and job.status == ENDED and not self._allocations.ends(node.summary, [job.id]):
+            if not (job and job.status == ENDED and (node.needs_ends or self._may_be_borrowed(seen, node))):
+                continue
+            if not self._allocations.ends(node.summary, [job.id]):
                 yield seen["uid"], seen["oldest"]
+
+    def _may_be_borrowed(self, row: JobRow, node: Scanned) -> bool:
+        """A live job may have sent an ended job's id here over ssh. That shows if it came after that job's end."""
+        if row["newest_over_ssh"] is None:
+            return False
+        reach = self.places.reach(_user(row, node))
+        return reach is not None and row["newest_over_ssh"] - node.clock_margin <= reach[0]
 
     def _completed(self, node: Scanned) -> Facts:
         summary, places = node.summary, self.places
@@ -125,5 +147,5 @@ def unexplained_here(node: Scanned) -> List[OriginRow]:
     return [row for row in rows if row["uid"] not in jobs or row["oldest"] > jobs[row["uid"]] + margin]
 
 
-def _user(row: OriginRow, node: Scanned) -> User:
+def _user(row: Union[JobRow, OriginRow], node: Scanned) -> User:
     return row["uid"], node.summary["users"].get(str(row["uid"]), "")

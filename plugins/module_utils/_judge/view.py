@@ -13,6 +13,8 @@ from .units import members_by_unit
 
 __all__ = ["NodeView", "SavedVerdict", "Site"]
 
+_ROUNDING = 2  # seconds by which a job's end may seem earlier than it was
+
 
 class NodeView:
     def __init__(self, snapshot: Snapshot, facts: Facts, site: Site, saved: Mapping[str, SavedVerdict]) -> None:
@@ -121,6 +123,11 @@ class NodeView:
         """Whether it is no older than some live job on this node, whoever owns that."""
         oldest = self.oldest_job_of(None)
         return oldest is not None and self.age(process) - margin <= oldest
+
+    def came_late(self, process: Process) -> bool:
+        """Whether its login, or its tree, is known to have begun after the end of a job whose id it carries."""
+        ended = max((self.facts.ends.get(self.job(seen).id, 0) for _, seen in process.tags), default=0) - _ROUNDING
+        return self.age(process) < ended and self.facts.as_of - self.origin(process).began / TICKS < ended
 
     def came_from_a_node(self, process: Process) -> bool:
         """Whether its ssh session is known to have come from a compute node."""

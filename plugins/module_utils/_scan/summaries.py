@@ -22,6 +22,7 @@ class JobRow(TypedDict):
     uid: int
     processes: int
     oldest: float  # seconds
+    newest_over_ssh: Optional[float]  # of those that have an ssh client's address
     alias: str  # another name for the job: an array task's, or the number of a job that a cgroup names otherwise
     witnessed: bool  # its step daemon is here
     families: List[int]
@@ -85,12 +86,25 @@ def jobs_seen(snapshot: Snapshot) -> List[JobRow]:
         oldest = snapshot.uptime - min(process.start for process in members) / TICKS
         alias = max(process.alias for process in members)
         tagged = {job for _, job in tags}
-        newest_first = [each.family for each in sorted(members, key=lambda each: -each.start) if each.family]
+        members.sort(key=lambda each: -each.start)
+        newest_first = [each.family for each in members if each.family]
+        over_ssh = next((snapshot.uptime - each.start / TICKS for each in members if each.ssh_peer), None)
         for job in filter(None, {*tagged, *cgroup_jobs, daemon_job}):
-            new = JobRow(job=job, uid=uid, processes=0, oldest=oldest, alias="", witnessed=False, families=[])
+            new: JobRow = {
+                "job": job,
+                "uid": uid,
+                "processes": 0,
+                "oldest": oldest,
+                "newest_over_ssh": None,
+                "alias": "",
+                "witnessed": False,
+                "families": [],
+            }
             row = rows.setdefault((job, uid), new)
             row["processes"] += len(members)
             row["oldest"] = round(max(row["oldest"], oldest), 2)
+            if over_ssh is not None:
+                row["newest_over_ssh"] = round(min(over_ssh, row["newest_over_ssh"] or over_ssh), 2)
             row["witnessed"] |= bool(daemon_job) and job not in tagged - {daemon_job}
             row["families"] = list(dict.fromkeys(row["families"] + newest_first))[:MAX_FAMILIES]
             if alias and tagged == {job}:

@@ -31,11 +31,11 @@ def has_left_a_pane(case: Processes, process: Process) -> Result:
 
 
 def may_have_come_from_a_server(case: Processes, process: Process) -> Result:
-    """What a live job starts in an old job's tmux takes that job's id along to other nodes."""
+    """What a live job starts in an old job's tmux, or its other servers, takes that job's id along to other nodes."""
     view, parent = case.view, case.view.tree.parent(process)
     # Any ssh command may still be connected as its job ends, so that counts only beside a job that is known.
     is_connected = parent and parent.name in SSHD and (view.facts.busy is not None or view.owner_has_job(process))
-    has_a_sign = is_connected or (process.multiplexed and view.origin(process).peers)
+    has_a_sign = is_connected or (view.origin(process).peers and (process.multiplexed or view.came_late(process)))
     if not (has_a_sign and process.tags) or case.is_accused_by_a_cgroup(process) or _has_a_dead_peer(case, process):
         return None
     return "its job id came over ssh, and may be a shared server's there" if _may_be_new(case, process) else None

@@ -100,6 +100,28 @@ def test_accounting_is_asked_only_for_a_candidate_that_the_list_does_not_settle(
     assert word(over_ssh(), jobs=[job("5", "PENDING")], accounting=accounting) == "stray"
 
 
+def test_ended_jobs_id_that_came_over_ssh_after_its_end_may_be_a_live_jobs():
+    questions, live = [], job("6", nodes="n2")
+
+    def accounting(question):
+        questions.append(question)
+        return JobList([ENDED], "root", True, clock=CLOCK)
+
+    early, late = (over_ssh(job="5", age=age) for age in (499, 400))
+    assert [word(each, jobs=[ENDED, live], accounting=accounting) for each in (early, late)] == ["leftover", "spared"]
+    assert word(over_ssh(9, job="5"), late, jobs=[ENDED, live]) == "leftover", "its login is the ended job's"
+    assert word(late, jobs=[job("6", nodes="n2", age=300)], accounting=accounting) == "leftover"
+    assert word(process(10, job="5", age=400), jobs=[live], accounting=accounting) == "leftover"
+    assert questions == []
+    assert [word(each, jobs=[live], accounting=accounting) for each in (early, late)] == ["leftover", "spared"]
+
+
+@pytest.mark.parametrize(("names", "verdict"), [(["login1"], "spared"), (["n2"], "leftover"), ([], "leftover")])
+def test_ended_jobs_id_in_an_open_connection_is_a_persons_only_from_a_named_host_that_is_no_node(names, verdict):
+    login = over_ssh(9, 3, "", name="sshd"), over_ssh(10, 9, "192.0.2.1", job="5")
+    assert word(*login, seen={"peer_names": {"192.0.2.1": names}}) == verdict
+
+
 def test_young_process_from_a_node_is_reported_at_once_with_what_would_settle_it_but_not_killed():
     def accounting(question):
         raise ReaperError("slurmdbd is down")
