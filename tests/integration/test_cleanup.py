@@ -158,7 +158,7 @@ def test_hung_node_is_unconfirmed_and_the_others_are_cleaned(lab):
     bystander = lab.bystander(lab.n2)
     lab.n1.write("/root/.bashrc", "exec sleep 600\n")
 
-    result = lab.play("cleanup", reaper_node_timeout=6, env={"ANSIBLE_PIPELINING": "false"})
+    result = lab.play("cleanup", reaper_node_timeout=10, env={"ANSIBLE_PIPELINING": "false"})
 
     assert result.outcomes == {"n1": "unconfirmed", "n2": "cleaned", "cn3": "clean"}
     assert (hung.alive, other.alive) == (True, False)

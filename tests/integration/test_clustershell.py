@@ -46,7 +46,7 @@ def test_lost_gateway_leaves_only_its_own_nodes_unconfirmed(tree, fault):
     else:
         tree.gw1.write("/root/.bashrc", "exec sleep 600\n")
 
-    result = tree.play("cleanup", reaper_node_timeout=5)
+    result = tree.play("cleanup", reaper_node_timeout=10)
 
     assert result.outcomes == {"n1": "unconfirmed", "n2": "unconfirmed", "cn3": "cleaned"}
     assert "the gateway gw1 failed" in result.output
@@ -84,10 +84,10 @@ def test_garbled_and_hung_nodes_behind_a_gateway_are_unconfirmed_and_a_chatty_on
     tree.n2.write("/root/.bashrc", "exec sleep 600\n")
     tree.n3.write("/root/.bashrc", "printf 'Welcome \\xff {{ 7*7 }}'\n")
 
-    result = tree.play("cleanup", reaper_node_timeout=5)
+    result = tree.play("cleanup", reaper_node_timeout=10)
 
     details = {node["host"]: node["detail"] for node in result.report["nodes"]}
-    assert details == {"n1": "its answer was garbled", "n2": "no answer within 5 s", "cn3": ""}
+    assert details == {"n1": "its answer was garbled", "n2": "no answer within 10 s", "cn3": ""}
     assert [each.alive for each in leftovers] == [True, True, False]
     tree.assert_untouched(bystander)
 

@@ -57,18 +57,18 @@ def test_ctrl_c_during_the_grace_says_that_the_kill_goes_on_and_the_history_gets
     command, _ = slurm.playbook_command("cleanup", core=core, reaper_grace=4, reaper_fanout=way)
     env = {**slurm.ansible_env(core), "ANSIBLE_PIPELINING": "false"}
     run = slurm.head.start(f"exec env --default-signal=INT {command} > /tmp/output 2>&1", "root", **env)
-    wait_for(lambda: "SIGTERM pid" in slurm.n1.syslog, "the grace")
+    killer = wait_for(lambda: re.search(r"\[(\d+)\]: SIGTERM pid", slurm.n1.syslog), "the grace")[1]
+    # The kill is held up until the next cleanup is in its own grace, which the first one's SIGKILL then ends.
+    # SIGSTOP would not hold it: the end of its ssh session sends SIGCONT.
+    slurm.n1.freeze(slurm.n1.process(int(killer)))
 
     slurm.head.run(f"kill -INT -- -{run.pid}")
-    # The kill is held up until the next cleanup is in its own grace, which the first one's SIGKILL then ends.
-    killers = " ".join(str(each.pid) for each in slurm.n1.matching("python3") if each.pid != 1)
-    slurm.n1.run(f"kill -STOP {killers}", check=False)
 
     wait_for(lambda: not run.alive, "the run to end")
     assert "n1: the kill goes on without this run" in slurm.head.path("/tmp/output").read_text()
     second, _ = slurm.play_in_background("cleanup", "--limit", "n1", reaper_grace=600, reaper_fanout=way)
     wait_for(lambda: len(list(slurm.n1.path("/run/hpcops-reaper").glob("*.json"))) == 2, "the second grace")
-    slurm.n1.run(f"kill -CONT {killers}", check=False)
+    slurm.n1.thaw()
     wait_for(lambda: not stubborn.alive, "SIGKILL")
     assert "1 cleaned" in second.communicate(timeout=60)[0]
     assert [(each["pid"], each["signal"]) for each in events(slurm.head, DEFAULT)] == [(stubborn.pid, "SIGKILL")]

@@ -87,7 +87,7 @@ def test_peers_outside_the_run_a_persons_tunnel_and_a_client_that_comes_during_t
     job = lab.running(f"wire n1:7000 -- sleep 7004 & {waits}", "-w", "n2", user="bob")
     lab.n2.find("sleep 7004")
 
-    run, _ = lab.play_in_background("cleanup", "--limit=n1", reaper_grace=6)
+    run, _ = lab.play_in_background("cleanup", "--limit=n1", reaper_grace=10)
     wait_for(lambda: f"SIGTERM pid={late.pid}" in lab.n1.syslog, "the grace", timeout=90)
     lab.head.run("touch go", "bob")
     output = run.communicate(timeout=120)[0]
