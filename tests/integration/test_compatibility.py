@@ -125,23 +125,35 @@ def test_every_variable_keeps_its_default(kit, release):
 def test_modules_return_all_that_they_did(slurm, kit):
     bystander = slurm.bystander(slurm.n1)
     slurm.leave_behind(slurm.n1)
-    calls = [
-        (slurm.head, "job_info", {}),
-        (slurm.head, "node_info", {}),
-        (slurm.head, "node_state", {"name": "n1", "state": "drained", "reason": "test"}),
-        (slurm.n1, "job_process_info", {"job_ids": "2"}),
-        (slurm.n1, "job_process_kill", {"job_ids": "2"}),
-        (slurm.n1, "node_hooks", {"scheduler": "slurm", "state": "absent"}),
-        (slurm.n1, "job_residue_info", {"job_ids": "2"}),
-        (slurm.n1, "job_residue_remove", {"job_ids": "2", "kinds": "cgroups"}),
-    ]
-    for host, module, options in calls:
-        now = members(slurm.module(host, module, "--check", **options))
-        for release in releases():
-            if f"plugins/modules/{module}.py" in release.files:
-                before = module_of(kit.of(release), slurm, host, module, "--check", **options)
-                assert "msg" not in before
-                assert members(before) - now == set(), (release.commit, module)
+    calls = {
+        "job_info": ("head", {}),
+        "node_info": ("head", {}),
+        "node_state": ("head", {"name": "n1", "state": "drained", "reason": "test"}),
+        "job_process_info": ("n1", {"job_ids": "2"}),
+        "job_process_kill": ("n1", {"job_ids": "2"}),
+        "node_hooks": ("n1", {"scheduler": "slurm", "state": "absent"}),
+        "job_residue_info": ("n1", {"job_ids": "2"}),
+        "job_residue_remove": ("n1", {"job_ids": "2", "kinds": "cgroups"}),
+    }
+
+    def returned(collection):
+        modules = [name for name in calls if installed(collection, f"plugins/modules/{name}.py").exists()]
+        tasks = [
+            {f"hpcops.reaper.{name}": options, "delegate_to": host, "register": name, "check_mode": True}
+            for name, (host, options) in calls.items()
+            if name in modules
+        ]
+        results = "{{ dict(" + ", ".join(f"{name}={name}" for name in modules) + ") | to_json }}"
+        tasks.append({"copy": {"content": results, "dest": "/tmp/results"}})
+        slurm.head.write("/tmp/calls.yml", json.dumps([{"hosts": "head", "gather_facts": False, "tasks": tasks}]))
+        env = {"ANSIBLE_COLLECTIONS_PATH": collection.collections}
+        assert slurm.play("/tmp/calls.yml", inventory="head,", env=env).status == 0
+        return members(json.loads(slurm.head.path("/tmp/results").read_text()))
+
+    now = returned(kit)
+    for release in releases():
+        before = returned(kit.of(release))
+        assert (len(before) > 50, before - now) == (True, set()), release.commit
     slurm.assert_untouched(bystander)
 
 
