@@ -4,9 +4,10 @@ VENV := $(CURDIR)/.dev/venv
 export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.dev
 
-NEWEST_PYTHON = $(shell tools/find-python 3.14 3.13 3.12 3)
-OLDEST_PYTHON = $(shell tools/find-python 3.11 3.10 3.9)
+NEWEST_PYTHONS := 3.13 3.14 3.12 3
+OLDEST_PYTHONS := 3.11 3.10 3.9
 LINK := .dev/ansible_collections/hpcops/reaper
+ROOTS := .dev/roots/trixie .dev/roots/sid
 PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client iproute2 nftables sudo tmux procps perl \
 	gcc libc6-dev git mpich libmpich-dev python3 chromium mmdebstrap faketime
 ROOT_PACKAGES := slurmctld slurmd slurm-client munge openssh-server openssh-client sudo tmux procps util-linux mount python3
@@ -15,10 +16,11 @@ TRIXIE_PACKAGES := $(ROOT_PACKAGES) systemd dbus dbus-user-session libpam-system
 
 .PHONY: test quick lint demo lab bench soak scorecard docs docsite changelog released packages roots clean
 # build-root builds one only if it lacks a package.
-.PHONY: .dev/roots/trixie .dev/roots/sid .dev/roots/scorecard
+.PHONY: $(ROOTS) .dev/roots/scorecard
 
 # Three on two cores, because a scene waits for Slurm about a third of its time.
-test: lint packages roots .dev/oldest/done
+test:
+	@$(MAKE) --no-print-directory --jobs=3 --output-sync lint $(ROOTS) .dev/oldest/done
 	pytest --numprocesses=3 --dist=worksteal $(ARGS)
 
 quick: lint
@@ -45,7 +47,7 @@ bench: .dev/venv/done packages
 soak: .dev/venv/done packages
 	@python -m tests.soak $(ARGS)
 
-scorecard: .dev/venv/done .dev/programs/done .dev/apptainer/done packages .dev/roots/scorecard
+scorecard: .dev/venv/done .dev/programs/done .dev/apptainer/done .dev/roots/scorecard
 	@python -m tests.scorecard $(ARGS)
 
 docs: .dev/venv/done
@@ -67,20 +69,21 @@ packages:
 	@tools/install-packages $(PACKAGES)
 
 # Side by side, since most of the time goes to downloads.
-roots: packages
-	@$(MAKE) --no-print-directory --silent --jobs=2 .dev/roots/trixie .dev/roots/sid
+roots:
+	@$(MAKE) --no-print-directory --silent --jobs=2 $(ROOTS)
 
 clean:
 	rm -rf .dev .ansible .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 .dev/venv/done: tests/requirements.txt
-	$(NEWEST_PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --upgrade --requirement $<
+	tools/make-venv $(@D) $(NEWEST_PYTHONS)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
-.dev/oldest/done:
-	mkdir -p $(@D)
-	$(if $(OLDEST_PYTHON),$(OLDEST_PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet 'ansible-core==2.15.*' jmespath ClusterShell && touch $@)
+# Without such a Python, the tests on ansible-core 2.15 are skipped.
+.dev/oldest/done: | .dev/venv/done
+	if tools/make-venv $(@D) $(OLDEST_PYTHONS); then \
+		$(@D)/bin/pip install --quiet 'ansible-core==2.15.*' jmespath ClusterShell && touch $@; fi
 
 .dev/demo/done:
 	python3 -m venv $(@D)
@@ -88,8 +91,8 @@ clean:
 	touch $@
 
 .dev/programs/done: tests/scorecard/requirements.txt
-	$(NEWEST_PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --upgrade --requirement $<
+	tools/make-venv $(@D) $(NEWEST_PYTHONS)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
 .dev/apptainer/done:
@@ -97,14 +100,14 @@ clean:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge apptainer
 	touch $@
 
-.dev/roots/trixie:
+.dev/roots/trixie: packages
 	tools/build-root $@ trixie $(TRIXIE_PACKAGES) docker.io docker-cli podman crun uidmap promtool
 
-.dev/roots/scorecard:
+.dev/roots/scorecard: packages
 	tools/build-root $@ trixie $(TRIXIE_PACKAGES) mpich parallel postgresql-17
 
 # Debian's unstable suite is sometimes broken. Its tests are then skipped, and say so.
-.dev/roots/sid:
+.dev/roots/sid: packages
 	-tools/build-root $@ sid $(ROOT_PACKAGES)
 
 $(LINK):
