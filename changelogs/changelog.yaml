@@ -14,6 +14,8 @@ releases:
         - '"Won back" counts only the memory that a kill really frees.'
         - A blank extra variable, as from an AWX survey, no longer hides the inventory's
           value.
+        - A hook that cannot start, as when its Python has gone, no longer drains
+          the node or costs the job.
         - A job that one node still runs is protected on all nodes. Stale job lists
           are refused, and wrong clocks can only spare.
         - A node returns after ``scontrol reboot``, after a slow power cycle, and
@@ -36,8 +38,6 @@ releases:
         - On OpenPBS, each vnode keeps its own state and comment.
         - On PBS, the file of a job that the server knows as finished no longer protects
           its processes, and is reported.
-        - On Slurm, a hook that cannot start, as when its Python has gone, no longer
-          drains the node.
         - On Torque, the epilog no longer stalls pbs_mom. The prolog check refuses
           a job only on a PBS node that it could take offline, and never on a Torque
           sister.
@@ -50,8 +50,9 @@ releases:
         - The check of ssh tagging works with ``Match LocalPort`` and OpenSSH 10.4.
         - Uids of 2^31 or more, ``RESV_DEL_HOLD`` jobs and OpenPBS's array parents
           no longer stop or block a sweep.
-        - What a live job starts over ssh from an ended job's tmux or screen is no
-          longer killed on the other node. With ssh tagging, run ``setup`` again.
+        - What a live job starts over ssh from an ended job's tmux, screen or other
+          server is no longer killed on the other node. With ssh tagging, run ``setup``
+          again.
       major_changes:
         - A service of an ended job stays whole, on all its nodes, while a live job
           on any node is its client.

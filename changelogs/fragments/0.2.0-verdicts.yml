@@ -26,8 +26,8 @@ minor_changes:
     ``job_process_kill`` on its own spares a server that has a client on another host.
 bugfixes:
   - >-
-    What a live job starts over ssh from an ended job's tmux or screen is no longer killed on the other node. With ssh
-    tagging, run ``setup`` again.
+    What a live job starts over ssh from an ended job's tmux, screen or other server is no longer killed on the other
+    node. With ssh tagging, run ``setup`` again.
   - >-
     A process that has an ended job's id is spared while a person is connected to it over ssh, also without a terminal.
   - >-

@@ -72,6 +72,19 @@ def test_every_kind_of_leftover_is_killed(lab):
     lab.assert_untouched(*bystanders)
 
 
+def test_child_that_is_born_after_a_quiet_part_of_the_grace_is_noted_before_its_parent_goes(build):
+    lab = build(nodes={"n1": "n1"})
+    bystander = lab.bystander(lab.n1, "bob")
+    tidying = "sleep 4; env -i setsid sleep 7102 & sleep 4; exit"
+    lab.n1.start(f"trap '{tidying}' TERM; sleep 7101 & wait", SLURM_JOB_ID=900)
+    lab.n1.find("sleep 7101")
+
+    assert lab.play("cleanup", reaper_grace=60).outcomes == {"n1": "cleaned"}
+
+    assert ("command=sleep 7102" in lab.n1.syslog, processes_of(lab.n1, 2001)) == (True, [])
+    lab.assert_untouched(bystander)
+
+
 def test_process_that_keeps_forking_and_exiting_is_killed(lab):
     bystanders = [lab.bystander(lab.n1), lab.bystander(lab.n2)]
     hoppers = {lab.n1: "misfit hopper", lab.n2: "misfit hopper setsid"}

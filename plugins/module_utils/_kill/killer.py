@@ -145,12 +145,22 @@ class Kill:
             self._record()
             fresh = [key for key in waiting if not (targets.results[key].signal or key in self._theirs)]
             self._signal(fresh, "SIGTERM", SIGTERM, SIGCONT)  # a stopped process acts on SIGTERM only after SIGCONT
-            while not self._wait(waiting, deadline) and time.monotonic() < deadline:
-                self._look()
-                self._record()
+            self._give_grace(waiting, deadline)
             self._look()
             if time.monotonic() >= deadline:
                 return
+
+    def _give_grace(self, keys: Collection[str], deadline: float) -> None:
+        """Rescans find new children and new clients. They are costly, so there is none while neither can have come."""
+        before: List[int] = []
+        while not self._wait(keys, deadline) and time.monotonic() < deadline:
+            pids = proc.pids()
+            if pids == before and not self._targets.may_get_a_client():
+                self._rescan_at = time.monotonic() + _RESCAN_EVERY
+            else:
+                self._look()
+                self._record()
+            before = pids
 
     def _destroy(self, limit: float) -> None:
         """SIGKILL, and wait until each is gone or has had its settle time."""

@@ -86,6 +86,9 @@ class KillTargets:
             return False
         return self._is_ordered(process, verdict, view.get(process.ppid))
 
+    def may_get_a_client(self) -> bool:
+        return any(self._assessor.reader.pipes_of(each) is None for each in self.condemned.values())
+
     def give_up(self, processes: Iterable[Process], detail: str) -> None:
         """Count these as failed, and leave them alone from now on, with their children and their units."""
         for process in processes:
