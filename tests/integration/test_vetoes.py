@@ -215,13 +215,14 @@ def test_ssh_work_that_a_live_job_starts_in_the_ended_jobs_tmux_stays_on_the_oth
     b = site.start(
         f"""
         tmux new -d 'ssh n2 "setsid -f misfit witness detached {QUIETLY}"'
-        tmux new -d 'env -u TMUX_PANE ssh n2 exec misfit witness connected'
+        tmux run-shell 'ssh n2 "setsid -f misfit witness no-pane {QUIETLY}"'
+        tmux new -d 'env -u TMUX_PANE -u TERM_PROGRAM ssh n2 exec misfit witness connected'
         """,
         *BOTH_NODES,
     )
     other = lab.n2.find("sleep 7002")
-    wait_for(lambda: len(lab.n2.matching("misfit witness")) == 2, "B's work")
-    kept = witnesses(lab.n2, "detached", "connected")
+    wait_for(lambda: len(lab.n2.matching("misfit witness")) == 3, "B's work")
+    kept = witnesses(lab.n2, "detached", "no-pane", "connected")
     assert all(f"SLURM_JOB_ID={a}\0".encode() in lab.n2.path(f"/proc/{p.pid}/environ").read_bytes() for p in kept)
 
     site.finish_and_clean(a)
@@ -231,8 +232,9 @@ def test_ssh_work_that_a_live_job_starts_in_the_ended_jobs_tmux_stays_on_the_oth
     site.finish(b)
 
 
-def test_ssh_work_that_a_live_job_gives_an_ended_jobs_server_without_panes_stays(build):
-    lab = build(nodes={"n1": "n1", "n2": "n2"})
+def test_ssh_work_that_a_live_job_gives_an_ended_jobs_server_without_panes_stays_after_that_job_is_purged(build):
+    lab = build(version="24.11", accounting=True, MinJobAge=2, nodes={"n1": "n1", "n2": "n2"})
+    lab.variables["reaper_shared_servers"] = "^bash /tmp/runner"
     site = Site(lab, "ansible")
     assert lab.play("setup", reaper_ssh_tagging=True).status == 0
     b = site.start("(until [ -e ~/go ]; do sleep 0.1; done; echo 'misfit witness queued' >/tmp/queue) &", *BOTH_NODES)
@@ -241,12 +243,16 @@ def test_ssh_work_that_a_live_job_gives_an_ended_jobs_server_without_panes_stays
     other = lab.n2.find("sleep 7002")
     site.finish(a)
     time.sleep(3)  # Slurm gives a job's end in whole seconds
+    lab.accounting.wait_until(a, "COMPLETED")
+    lab.wait_until_purged(a)
     lab.head.run("touch go", "alice")
     (queued,) = witnesses(lab.n2, "queued")
     assert f"SLURM_JOB_ID={a}\0".encode() in lab.n2.path(f"/proc/{queued.pid}/environ").read_bytes()
 
-    result = lab.play("cleanup", reaper_shared_servers="^bash /tmp/runner")
+    alone = lab.n2.run("/usr/local/sbin/hpcops-reaper cleanup")
+    result = lab.play("cleanup")
 
+    assert alone.stdout.startswith("n2: 1 process killed, 1 process remaining")
     assert (result.status, result.verdict(queued)) == (0, "spared")
     lab.assert_untouched(queued, lab.n1.find("bash /tmp/runner"))
     assert dead(other)

@@ -9,7 +9,9 @@ ANY_ID = r"[A-Za-z0-9][A-Za-z0-9_.+@\[\]-]*"
 
 
 # tmux and screen set these in each pane. ssh tagging passes them on: TMUX and STY would confuse a tmux or screen there.
-PANE_VARIABLES = ("TMUX_PANE", "WINDOW")
+# Each starts an entry of an environment. tmux's run-shell has no pane, and sets only the last.
+PANE_ENTRIES = ("TMUX_PANE=", "WINDOW=", "TERM_PROGRAM=tmux")
+PANE_VARIABLES = tuple(each.partition("=")[0] for each in PANE_ENTRIES)
 
 
 class Traces(NamedTuple):

@@ -126,6 +126,8 @@ class NodeView:
 
     def came_late(self, process: Process) -> bool:
         """Whether its login, or its tree, is known to have begun after the end of a job whose id it carries."""
+        if process.unit:  # the rules on units weigh a borrowed id
+            return False
         ended = max((self.facts.ends.get(self.job(seen).id, 0) for _, seen in process.tags), default=0) - _ROUNDING
         return self.age(process) < ended and self.facts.as_of - self.origin(process).began / TICKS < ended
 

@@ -7,13 +7,13 @@ import zlib
 from typing import Dict, Sequence, Tuple
 
 from .._judge.snapshot import SSHD, Tags
-from .._judge.traces import ANY_ID, PANE_VARIABLES, Traces
+from .._judge.traces import ANY_ID, PANE_ENTRIES, Traces
 from .._policy import Policy
 from .._text import decode
 from .membership import SCOPES_OF_USERS_WORK, unit_in
 
 MAX_ID_LENGTH = 200
-_IN_A_PANE = [b"\0%s=" % name.encode() for name in ("TMUX", "STY", *PANE_VARIABLES)]
+_IN_A_PANE = [b"\0" + each.encode() for each in ("TMUX=", "STY=", *PANE_ENTRIES)]
 _SSH_UNITS = ("ssh", "sshd")
 _CONTAINER_UNITS = ("docker.service", "containerd.service")
 _FIRST_UNIT = r"/(([^/@]+)(?:@[^/]*)?\.(service|scope))(?=/|$)(/init\.scope)?"

@@ -112,8 +112,9 @@ class ProcessReader:
         jobs, service, elsewhere, unit, home = evidence.cgroups(cgroup)
         daemon_job = evidence.daemon_job(command) if is_daemon else None
         has_family = (tags or jobs) and (not self._brief or is_newborn or self._is_among_the_first(tags, jobs))
-        has_origin = not self._brief or is_daemon or (not (tags or jobs) and evidence.tells_an_origin(uid, name))
-        audit_session = _audit_session(opened) if has_family or has_origin else -1
+        is_traced = is_daemon or (not (tags or jobs) and evidence.tells_an_origin(uid, name))
+        has_origin = has_family or is_traced or not self._brief
+        audit_session = _audit_session(opened) if has_origin else -1
         family = self._family(environ, uid, tags, audit_session, cgroup) if has_family else 0
 
         rest: Row = (tags, jobs, service, elsewhere, daemon_job, unreadable, alias, family, unit, home, command)
@@ -123,7 +124,7 @@ class ProcessReader:
                 self._ssh_peer(environ),
                 *(self._origin(environ) if tags and not self._brief else ()),
             )
-        elif not (unreadable or alias or is_telling or has_family):  # nothing here is its own, so it holds for its kind
+        elif not (unreadable or alias or is_telling):  # nothing here is its own, so it holds for its kind
             self._kinds[kind] = uid, name, rest
         return uid, name, rest
 
