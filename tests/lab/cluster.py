@@ -78,6 +78,7 @@ class Cluster(Network):
             list(dict.fromkeys([self.head_name, *nodes, *others])), keep=[kit.directory, *kit.pythons, *keep]
         )
         self.kit = kit
+        self.writable = [str(kit.compiled)] if kit.sitecustomize else []
         self.node_names = nodes
         self.variables = dict(QUICK)
         self._runs = 0

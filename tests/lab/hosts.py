@@ -82,6 +82,7 @@ class Host:
             "own": str(self.directory),
             "home": str(self.network.directory / "home"),
             "keep": [*self.network.keep, *([str(self.network.directory / "bin")] if self.root else [])],
+            "writable": self.network.writable,
             "root": str(self.root or ""),
         }
         unshare = ["unshare", "--net", "--pid", "--mount", "--uts", "--ipc", "--cgroup", "--mount-proc", "--kill-child"]
@@ -245,6 +246,7 @@ class Network(contextlib.ExitStack):
         super().__init__()
         self.names = names
         self.keep = sorted({os.path.realpath(path) for path in (*keep, sys.prefix, sys.base_prefix)} - {"/usr"})
+        self.writable = []
         self.hosts = {}
 
     def __enter__(self):

@@ -34,11 +34,11 @@ def mount(source, target, kind="", options="", flags=0):
     call("mount", source, target, kind, ctypes.c_ulong(flags), options)
 
 
-def furnish(name, own, home, keep, root):
-    """With ``root``, the host boots from an overlay on that directory, and can write to none of the machine's files."""
+def furnish(name, own, home, keep, writable, root):
+    """With ``root``, the host boots from an overlay on that directory, and can write only to the lab's own files."""
     socket.sethostname(name)
     # What is about to be covered, such as a Python under /root, is mounted back from these.
-    kept = {path: os.open(path, os.O_PATH) for path in keep}
+    kept = {path: os.open(path, os.O_PATH) for path in (*keep, *writable)}
     top = f"{own}/root" if root else ""
     if root:
         mount("overlay", top, "overlay", f"lowerdir={root},upperdir={own}/changes,workdir={own}/changes-work")
@@ -62,7 +62,7 @@ def furnish(name, own, home, keep, root):
     for path, handle in sorted(kept.items()):
         mount(f"/proc/self/fd/{handle}", top + path, flags=BIND)
         os.close(handle)
-        if root:
+        if root and path not in writable:
             mount("", top + path, flags=READ_ONLY)
     mount("sysfs", f"{top}/sys", "sysfs")
     mount("tmpfs", f"{top}/sys/fs/cgroup", "tmpfs", "mode=755")

@@ -46,6 +46,7 @@ class Kit:
         self.directory = Path(directory)
         self.directory.chmod(0o755)
         self.collections = self.directory / "collections"
+        self.compiled = self.directory / "compiled"
         self.sitecustomize, self.environment = "", {}
         self._released = {}
         self._run(NEWEST / "bin/ansible-galaxy", "collection", "build", source)
@@ -72,13 +73,11 @@ class Kit:
 
     def keep_compiled_code(self):
         """Compiling and packing are half of the cost of a small sweep. The benchmarks pay it, as sites do."""
-        directory = self.directory / "compiled"
-        directory.mkdir(0o755)
-        self.sitecustomize = (
-            Path(__file__).with_name("sitecustomize.py").read_text().replace("@DIRECTORY@", str(directory))
-        )
-        (directory / "sitecustomize.py").write_text(self.sitecustomize)
-        self.environment = {"PYTHONPATH": str(directory)}
+        self.compiled.mkdir(0o755)
+        template = Path(__file__).with_name("sitecustomize.py").read_text()
+        self.sitecustomize = template.replace("@DIRECTORY@", str(self.compiled))
+        (self.compiled / "sitecustomize.py").write_text(self.sitecustomize)
+        self.environment = {"PYTHONPATH": str(self.compiled)}
         return self
 
     @functools.cached_property
