@@ -14,7 +14,7 @@ _RELEASES = {
     STRAY: "a cleanup with reaper_kill_strays=true ends it",
     IN_USE: "it goes once the live job that uses it has ended",
     SHARED_SERVER: "it goes once its owner's live jobs have ended",
-    LOGIN: "it goes once the person has logged out",
+    LOGIN: "it goes once the person has logged out, or its ssh connection has closed",
     SITE_RULE: "it goes once the rule is removed, or has expired",
     SERVICE: "end it by hand, or set reaper_stop_root_containers for a container",
     NEWER: "the next sweep decides",
