@@ -97,7 +97,7 @@ def test_purged_job_is_looked_up_in_accounting_and_the_run_goes_on_without_it(bu
 
 @pytest.mark.every_slurm
 def test_epilog_waits_for_the_last_job_that_could_have_started_it(build):
-    lab = build(nodes={"n1": "n1", "n2": "n2"})
+    lab = build()
     assert lab.play("setup", reaper_hooks="present").status == 0
     lab.configure(**HOOKED)
     bystander = lab.bystander(lab.n2, "bob")
@@ -112,4 +112,10 @@ def test_epilog_waits_for_the_last_job_that_could_have_started_it(build):
     cancel(lab, twin)
 
     assert [each for each in left if each.alive] == [], lab.n1.syslog + lab.n2.syslog
+
+    # The node cn3 is the host n3.
+    from_cn3 = lab.running("srun -N1 -w cn3 ssh n2 sleep 7004", "-N2", "-w", "n2,cn3")
+    last = lab.n2.find("sleep 7004")
+    cancel(lab, from_cn3)
+    assert not last.alive, lab.n2.syslog
     lab.assert_untouched(bystander)

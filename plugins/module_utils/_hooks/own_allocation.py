@@ -5,14 +5,14 @@ import time
 from typing import List, Optional, Sequence, cast
 
 from .._assess.job_index import JobIndex
-from .._assess.places import NodeNames
+from .._assess.places import NodeNames, Places
 from .._assess.tracer import Scanned, Tracer
 from .._errors import ReaperError
 from .._judge.facts import FOREVER, Facts, Running
 from .._judge.snapshot import SSHD, TICKS, Process, Snapshot
 from .._scan import allocation_notes, logins, proc, summaries
 from .._scan.summaries import OriginRow, Summary
-from .._schedulers.base import Job, JobList, short_name
+from .._schedulers.base import Job, JobList, Scheduler, short_name
 from .steps import Hook, log_error
 
 _HANG_UP = 3.0  # seconds for which the job's ssh clients, which are being killed on their nodes, get to disconnect
@@ -35,7 +35,7 @@ def with_allocation(hook: Hook, snapshot: Snapshot, facts: Facts, job_id: str, n
         run = _this_run(listing, Job(job_id, "", True, uid=owner, nodes=nodes), float(start or 0), noted_at)
         listing = listing._replace(jobs=[run, *(job for job in listing.jobs if job.id != job_id)])
         node = _this_node(hook, snapshot, facts, rows, scheduler.local_node())
-        return _traced(node, listing, run, snapshot)
+        return _traced(node, listing, run, snapshot, scheduler)
     except (ReaperError, OSError) as error:
         log_error(f"the untagged processes of uid {owner} are left to a sweep: {error}")
         return facts
@@ -68,10 +68,9 @@ def _this_node(hook: Hook, snapshot: Snapshot, facts: Facts, rows: List[OriginRo
     return Scanned(cast(Summary, summary), [short_name(name)], facts, hook.policy.clock_margin, True)
 
 
-def _traced(node: Scanned, listing: JobList, run: Job, snapshot: Snapshot) -> Facts:
+def _traced(node: Scanned, listing: JobList, run: Job, snapshot: Snapshot, scheduler: Scheduler) -> Facts:
     index, owner = JobIndex(listing), run.uid or 0
-    names = {name for job in listing.jobs if job is run or not job.ended for name in index.nodes_of(job)}
-    known: List[NodeNames] = [{"name": each, "hostname": each, "address": each, "responding": True} for each in names]
+    known = _nodes_of_the_jobs(node.summary, index, run, scheduler)
     tracer = Tracer(index, known, dict.fromkeys(node.names or (), node.summary), proc.uptime() - snapshot.uptime)
     # The answer is about the owner alone. Everybody else may have any job, anywhere.
     others = {each.uid for each in snapshot.processes.values()} - {owner}
@@ -86,6 +85,21 @@ def _traced(node: Scanned, listing: JobList, run: Job, snapshot: Snapshot) -> Fa
         _wait_for([each for each in untagged if each.name in SSHD])
     running = {**dict.fromkeys(others, Running(FOREVER, None)), **facts.running}
     return facts._replace(running=running, allocations=facts.allocations if candidates else ())
+
+
+def _nodes_of_the_jobs(summary: Summary, index: JobIndex, run: Job, scheduler: Scheduler) -> List[NodeNames]:
+    """Their host names and addresses cost a query, so it is made only for an ssh peer that their names do not place."""
+    names = {name for job in index.listing.jobs if job is run or not job.ended for name in index.nodes_of(job)}
+    known: List[NodeNames] = [{"name": each, "hostname": each, "address": each, "responding": True} for each in names]
+    places = Places(known, {}, index)
+    rows = [row for row in summary["origins"] if row["uid"] == run.uid and not row["has_a_terminal"]]
+    if all(all(places.sources(row, summary)) for row in rows):
+        return known
+    return [
+        {"name": each.name, "hostname": each.hostname, "address": each.address, "responding": True}
+        for each in scheduler.nodes()
+        if short_name(each.name) in names
+    ]
 
 
 def _keep_notes(summary: Summary, facts: Facts, run: Job, clock: float, untagged: Sequence[Process]) -> None:
