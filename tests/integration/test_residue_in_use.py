@@ -54,10 +54,10 @@ def test_sweep_keeps_what_live_jobs_need_and_removes_each_twin(slurm):
     # An array's last task has the array's id.
     array = slurm.submit('[ "$SLURM_ARRAY_TASK_ID" = 1 ] || exec sleep 600', "--array=0-1", "--exclude=n2,cn3")
     ended_array = slurm.submit("true", "--array=0-1", "--exclude=n2,cn3")
-    requeued, not_requeued = (slurm.finished("true", "--exclude=n1,n2", user="bob") for _ in range(2))
+    requeued, not_requeued, comes_back = (slurm.finished("true", "--exclude=n1,n2", user="bob") for _ in range(3))
     wait_for(lambda: len(head.run(f"squeue -hr -j {array},{ended_array}").stdout.splitlines()) == 1, "the arrays")
     slurm.wait_until(f"{array}_0", "RUNNING")
-    head.run(f"scontrol requeuehold {array}_0")
+    head.run(f"scontrol requeuehold {array}_0,{comes_back}")
     for job in (array, ended_array):
         scratch(n1, job)
 
@@ -72,6 +72,7 @@ def test_sweep_keeps_what_live_jobs_need_and_removes_each_twin(slurm):
     n1.start("exec misfit witness stage-out", "root", SLURM_JOB_ID="912")
     for user in ("alice", "bob"):
         n2.run(f"umask 77; touch /dev/shm/staged-{user}", user)
+    n2.run("umask 22; touch /dev/shm/for-all", "bob")
 
     for job, user in ((910, "alice"), (911, "alice"), (requeued, "bob"), (not_requeued, "bob")):
         scratch(n3, job, user=user)
@@ -98,8 +99,16 @@ def test_sweep_keeps_what_live_jobs_need_and_removes_each_twin(slurm):
     assert why["n1", "909"] == why["n1", "913"] == "a live or waiting job has its working directory there"
     assert "a part that has not ended" in why["n1", array]
     assert names(n1, "/tmp/enroot/user-alice") == sorted([f"pyxis_{live}.0", "pyxis_900.mine", "pyxis_mine"])
-    assert (names(n2), why["n2", "staged-alice"][:13]) == (["staged-alice"], "a waiting job")
+    assert {name: why["n2", name] for name in names(n2)} == {
+        "for-all": "other users may use it, and a waiting job asks for this node",
+        "staged-alice": "a waiting job of its owner asks for this node",
+        "staged-bob": "its owner has a requeued job, which may come back for it",
+    }
     assert names(n3, "/tmp/scratch") == sorted(["910", requeued])
+
+    head.run(f"scancel {requeued} {comes_back}")
+    assert slurm.play("cleanup", "--limit=n2", **REMOVE).status == 0
+    assert names(n2) == ["for-all", "staged-alice"]
     assert slurm.job_state(appender) == "RUNNING"
     slurm.assert_untouched(*bystanders)
 

@@ -5,7 +5,7 @@ from typing import Collection, Dict, FrozenSet, Iterable, List, Mapping, Optiona
 
 from .. import _hostlist
 from .._history.aliases import alias_among
-from .._judge.facts import ENDED, FOREIGN, FOREVER, LIVE, UNLISTED, JobFact, number_of, same_job
+from .._judge.facts import ENDED, FOREIGN, FOREVER, LIVE, UNLISTED, JobFact, Waiting, number_of, same_job
 from .._schedulers.base import Job, JobList, short_name
 
 Users = Mapping[int, str]  # a node's uids, and their names or ""
@@ -52,6 +52,7 @@ class JobIndex:
         live += [job for job in listing.jobs if not job.ended]
         self._busy = _Owners(live)
         self._running = _Owners(job for job in live if not job.waiting)
+        self._requeued = _Owners(job for job in live if job.waiting and job.restarts)
         self._placeless = _Owners(job for job in live if job.nodes is None)
         asking: Dict[str, _Owners] = {}  # by hostlist
         for job in live:
@@ -110,10 +111,13 @@ class JobIndex:
                 oldest[uid] = max(ages)
         return oldest
 
-    def awaited(self, names: Optional[Collection[str]], users: Users) -> List[int]:
-        """Return those who have a waiting job that asks for the node."""
+    def awaited(self, names: Optional[Collection[str]], users: Users) -> Waiting:
         asking = [owners for name in names or () for owners in self._asking.get(name, ())]
-        return [uid for uid, user in users.items() if any(each.oldest(uid, user) is not None for each in asking)]
+        return Waiting(
+            [uid for uid, user in users.items() if any(each.oldest(uid, user) is not None for each in asking)],
+            [uid for uid, user in users.items() if self._requeued.oldest(uid, user) is not None],
+            bool(asking),
+        )
 
     def busy(self, users: Users) -> List[int]:
         return [uid for uid, name in users.items() if self._busy.oldest(uid, name) is not None]

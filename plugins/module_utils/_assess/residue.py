@@ -5,7 +5,7 @@ from collections import ChainMap
 from typing import Callable, Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple, cast
 
 from .._judge.decide import SPARED, Reason, decide
-from .._judge.facts import FOREVER, LIVE, Facts, JobFact
+from .._judge.facts import FOREVER, LIVE, Facts, JobFact, Waiting
 from .._judge.item import FILE, Item
 from .._judge.residue_case import SITE_RULES, Evidence, ResidueCase
 from .._judge.rules.residue import TABLE
@@ -79,10 +79,10 @@ class ResidueAssessor:
         noted = job_notes.owners(0 if facts.busy is None else self._answered - 1)  # the scheduler knows the older ones
         oldest = {**facts.oldest_job, **dict.fromkeys(noted.values(), FOREVER)}
         # With no scheduler to ask, whoever names the ended jobs and the idle users answers for the waiting ones.
-        awaited: Optional[Collection[int]] = () if facts.busy is None else facts.awaited
+        awaited = Waiting() if facts.busy is None else facts.awaited
         if later:
             oldest = {**dict.fromkeys(later.oldest_jobs(names, survey.users), FOREVER), **oldest}
-            awaited = None if awaited is None else {*awaited, *later.awaited(names, survey.users)}
+            awaited = awaited and awaited.and_also(later.awaited(names, survey.users))
             facts = facts._replace(
                 jobs=ChainMap(_revived(survey.items, facts, later), cast(Dict[str, JobFact], facts.jobs))
             )

@@ -52,6 +52,18 @@ class RemoteUse(NamedTuple):
     overruled: Sequence[str] = ()  # the ids of those that would be kept, but for an overruling
 
 
+class Waiting(NamedTuple):
+    """The waiting jobs that may come to this node."""
+
+    asking: Sequence[int] = ()  # the uids with one that asks for it
+    requeued: Sequence[int] = ()  # those with one that has run before. The scheduler does not say where.
+    anybody_asks: bool = False
+
+    def and_also(self, later: "Waiting") -> "Waiting":
+        asks = self.anybody_asks or later.anybody_asks
+        return Waiting([*self.asking, *later.asking], [*self.requeued, *later.requeued], asks)
+
+
 class Overrule(NamedTuple):
     """Vetoes that do not count for some ended jobs."""
 
@@ -86,7 +98,7 @@ class Facts(NamedTuple):
     overrule: Overrule = Overrule()
     accounting_fault: str = ""  # why older allocations are not known
     names: Sequence[str] = ()  # the node's short names
-    awaited: Optional[Sequence[int]] = None  # uids with a waiting job that asks for this node
+    awaited: Optional[Waiting] = None
     aliases: Mapping[str, str] = {}  # by job, as verdicts name it: 18_1 or 20+1. No rule reads them.
     stale_files: Mapping[str, str] = {}  # the stamps, from before the answer, of finished jobs' idle files
 
@@ -104,6 +116,7 @@ class Facts(NamedTuple):
         plain["running"] = {str(uid): list(each) for uid, each in self.running.items()}
         plain["allocations"] = list(map(list, self.allocations))
         plain["remote_use"] = self.remote_use and list(self.remote_use)
+        plain["awaited"] = self.awaited and list(self.awaited)
         plain["overrule"] = list(self.overrule)
         return plain
 
@@ -115,6 +128,7 @@ def facts_from(plain: Mapping[str, Any]) -> Facts:
         oldest_job={int(uid): age for uid, age in plain["oldest_job"].items()},
         running={int(uid): Running(*each) for uid, each in plain.get("running", {}).items()},
         allocations=[Allocation(*each) for each in plain.get("allocations", ())],
+        awaited=Waiting(*plain["awaited"]) if plain.get("awaited") else None,
         overrule=Overrule(*plain.get("overrule", ())),
         remote_use=None if plain.get("remote_use", ()) is None else RemoteUse(*plain.get("remote_use", ())),
     )

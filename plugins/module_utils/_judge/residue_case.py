@@ -3,14 +3,14 @@
 from typing import Collection, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set
 
 from .decide import Case
-from .facts import FOREVER, number_of
+from .facts import FOREVER, Waiting, number_of
 from .item import Item
 from .snapshot import Process
 from .units import owner_of
 from .view import NodeView
 
 NAMED, MOUNTED = "the paths that processes name", "the paths that mounts are built on"
-AWAITED, SITE_RULES = "the owner's waiting jobs", "reaper_keep_residue"
+AWAITED, SITE_RULES = "the waiting jobs", "reaper_keep_residue"
 _SESSION_BUS = ("/dbus.service", "/dbus-broker.service")
 
 
@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     noted_jobs: Collection[str]  # those that a prolog has seen begin since the answer
     named: Optional[Mapping[str, int]]  # by path, a pid
     mounted: Optional[Mapping[str, str]]  # by path, how
-    awaited: Optional[Collection[int]]  # uids with a waiting job that asks for this node
+    awaited: Optional[Waiting]
     site_rules: Optional[Mapping[str, str]]  # by path, the rule that protects it
     job_directories: Collection[str] = ()  # the paths of the items in which the owners' live jobs work, or will
 
@@ -35,6 +35,7 @@ class ResidueCase(Case[Item]):
         super().__init__(dict(enumerate(items)))
         view = self.view = evidence.view
         self.evidence, self.policy, self.facts = evidence, view.policy, view.facts
+        self.waiting = evidence.awaited or Waiting()
         self.of_jobs = [key for key, item in enumerate(items) if item.job]
         self.of_users = [key for key, item in enumerate(items) if not item.job]
         self.held = [key for key, item in enumerate(items) if item.holders or item.is_busy]
@@ -85,6 +86,10 @@ class ResidueCase(Case[Item]):
             return "its owner has a process here, which may open it"
         if item.is_shared and self.oldest_of_all is not None:
             return "other users may use it, and the node may have a job"
+        if item.is_shared and self.waiting.anybody_asks:
+            return "other users may use it, and a waiting job asks for this node"
+        if item.uid in self.waiting.requeued:
+            return "its owner has a requeued job, which may come back for it"
         return ""
 
     def jobs_of(self, process: Process) -> Set[str]:

@@ -123,7 +123,7 @@ def _doubt(case: Case, item: Item) -> str:
 def _awaited(case: Case, item: Item) -> str:
     if item.path in case.evidence.job_directories or item.alias in case.evidence.job_directories:
         return "a live or waiting job has its working directory there"
-    return "a waiting job of its owner asks for this node" if item.uid in (case.evidence.awaited or ()) else ""
+    return "a waiting job of its owner asks for this node" if item.uid in case.waiting.asking else ""
 
 
 def _may_be_wanted(case: Case, item: Item) -> str:

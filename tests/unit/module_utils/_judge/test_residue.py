@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from plugins.module_utils._assess import residue as assess
 from plugins.module_utils._assess.job_index import JobIndex
 from plugins.module_utils._judge.decide import decide
-from plugins.module_utils._judge.facts import Facts, JobFact, facts_from
+from plugins.module_utils._judge.facts import Facts, JobFact, Waiting, facts_from
 from plugins.module_utils._judge.item import FILE, PRIVATE_SEGMENT, SEGMENT, SEMAPHORES, TREE, Item
 from plugins.module_utils._judge.residue_case import Evidence, ResidueCase
 from plugins.module_utils._judge.rules.residue import TABLE
@@ -39,7 +39,8 @@ def judged(item, pids=(LEFTOVER,), job_owners=(), compute_node=True, processes=P
     facts = Facts(JOBS, NOW, "", {ALICE: 1000} if ALICE in oldest else {}, [], compute_node=compute_node)
     facts = facts._replace(oldest_of_all=max(oldest.values(), default=None))
     view = NodeView(Snapshot({pid: processes[pid] for pid in pids}, NOW), facts, Site(Policy("slurm"), []), {})
-    case = ResidueCase([item], Evidence(view, ANSWERED, False, [LEFTOVER], (), (), {}, {}, (), {})._replace(**evidence))
+    read = Evidence(view, ANSWERED, False, [LEFTOVER], (), (), {}, {}, Waiting(), {})
+    case = ResidueCase([item], read._replace(**evidence))
     decide(case, table)
     return assess.decision_on(case, 0)
 
@@ -124,7 +125,7 @@ def test_input_that_a_leftover_held_stays_beside_a_live_job():
 @pytest.mark.parametrize("job", ["", "1"])
 def test_decision_keeps_every_objection_whatever_the_kind_and_the_order_of_the_rows(kind, job):
     thing, path = item(age=5, job=job, holders=(LEFTOVER,))._replace(kind=kind), "/dev/shm/x"
-    uses = {"named": {path: BOBS}, "mounted": {path: "so"}, "awaited": [ALICE], "site_rules": {path: "rule"}}
+    uses = {"named": {path: BOBS}, "mounted": {path: "so"}, "awaited": Waiting([ALICE]), "site_rules": {path: "rule"}}
     shuffled = [random.Random(1).sample(stage, len(stage)) for stage in TABLE]
     for table in (TABLE, shuffled):
         found = vetoes(thing, [LEFTOVER, BOBS], [ALICE], False, table=table, **uses) - {"may be wanted", "young"}
@@ -134,6 +135,24 @@ def test_decision_keeps_every_objection_whatever_the_kind_and_the_order_of_the_r
 @pytest.mark.parametrize("part", ["named", "mounted", "awaited", "site_rules"])
 def test_evidence_that_was_not_read_spares(part):
     assert (vetoes(item(job="1")), vetoes(item(job="1"), **{part: None})) == (set(), {"unseen"})
+
+
+@pytest.mark.parametrize(
+    ("waiting", "private", "shared"),
+    [
+        ({"uid": BOB, "asks_for": "n1"}, "leftover", "spared"),
+        ({"uid": BOB, "asks_for": "n2"}, "leftover", "leftover"),
+        ({"uid": BOB, "restarts": 1}, "leftover", "leftover"),
+        ({"uid": ALICE, "restarts": 1}, "spared", "spared"),
+        ({"uid": ALICE}, "leftover", "leftover"),
+    ],
+)
+def test_unclaimed_file_stays_for_a_waiting_job_that_may_open_it(waiting, private, shared):
+    job = scenes.job("8", "PENDING")._replace(user=scenes.NAMES[waiting["uid"]], waiting=True, **waiting)
+    awaited = JobIndex(JobList([job], "root", True)).awaited(["n1"], {ALICE: "alice"})
+    awaited = facts_from(Facts({}, NOW, awaited=awaited).to_plain()).awaited
+    things = (item(), item(mode=0o644), item(TREE, mode=0o755, job="1"))
+    assert [verdict(each, awaited=awaited) for each in things] == [private, shared, "leftover"]
 
 
 def test_only_a_tree_that_others_may_write_to_stays_for_their_jobs():
