@@ -159,7 +159,9 @@ links:
   type: dict
   version_added: 0.2.0
 peer:
-  description: The C(clients) that hold those connections, each with its pid, name, uid and job.
+  description:
+    - The C(clients) that hold those connections, each with its pid, name, uid and job.
+    - The ports of other hosts that the node has lately C(polled), by address.
   returned: with O(clients), and then alone
   type: dict
   version_added: 0.2.0

@@ -75,6 +75,27 @@ def test_server_stays_for_a_client_behind_a_reverse_tunnel_or_a_relay_and_for_on
     assert not idle.alive
 
 
+def test_server_stays_for_another_nodes_job_that_polls_it_and_closes_first(lab):
+    web = "python3 -m http.server -b {} {}".format
+    servers = [web("0.0.0.0", 7000), web("::", 7001), web("0.0.0.0", 7002)]
+    lab.finished("".join(f"setsid -f {each} {QUIETLY}\n" for each in servers), "-w", "n1")
+    *polled, idle = map(lab.n1.find, servers)
+    wait_for(lambda: not lab.head.run(": >/dev/tcp/n1/7000 >/dev/tcp/n1/7001", check=False).returncode, "the servers")
+    poll = "while : >/dev/tcp/n1/7000 >/dev/tcp/n1/7001; do echo >>~/polls; sleep 0.3; done"
+    job = lab.running(poll, "-w", "n2", user="bob")
+    wait_for(lambda: len(lab.head.run("cat polls", "bob", check=False).stdout) > 3, "some polls")
+
+    result = lab.play("cleanup")
+
+    why = f"may be in use by job {job} on n2, which connects now and then"
+    assert [(each.alive, result.finding(each)["rule"]) for each in polled] == [(True, why)] * 2, result
+    assert (idle.alive, lab.job_state(job)) == (False, "RUNNING")
+
+    lab.head.run(f"scancel {job}")
+    lab.wait_until(job, "CANCELLED")
+    assert (lab.play("cleanup").status, [each for each in polled if each.alive]) == (0, [])
+
+
 def test_peers_outside_the_run_a_persons_tunnel_and_a_client_that_comes_during_the_grace(slurm):
     lab, deaf = slurm, "env --ignore-signal=TERM sleep"
     script = leave("n1", "7000*0", "misfit witness used") + leave("n1", "7001*0", "sleep 7001")

@@ -156,7 +156,7 @@ def remote_uses(history, scenes, places):
         if name in scenes:
             snapshot, site = scenes[name].snapshot, scenes[name].assessor.site
             clients = peers.clients(snapshot, history.connections, as_text(digests).split(), site)
-            answers[name] = {"clients": clients, "uptime": NOW, "has_other_networks": False}
+            answers[name] = {"clients": clients, "uptime": NOW, "has_other_networks": False, "polled": {}}
     return matching.conclude(answers)
 
 

@@ -47,7 +47,8 @@ class Given(Reader):
         return self.parts["connections"]
 
     def may_have_remote_links(self, snapshot):
-        return not self.parts["connections"].remote.keys().isdisjoint(snapshot.processes)
+        found = self.parts["connections"]
+        return not {*found.remote, *found.ports}.isdisjoint(snapshot.processes)
 
     def pipes_of(self, process):
         return self.parts.get("pipes", [])

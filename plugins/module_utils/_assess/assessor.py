@@ -1,6 +1,6 @@
 """The judge's only caller. It reads each costly part of the evidence once the judge says that a verdict hangs on it."""
 
-from typing import Collection, Dict, Mapping, Optional
+from typing import Collection, Dict, Mapping, Optional, Sequence
 
 from .._judge.case import Processes
 from .._judge.decide import LIVE, Table
@@ -58,14 +58,14 @@ class Assessor:
             self.evidence = self._with_what_is_unread(judgement, at_stake)
             judgement.add(self.evidence)
 
-    def links(self) -> Optional[Links]:
-        """Describe the last judged snapshot's services that are connected to other hosts, if it has any."""
-        services = services_of(self._case) if self._case else []
+    def links(self, callers: Sequence[str] = ()) -> Optional[Links]:
+        """Describe the last judged snapshot's services that other hosts are connected to, or ``callers`` may poll."""
+        services = services_of(self._case, bool(callers)) if self._case else []
         if not (self._case and services):
             return None
         peers = sorted({link.peer for each in services for link in each.links})
         names = self.reader.peer_names(peers[:MAX_LOOKUPS])
-        return pack(services, self.evidence.processes, names, peers_of_live_work(self._case))
+        return pack(services, self.evidence.processes, names, peers_of_live_work(self._case), callers)
 
     def judge_newborn(
         self, newborn: Process, relatives: Dict[int, Process], facts: Facts, saved: Saved, condemned: Collection[int]

@@ -2,10 +2,10 @@
 
 A connection whose two ends are both held by the accused cancels out. Any other client is looked up on its node if
 that has a live job. One that cannot be looked up counts as live if its node has a live job, or, on a host that is no
-node, if the service's owner has one.
+node, if the service's owner has one. A poll counts only if the client's node confirms it.
 """
 
-from typing import Collection, Dict, Iterable, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import Collection, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
 
 from .._judge.facts import Facts, RemoteUse
 from .._scan.peers import PeerReply
@@ -52,8 +52,8 @@ class Matching:
             self._match(part)
 
     def questions(self) -> Dict[str, List[int]]:
-        """Return, by node, the connections whose holders are to be looked up there."""
-        wanted: Dict[str, List[int]] = {}
+        """Return, by node, the connections whose holders are to be looked up there. One that may poll needs none."""
+        wanted: Dict[str, List[int]] = {caller: [] for node in self._nodes for caller, _ in self._busy_callers(node)}
         for end in self._clients:
             node = self._node_at(end)
             if node in self._around.busy:
@@ -78,6 +78,7 @@ class Matching:
             why = "" if end.service in kept or end.service in used else self._why_live(end, answers)
             if why:
                 used[end.service] = why
+        used = {**dict(self._polled(answers)), **used}
         for at, node in self._unseen_servers.items():
             used.setdefault(at, f"may be part of a service on {node}, which this run has not judged")
         overruled = {at: why for at, why in used.items() if self._services[at][1]["is_overruled"]}
@@ -182,6 +183,23 @@ class Matching:
             return ""
         its = [holder["job"]] if holder["job"] else [job for job, _, uid in jobs if uid == str(holder["uid"])]
         return f"in use by process {holder['pid']} ({holder['name']}){f' of {_named(its)}' if its else ''} on {node}"
+
+    def _busy_callers(self, node: LinkedNode) -> Iterator[Tuple[str, str]]:
+        """Yield each with the address of ``node`` that it has called."""
+        for peer, own in map(str.split, node.links["callers"]):
+            caller = self._around.nodes.get(peer, "")
+            if caller in self._around.busy:
+                yield caller, own
+
+    def _polled(self, answers: Mapping[str, PeerReply]) -> Iterator[Tuple[int, str]]:
+        """A closed connection does not tell whose it was, so it may be that of any job on its node."""
+        for node, first in zip(self._nodes, self._first):
+            for caller, own in self._busy_callers(node):
+                ports = set(answers[caller]["polled"].get(own, ())) if caller in answers else ()
+                for at, row in enumerate(node.links["services"] if ports else (), first):
+                    if any(port in ports for port in row["ports"]):
+                        jobs = _named(each.partition("/")[0] for each in self._around.busy[caller].split())
+                        yield at, f"may be in use by {jobs} on {caller}, which connects now and then"
 
     def _may_hide_a_service(self, end: _End) -> bool:
         """It may be a worker whose scheduler is on a node that was not judged, with a live client that nobody saw."""

@@ -24,6 +24,7 @@ class ServiceRow(TypedDict):
     was_in_use: bool
     keeps: List[str]  # process ids
     keeps_services: List[int]  # indexes
+    ports: List[int]
 
 
 class Links(TypedDict):
@@ -31,12 +32,17 @@ class Links(TypedDict):
     peers: str  # addresses, with spaces between them
     names: Dict[str, List[str]]  # the short names of the first few
     used_peers: str  # those of them of which this node's live work is a client
+    callers: List[str]  # "PEER OWN": addresses between which a connection has lately been closed
     parts: List[str]
     incoming: str  # the marks of the connections that other hosts have opened, end to end
 
 
 def pack(
-    services: Sequence[Service], processes: Mapping[int, Process], names: Mapping[str, Sequence[str]], used: Set[str]
+    services: Sequence[Service],
+    processes: Mapping[int, Process],
+    names: Mapping[str, Sequence[str]],
+    used: Set[str],
+    callers: Sequence[str] = (),
 ) -> Links:
     """The second number of a link is ``(service * len(peers) + peer) * 4``, by their indexes, plus its flags."""
     peers = {peer: at for at, peer in enumerate(sorted({link.peer for each in services for link in each.links}))}
@@ -62,12 +68,14 @@ def pack(
                 "was_in_use": each.was_in_use,
                 "keeps": [processes[pid].id for pid in each.keeps],
                 "keeps_services": sorted({service_of[pid] for pid in each.keeps if pid in service_of}),
+                "ports": list(each.ports),
             }
             for each in services
         ],
         "peers": " ".join(peers),
         "names": {peer: list(each) for peer, each in names.items()},
         "used_peers": " ".join(sorted(used.intersection(peers))),
+        "callers": list(callers) if any(each.ports for each in services) else [],
         "parts": [base64.b64encode(b"".join(part)).decode() for part in parts.values()],
         "incoming": "".join(mark_of(link) for each in services for link in each.links if link.is_incoming),
     }

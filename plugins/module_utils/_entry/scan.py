@@ -17,7 +17,7 @@ from .node import Options, ScanReply, assessor_for, facts_for
 @_collector.paused()
 def info(options: Options, _check_mode: bool = False) -> ScanReply:
     policy = policy_from(options)
-    if options.get("clients"):
+    if options.get("clients") is not None:
         return _clients(options, policy)
     summary_only = bool(options.get("summary_only"))
     snapshot, listed = _look(options, policy, summary_only)
@@ -64,12 +64,13 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
     if not summary_only:
         # Imported late, here and below: a clean node is only ever asked for its summary.
         from .._assess import findings
+        from .._scan import callers
         from .residue_beside import of_scan
 
         assessor, facts = assessor_for(options, policy), facts_for(options, snapshot)
         only, alone = bool(options.get("findings_only")), not options.get("facts")
         result["processes"] = findings.judged(assessor, snapshot, facts, saved_verdicts, gpu_holders, only, alone)
-        links = assessor.links() if facts.remote_use is None else None
+        links = assessor.links(callers.recent()) if facts.remote_use is None else None
         if links:
             result["links"] = links
         result["blocked"] += sorted(assessor.reader.managers.hung)
@@ -80,7 +81,7 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
 
 def _clients(options: Options, policy: Policy) -> ScanReply:
     from .._judge.traces import Site
-    from .._scan import connections, peers
+    from .._scan import connections, peers, sockets
 
     snapshot = Scanner(policy).scan()
     found = connections.read(snapshot, policy.read_timeout, set())
@@ -89,6 +90,7 @@ def _clients(options: Options, policy: Policy) -> ScanReply:
         "clients": peers.clients(snapshot, found, options["clients"].split(), site),
         "uptime": snapshot.uptime - (snapshot.processes[1].start / TICKS if 1 in snapshot.processes else 0),
         "has_other_networks": connections.has_other_networks(snapshot, policy.is_system),
+        "polled": sockets.polled(),
     }
     return cast(ScanReply, {"peer": reply})
 

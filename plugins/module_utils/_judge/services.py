@@ -9,7 +9,7 @@ from .case import IN_USE, Processes, live_work
 from .decide import SPARED, Reason, spread
 from .overrule import is_overruled
 from .relations import BOUND, SAME_SERVICE, USED
-from .snapshot import TCP, RemoteLink
+from .snapshot import TCP, Connections, RemoteLink
 
 
 class Service(NamedTuple):
@@ -25,13 +25,17 @@ class Service(NamedTuple):
     is_in_use: bool  # or a member may be live work itself
     is_overruled: bool  # its clients do not keep it
     was_in_use: bool  # on this node, which was overruled
+    ports: Sequence[int] = ()  # on which other hosts can reach it
 
 
-def services_of(case: Processes) -> List[Service]:
-    remote = case.view.snapshot.connections.remote if case.view.snapshot.connections else {}
+def services_of(case: Processes, may_be_polled: bool) -> List[Service]:
+    """With ``may_be_polled``, a condemned server counts even if no other host is connected to it now."""
+    connections = case.view.snapshot.connections or Connections()
+    remote, ports = connections.remote, connections.ports if may_be_polled else {}
+    linked = remote.keys() & (case.proofs.keys() | case.claims.keys())
     services: List[Service] = []
     seen: Dict[int, object] = {}
-    for pid in sorted(remote.keys() & (case.proofs.keys() | case.claims.keys())):
+    for pid in sorted(linked.union(filter(case.is_condemned, ports))):
         job = case.job_of_service(case.subjects[pid])
         if pid in seen or job is None:
             continue
@@ -55,6 +59,7 @@ def services_of(case: Processes) -> List[Service]:
                 is_in_use=bool(uses) or any(each in live_work(case) for each in members),
                 is_overruled=all(is_overruled(case, case.subjects[each], IN_USE) for each in members),
                 was_in_use=any(IN_USE in case.overruled.get(each, ()) for each in members),
+                ports=sorted({port for member in members for port in ports.get(member, ())}),
             )
         )
     return services

@@ -82,6 +82,7 @@ class Connections(NamedTuple):
     unread: Collection[int] = ()  # pids that may have a client which could not be seen
     remote: Mapping[int, Sequence[RemoteLink]] = {}  # by pid
     closed: Mapping[int, Sequence[float]] = {}  # by a server's pid: the uptimes at which local connections to it ended
+    ports: Mapping[int, Sequence[int]] = {}  # by pid: the TCP ports on which other hosts can reach it
 
 
 class Description(NamedTuple):

@@ -19,6 +19,7 @@ class _Graph:
         self.holders: Dict[End, List[int]] = {}
         self.remote: Dict[int, List[RemoteLink]] = {}
         self.closed: Dict[int, List[float]] = {}
+        self.ports: Dict[int, List[int]] = {}
 
     def use(self, pid: int, end: End) -> None:
         self.uses.setdefault(pid, []).append(end)
@@ -53,7 +54,7 @@ def read(snapshot: Snapshot, timeout: float, hung_paths: Set[str]) -> Connection
     unread = _add_sockets(graph, found, own.net_space, sees_all, timeout)
     _turn_reverse_tunnels(graph, snapshot)
     unread.update(pid for pid in pids if pid not in rows)
-    return Connections(graph.uses, graph.holders, unread, graph.remote, graph.closed)
+    return Connections(graph.uses, graph.holders, unread, graph.remote, graph.closed, graph.ports)
 
 
 def may_have_remote_links(snapshot: Snapshot, is_system: Callable[[int], bool]) -> bool:
@@ -94,6 +95,9 @@ def _add_sockets(graph: _Graph, found: _Descriptors, own_space: str, sees_all: b
     for inode, link in table.remote:
         for pid in holders.get(inode, ()):
             graph.remote.setdefault(pid, []).append(link)
+    for inode, port in table.ports.items():
+        for pid in holders.get(inode, ()):
+            graph.ports.setdefault(pid, []).append(port)
     now = proc.uptime()
     for inode, ages in table.closed.items():
         for pid in holders.get(inode, ()):

@@ -1,6 +1,6 @@
 """Tells who holds this node's end of some connections, for a node that has a leftover at the other end."""
 
-from typing import Collection, Dict
+from typing import Collection, Dict, List
 
 from .._judge.origins import Origins
 from .._judge.snapshot import Connections, Snapshot
@@ -23,6 +23,7 @@ class PeerReply(TypedDict):
     clients: Dict[str, Client]  # by the connection's digest
     uptime: float  # since its init began: a node that is a container shares its host's clock
     has_other_networks: bool
+    polled: Dict[str, List[int]]  # ports, by address
 
 
 def clients(snapshot: Snapshot, found: Connections, digests: Collection[str], site: Site) -> Dict[str, Client]:

@@ -4,18 +4,19 @@ import hashlib
 import os
 import socket
 import struct
+from collections import Counter
 from typing import Collection, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
 
 from .._judge.snapshot import POLLS, TICKS, RemoteLink
-from . import guard
+from . import guard, netlink
 from .logins import from_hex
 
-_NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _ERROR, _DONE = 4, 20, 0x301, 2, 3
+_NETLINK_SOCK_DIAG, _BY_FAMILY = 4, 20
 _NAME, _FILE, _PEER, _WAITING = range(4)  # the attributes of a Unix socket; asking for each is a bit in that place
 _LISTENING = 10
 _FIRST_USERS_PORT = 1024
 _ESTABLISHED, _TIME_WAIT = "01", "06"
-_TIME_WAIT_LASTS = 60  # seconds
+TIME_WAIT_LASTS = 60  # seconds
 _CLONE_NEWNET = 0x40000000
 _IPV4_IN_IPV6 = ("0000000000000000FFFF0000", "00000000000000000000FFFF")  # in either byte order
 _LOOPBACK = ("7F", "00000000000000000000000001000000")
@@ -45,6 +46,7 @@ class Sockets(NamedTuple):
     unread: List[str]  # network namespaces
     remote: List[Tuple[int, RemoteLink]]  # each with its socket, or its listener's until it is accepted
     closed: Dict[int, List[float]]  # by listener: how long ago its connections from this host were closed
+    ports: Dict[int, int]  # by listener, for those that other hosts can reach
 
 
 def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
@@ -76,7 +78,8 @@ def read(members: Mapping[str, int], own: str, timeout: float) -> Sockets:
     for _, _, udp in read.values():
         servers.update(_udp_servers([_Inet(*row) for row in udp]))
     unread = [space for space in spaces if space not in read]
-    return Sockets({**servers, **over_tcp}, over_tcp, unread, remote, closed)
+    ports = {each.inode: _port(each.local) for each in by_space.get(own, ()) if _serves_other_hosts(each)}
+    return Sockets({**servers, **over_tcp}, over_tcp, unread, remote, closed, ports)
 
 
 def _unix_servers(sockets: Sequence[_Unix]) -> Dict[int, List[int]]:
@@ -117,7 +120,7 @@ def _tcp_servers(by_space: Mapping[str, Sequence[_Inet]]) -> Tuple[Dict[int, Lis
     for space, sockets in by_space.items():
         for each in (each for each in sockets if _is_remote(each) and ("", each.remote, each.local) not in ends):
             own = listening(space, each.local)
-            port = int(each.local.partition(":")[2], 16)
+            port = _port(each.local)
             link = _remote_link(each, bool(own) or (port >= _FIRST_USERS_PORT and port not in chosen))
             links += [(inode, link) for inode in ([each.inode] if each.inode else []) + own]
     return servers, links
@@ -135,10 +138,26 @@ def _polls(sockets: Sequence[_Inet]) -> Iterator[Tuple[_Inet, List[_Inet]]]:
 
 
 def owners_of_remote_links() -> Set[int]:
-    """Return the uids that have a TCP connection with another address, in the caller's network namespace."""
-    sockets = list(_inet_sockets("tcp"))
-    polled = [listener for listener, polls in _polls(sockets) if _is_with_another_host(polls[0])]
-    return {each.uid for each in (*filter(_is_remote, sockets), *polled)}
+    """Return the uids that have a TCP connection with another host, or wait for one, in the caller's namespace."""
+    return {each.uid for each in _inet_sockets("tcp") if _is_remote(each) or _serves_other_hosts(each)}
+
+
+def polled() -> Dict[str, List[int]]:
+    """Return, by address, the ports of other hosts to which this one has lately connected again and again."""
+    closed = (each for each in _inet_sockets("tcp") if each.closed_ago is not None and _is_with_another_host(each))
+    found: Dict[str, List[int]] = {}
+    for endpoint, times in Counter(each.remote for each in closed).items():
+        if times >= POLLS:
+            found.setdefault(from_hex(endpoint.partition(":")[0]), []).append(_port(endpoint))
+    return found
+
+
+def _serves_other_hosts(each: _Inet) -> bool:
+    return each.listens and not _scope("any", each.local)
+
+
+def _port(endpoint: str) -> int:
+    return int(endpoint.partition(":")[2], 16)
 
 
 def _is_remote(connection: _Inet) -> bool:
@@ -201,29 +220,13 @@ def _enter(pid: int) -> None:
 def _unix_sockets() -> Iterator[_Unix]:
     wanted = sum(1 << each for each in (_NAME, _FILE, _PEER, _WAITING))
     request = struct.pack("=BBHIII8x", socket.AF_UNIX, 0, 0, 0xFFFFFFFF, 0, wanted)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as channel:
-        channel.send(struct.pack("=IHHII", 16 + len(request), _BY_FAMILY, _DUMP_REQUEST, 1, 0) + request)
-        while True:
-            for kind, message in _parts(channel.recv(1 << 20), "=IH10x"):
-                if kind == _ERROR or (kind == _DONE and any(message)):
-                    raise OSError("this kernel does not list Unix sockets")
-                if kind == _DONE:
-                    return
-                state, inode = struct.unpack_from("=2xBxI", message)
-                attributes = dict(_parts(message[16:], "=HH"))
-                peers = [number for (number,) in struct.iter_unpack("=I", attributes.get(_PEER, bytes(4)))]
-                waiting = [number for (number,) in struct.iter_unpack("=I", attributes.get(_WAITING, b""))]
-                name = attributes.get(_NAME, b"") + attributes.get(_FILE, b"")
-                yield _Unix(inode, state == _LISTENING, name, peers[0], waiting)
-
-
-def _parts(data: bytes, header: str) -> Iterator[Tuple[int, bytes]]:
-    """Split netlink messages, or their attributes. Each has a header that starts with its length and its type."""
-    at, size = 0, struct.calcsize(header)
-    while at + size <= len(data):
-        length, kind = struct.unpack_from(header, data, at)
-        yield kind, data[at + size : at + length]
-        at += max(length + 3 & ~3, size)
+    for message in netlink.dump(_NETLINK_SOCK_DIAG, _BY_FAMILY, request):
+        state, inode = struct.unpack_from("=2xBxI", message)
+        attributes = netlink.attributes(message[16:])
+        peers = [number for (number,) in struct.iter_unpack("=I", attributes.get(_PEER, bytes(4)))]
+        waiting = [number for (number,) in struct.iter_unpack("=I", attributes.get(_WAITING, b""))]
+        name = attributes.get(_NAME, b"") + attributes.get(_FILE, b"")
+        yield _Unix(inode, state == _LISTENING, name, peers[0], waiting)
 
 
 def _inet_sockets(protocol: str) -> Iterator[_Inet]:
@@ -232,5 +235,5 @@ def _inet_sockets(protocol: str) -> Iterator[_Inet]:
             for fields in (line.split() for line in list(lines)[1:]):
                 local, remote = (each[24:] if each.startswith(_IPV4_IN_IPV6) else each for each in fields[1:3])
                 state, inode, uid = fields[3], int(fields[9]), int(fields[7])
-                closed_ago = _TIME_WAIT_LASTS - int(fields[5][3:], 16) / TICKS if state == _TIME_WAIT else None
+                closed_ago = TIME_WAIT_LASTS - int(fields[5][3:], 16) / TICKS if state == _TIME_WAIT else None
                 yield _Inet(inode, remote.endswith(":0000"), local, remote, state == _ESTABLISHED, uid, closed_ago)

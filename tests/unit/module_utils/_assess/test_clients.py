@@ -49,6 +49,28 @@ def fates(nodes, links, answer=None, busy=("n2",), unjudged=(), jobs=(), late=()
     return {pid: verdict.rule for node in later.values() for pid, verdict in node.verdicts.items()}, set(asked)
 
 
+@pytest.mark.parametrize(
+    ("busy", "polled", "asked", "stay"),
+    [
+        ("n2", {"own": [7000]}, ["n2"], [10, 11]),
+        ("n2", {"own": [7002], "another": [7000]}, ["n2"], []),
+        ("n2", None, ["n2"], []),
+        ("n3", None, [], []),
+    ],
+    ids=["polled", "other servers are", "no answer", "the caller is idle"],
+)
+def test_server_stays_if_a_busy_callers_node_confirms_a_poll(busy, polled, asked, stay):
+    processes = [process(10, job="5"), process(11, 10), process(12, job="5")]
+    seen = {"connections": Connections(ports={10: [7000], 12: [7001]})}
+    first = Node(processes, (), seen=seen, facts={"remote_use": None})
+    around = Surroundings({name: name for name in ("n1", "n2", "n3")}, {busy: f"6/{BOB}"}, ())
+    matching = Matching([LinkedNode("n1", first.assessor.links(["n2 own"]), first.facts)], around)
+    use = matching.conclude({"n2": {"polled": polled}} if polled else {})["n1"]
+    verdicts = Node(processes, (), seen=seen, facts={"remote_use": use}).verdicts
+    assert (first.assessor.links(), list(matching.questions())) == (None, asked)
+    assert [pid for pid, each in verdicts.items() if each.verdict == "spared"] == stay
+
+
 def test_whole_service_stays_for_a_live_client_and_nothing_else_of_the_job():
     nodes = {
         "n1": [process(10, job="5"), process(11, 10), process(12, job="5")],
