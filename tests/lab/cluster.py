@@ -122,6 +122,7 @@ class Cluster(Network):
         return {
             "hosts": "127.0.0.1 localhost\n"
             + "".join(f"{host.address} {host.name}.cluster.example {host.name}\n" for host in self.hosts.values()),
+            "lab-compiled": str(self.kit.compiled),
             "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
             "pam.d/sshd": PAM,
             "pam.d/sudo": PAM,

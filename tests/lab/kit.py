@@ -67,15 +67,14 @@ class Kit:
             source = self.directory / release.commit / "source"
             source.mkdir(parents=True)
             self._run("tar", "xf", release.archive, "-C", source)
-            self._released[release] = Kit(source.parent, source)
-            self._released[release].environment = self.environment
+            kit = self._released[release] = Kit(source.parent, source)
+            kit.environment, kit.compiled = self.environment, self.compiled
         return self._released[release]
 
     def keep_compiled_code(self):
         """Compiling and packing are half of the cost of a small sweep. The benchmarks pay it, as sites do."""
         self.compiled.mkdir(0o755)
-        template = Path(__file__).with_name("sitecustomize.py").read_text()
-        self.sitecustomize = template.replace("@DIRECTORY@", str(self.compiled))
+        self.sitecustomize = Path(__file__).with_name("sitecustomize.py").read_text()
         (self.compiled / "sitecustomize.py").write_text(self.sitecustomize)
         self.environment = {"PYTHONPATH": str(self.compiled)}
         return self

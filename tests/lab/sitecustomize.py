@@ -6,7 +6,9 @@ import marshal
 import os
 import sys
 
-DIRECTORY = "@DIRECTORY@"
+# Not written into this file: all labs share its .pyc, which Python checks only by size and whole seconds.
+with open("/etc/lab-compiled") as setting:
+    DIRECTORY = setting.read()
 PACKED = "/ansiballz_cache/ansible_collections.hpcops.reaper."
 plain, plain_exists, plain_rename = builtins.compile, os.path.exists, os.rename
 
