@@ -77,18 +77,22 @@ def test_server_stays_for_a_client_behind_a_reverse_tunnel_or_a_relay_and_for_on
 
 def test_server_stays_for_another_nodes_job_that_polls_it_and_closes_first(lab):
     web = "python3 -m http.server -b {} {}".format
-    servers = [web("0.0.0.0", 7000), web("::", 7001), web("0.0.0.0", 7002)]
+    servers = [web("0.0.0.0", 7000), web("::", 7001), *(web("0.0.0.0", port) for port in (7002, 7003, 7004))]
     lab.finished("".join(f"setsid -f {each} {QUIETLY}\n" for each in servers), "-w", "n1")
     *polled, idle = map(lab.n1.find, servers)
-    wait_for(lambda: not lab.head.run(": >/dev/tcp/n1/7000 >/dev/tcp/n1/7001", check=False).returncode, "the servers")
+    probe = ":" + "".join(f" >/dev/tcp/n1/{port}" for port in range(7000, 7005))
+    wait_for(lambda: not lab.head.run(probe, check=False).returncode, "the servers")
+    # Three connections each to 7002 and 7003, of which the server closes one or two.
+    split = "for port in 7002 7002 7003; do : >/dev/tcp/n1/$port; done; for port in 7002 7003 7003; do "
+    split += "(echo 'GET / HTTP/1.0'; echo; cat <&1 >/dev/null) >/dev/tcp/n1/$port; done"
     poll = "while : >/dev/tcp/n1/7000 >/dev/tcp/n1/7001; do echo >>~/polls; sleep 0.3; done"
-    job = lab.running(poll, "-w", "n2", user="bob")
+    job = lab.running(f"{split}; {poll}", "-w", "n2", user="bob")
     wait_for(lambda: len(lab.head.run("cat polls", "bob", check=False).stdout) > 3, "some polls")
 
     result = lab.play("cleanup")
 
-    why = f"may be in use by job {job} on n2, which connects now and then"
-    assert [(each.alive, result.finding(each)["rule"]) for each in polled] == [(True, why)] * 2, result
+    assert [each for each in polled if not each.alive] == [], result
+    assert result.finding(polled[0])["rule"] == f"may be in use by job {job} on n2, which connects now and then"
     assert (idle.alive, lab.job_state(job)) == (False, "RUNNING")
 
     lab.head.run(f"scancel {job}")

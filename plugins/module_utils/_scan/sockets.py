@@ -17,6 +17,7 @@ _LISTENING = 10
 _FIRST_USERS_PORT = 1024
 _ESTABLISHED, _TIME_WAIT = "01", "06"
 TIME_WAIT_LASTS = 60  # seconds
+_POLLS_AT_ONE_END = (POLLS + 1) // 2  # between two hosts, each remembers only those that it has closed
 _CLONE_NEWNET = 0x40000000
 _IPV4_IN_IPV6 = ("0000000000000000FFFF0000", "00000000000000000000FFFF")  # in either byte order
 _LOOPBACK = ("7F", "00000000000000000000000001000000")
@@ -134,7 +135,9 @@ def _polls(sockets: Sequence[_Inet]) -> Iterator[Tuple[_Inet, List[_Inet]]]:
         ends = (each.local,) if _is_with_another_host(each) else (each.local, each.remote)
         for listener in filter(None, (listeners.get(end) or listeners.get(end.partition(":")[2]) for end in ends)):
             found.setdefault((listener, each.remote.partition(":")[0]), []).append(each)
-    return ((listener, closed) for (listener, _), closed in found.items() if len(closed) >= POLLS)
+    for (listener, _), closed in found.items():
+        if len(closed) >= (_POLLS_AT_ONE_END if _is_with_another_host(closed[0]) else POLLS):
+            yield listener, closed
 
 
 def owners_of_remote_links() -> Set[int]:
@@ -147,7 +150,7 @@ def polled() -> Dict[str, List[int]]:
     closed = (each for each in _inet_sockets("tcp") if each.closed_ago is not None and _is_with_another_host(each))
     found: Dict[str, List[int]] = {}
     for endpoint, times in Counter(each.remote for each in closed).items():
-        if times >= POLLS:
+        if times >= _POLLS_AT_ONE_END:
             found.setdefault(from_hex(endpoint.partition(":")[0]), []).append(_port(endpoint))
     return found
 
