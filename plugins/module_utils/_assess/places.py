@@ -6,7 +6,7 @@ from typing import Collection, Dict, Iterable, List, Mapping, Optional, Sequence
 from .._hostlist import fold
 from .._judge.facts import Running
 from .._scan.summaries import OriginRow, Summary
-from .._schedulers.base import labels_of, short_name
+from .._schedulers.base import Node, labels_of, short_name
 from .._typing import TypedDict
 from .clients import Surroundings
 from .job_index import JobIndex
@@ -21,6 +21,10 @@ class NodeNames(TypedDict):
     hostname: str
     address: str
     responding: bool
+
+
+def names_of(node: Node) -> NodeNames:
+    return {"name": node.name, "hostname": node.hostname, "address": node.address, "responding": node.responding}
 
 
 class Places:

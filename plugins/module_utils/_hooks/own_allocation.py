@@ -5,7 +5,7 @@ import time
 from typing import List, Optional, Sequence, cast
 
 from .._assess.job_index import JobIndex
-from .._assess.places import NodeNames, Places
+from .._assess.places import NodeNames, Places, names_of
 from .._assess.tracer import Scanned, Tracer
 from .._errors import ReaperError
 from .._judge.facts import FOREVER, Facts, Running
@@ -95,11 +95,7 @@ def _nodes_of_the_jobs(summary: Summary, index: JobIndex, run: Job, scheduler: S
     rows = [row for row in summary["origins"] if row["uid"] == run.uid and not row["has_a_terminal"]]
     if all(all(places.sources(row, summary)) for row in rows):
         return known
-    return [
-        {"name": each.name, "hostname": each.hostname, "address": each.address, "responding": True}
-        for each in scheduler.nodes()
-        if short_name(each.name) in names
-    ]
+    return [names_of(each._replace(responding=True)) for each in scheduler.nodes() if short_name(each.name) in names]
 
 
 def _keep_notes(summary: Summary, facts: Facts, run: Job, clock: float, untagged: Sequence[Process]) -> None:

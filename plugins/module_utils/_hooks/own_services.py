@@ -1,9 +1,7 @@
 """The epilog's look at the clients on other nodes. It asks the scheduler only if its job's leftovers have some."""
 
-from typing import List
-
 from .._assess import alone
-from .._assess.places import NodeNames
+from .._assess.places import names_of
 from .._errors import ReaperError
 from .._judge.facts import Facts, RemoteUse, same_job
 from .._scan import memory, names
@@ -22,10 +20,7 @@ def with_remote_use(hook: Hook, facts: Facts, job_id: str) -> Facts:
     try:
         scheduler = hook.connect_for_a_small_job(len(links["peers"].split()))
         listing = scheduler.jobs()
-        nodes: List[NodeNames] = [
-            {"name": each.name, "hostname": each.hostname, "address": each.address, "responding": each.responding}
-            for each in scheduler.nodes()
-        ]
+        nodes = list(map(names_of, scheduler.nodes()))
     except ReaperError as error:
         log_error(f"the leftovers of job {job_id} that are connected to other hosts are left to a sweep: {error}")
         why = "connected to another host, and the scheduler was not asked"
