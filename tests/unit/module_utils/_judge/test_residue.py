@@ -152,7 +152,9 @@ def test_unclaimed_file_stays_for_a_waiting_job_that_may_open_it(waiting, privat
     awaited = JobIndex(JobList([job], "root", True)).awaited(["n1"], {ALICE: "alice"})
     awaited = facts_from(Facts({}, NOW, awaited=awaited).to_plain()).awaited
     things = (item(), item(mode=0o644), item(TREE, mode=0o755, job="1"))
-    assert [verdict(each, awaited=awaited) for each in things] == [private, shared, "leftover"]
+    # The scheduler is asked again before a removal, and the job may be in either answer.
+    for both in (awaited, awaited.and_also(Waiting()), Waiting().and_also(awaited)):
+        assert [verdict(each, awaited=both) for each in things] == [private, shared, "leftover"]
 
 
 def test_only_a_tree_that_others_may_write_to_stays_for_their_jobs():
