@@ -43,6 +43,8 @@ def run(kit, tmp_path_factory):
     env = {
         **os.environ,
         "ANSIBLE_COLLECTIONS_PATH": str(collections),
+        # ansible-test keeps virtualenvs there, and would reuse one whose Python went with another checkout.
+        "HOME": str(collections.parent),
         "PATH": f"{NEWEST}/bin:{os.environ['PATH']}",
         "PYTHONWARNINGS": "ignore",
         "PYTHONDONTWRITEBYTECODE": "1",
