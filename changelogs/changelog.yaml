@@ -55,7 +55,7 @@ releases:
           again.
       major_changes:
         - A service of an ended job stays whole, on all its nodes, while a live job
-          on any node is its client.
+          on any node is its client or polls it.
         - Docker and podman containers and systemd user units are judged whole, and
           stopped through their managers.
         - Every output says what remains on a node, what it holds, and why. ``reaper_overrule``
@@ -177,4 +177,4 @@ releases:
         - description: Print only a run's summary, warnings and errors
           name: summary
           namespace: null
-    release_date: '2026-12-30'
+    release_date: '2026-12-31'

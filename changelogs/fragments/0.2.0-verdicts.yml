@@ -4,7 +4,7 @@ major_changes:
     The proof ``allocation`` ties a process without job variables to an ended job, by when it began and where it came
     from. It asks ``sacct``, or OpenPBS's job history, about older jobs.
   - >-
-    A service of an ended job stays whole, on all its nodes, while a live job on any node is its client.
+    A service of an ended job stays whole, on all its nodes, while a live job on any node is its client or polls it.
   - >-
     Every output says what remains on a node, what it holds, and why. ``reaper_overrule`` ends a spared service.
   - >-

@@ -16,6 +16,11 @@ options:
     description: Only say who holds these connections, which another node's RV(links) name. The roles use this.
     type: str
     version_added: 0.2.0
+  watch:
+    description: If another host may be polling a leftover, wait 10 s for it to call again. The roles use this.
+    type: bool
+    default: false
+    version_added: 0.2.0
   summary_only:
     description: Leave out RV(processes), so that the result grows with the node's jobs and not with its processes.
     type: bool
@@ -235,6 +240,7 @@ def main() -> None:
         "user_names": {"type": "list", "elements": "str", "default": []},
         "findings_only": {"type": "bool", "default": False},
         "clients": {"type": "str"},
+        "watch": {"type": "bool", "default": False},
         "log_after": {"type": "str"},
     }
     module.serve(spec, trimming.info)

@@ -100,6 +100,47 @@ def test_server_stays_for_another_nodes_job_that_polls_it_and_closes_first(lab):
     assert (lab.play("cleanup").status, [each for each in polled if each.alive]) == (0, [])
 
 
+def test_cleaners_that_ask_no_other_node_keep_a_server_while_another_users_job_polls_it(build):
+    lab, web = build(nodes={"n1": "n1", "n2": "n2"}), "python3 -m http.server -b 0.0.0.0 {}".format
+    assert lab.play("setup", reaper_hooks="present").status == 0
+    lab.configure(**HOOKED)
+
+    def polling(node, address, port):
+        """The client closes first. Its job fails with the first call that is refused, and outlasts its polls."""
+        call, calls = f": >/dev/tcp/{address}/{port}", f"calls-{port}"
+        script = f"until {call}; do sleep 0.1; done; "
+        script += f"until [ -e ~/stop-{port} ]; do {call} || exit 1; echo >>~/{calls}; sleep 0.3; done; {UNTIL_TOLD}"
+        job = lab.running(script, "-w", node, user="bob")
+        wait_for(lambda: len(lab.head.run(f"cat {calls}", "bob", check=False).stdout) > 3, "some polls")
+        return job
+
+    first = lab.running(f"setsid -f {web(7000)} {QUIETLY}; {UNTIL_TOLD}", "-w", "n1")
+    from_afar, far_job = lab.n1.find(web(7000)), polling("n2", "n1", 7000)
+    finish(lab, first)
+    lab.n1.run("/usr/local/sbin/hpcops-reaper cleanup")
+    result = lab.play("cleanup", "--limit=n1")
+
+    assert (from_afar.alive, lab.job_state(far_job)) == (True, "RUNNING")
+    why = f"may be in use by job {far_job} on n2, which calls this node, and which this run could not ask"
+    assert result.finding(from_afar)["rule"] == why
+
+    lab.head.run("touch stop-7000", "bob")
+    second = lab.running(
+        "".join(f"setsid -f {web(port)} {QUIETLY}; " for port in (7001, 7002)) + UNTIL_TOLD, "-w", "n1"
+    )
+    unused, from_here, near_job = lab.n1.find(web(7001)), lab.n1.find(web(7002)), polling("n1", "127.0.0.1", 7002)
+    finish(lab, second)
+    assert (unused.alive, from_afar.alive) == (False, True)
+    lab.n1.run("/usr/local/sbin/hpcops-reaper cleanup")
+    assert not from_afar.alive
+    assert (lab.play("cleanup").status, from_here.alive) == (0, True)
+
+    lab.head.run("touch stop-7002", "bob")
+    finish(lab, far_job, "bob")
+    finish(lab, near_job, "bob")
+    assert (lab.play("cleanup").status, from_here.alive) == (0, False)
+
+
 def test_peers_outside_the_run_a_persons_tunnel_and_a_client_that_comes_during_the_grace(slurm):
     lab, deaf = slurm, "env --ignore-signal=TERM sleep"
     script = leave("n1", "7000*0", "misfit witness used") + leave("n1", "7001*0", "sleep 7001")

@@ -64,7 +64,8 @@ class Assessor:
         if not (self._case and services):
             return None
         peers = sorted({link.peer for each in services for link in each.links})
-        names = self.reader.peer_names(peers[:MAX_LOOKUPS])
+        callers = callers if any(each.ports for each in services) else ()
+        names = self.reader.peer_names({*peers[:MAX_LOOKUPS], *(each.split()[0] for each in callers[:MAX_LOOKUPS])})
         return pack(services, self.evidence.processes, names, peers_of_live_work(self._case), callers)
 
     def judge_newborn(

@@ -2,7 +2,8 @@
 
 A connection whose two ends are both held by the accused cancels out. Any other client is looked up on its node if
 that has a live job. One that cannot be looked up counts as live if its node has a live job, or, on a host that is no
-node, if the service's owner has one. A poll counts only if the client's node confirms it.
+node, if the service's owner has one. A poll is looked up too. If it cannot be, every call from a node
+with a live job counts, unless a watch has shown that the calls have stopped.
 """
 
 from typing import Collection, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
@@ -53,7 +54,7 @@ class Matching:
 
     def questions(self) -> Dict[str, List[int]]:
         """Return, by node, the connections whose holders are to be looked up there. One that may poll needs none."""
-        wanted: Dict[str, List[int]] = {caller: [] for node in self._nodes for caller, _ in self._busy_callers(node)}
+        wanted: Dict[str, List[int]] = {caller: [] for node in self._nodes for caller, *_ in self._busy_callers(node)}
         for end in self._clients:
             node = self._node_at(end)
             if node in self._around.busy:
@@ -184,22 +185,30 @@ class Matching:
         its = [holder["job"]] if holder["job"] else [job for job, _, uid in jobs if uid == str(holder["uid"])]
         return f"in use by process {holder['pid']} ({holder['name']}){f' of {_named(its)}' if its else ''} on {node}"
 
-    def _busy_callers(self, node: LinkedNode) -> Iterator[Tuple[str, str]]:
-        """Yield each with the address of ``node`` that it has called."""
-        for peer, own in map(str.split, node.links["callers"]):
-            caller = self._around.nodes.get(peer, "")
+    def _busy_callers(self, node: LinkedNode) -> Iterator[Tuple[str, str, bool]]:
+        """Yield each with the address of ``node`` that it has called, and whether it may still be calling."""
+        lapsed = set(node.links["lapsed"])
+        for at, pair in enumerate(node.links["callers"]):
+            peer, own = pair.split()
+            caller = self._place(peer, node) or ""
             if caller in self._around.busy:
-                yield caller, own
+                yield caller, own, pair not in lapsed
+            elif not caller and at >= MAX_LOOKUPS:
+                self.past_the_lookups.add(node.name)
 
     def _polled(self, answers: Mapping[str, PeerReply]) -> Iterator[Tuple[int, str]]:
         """A closed connection does not tell whose it was, so it may be that of any job on its node."""
         for node, first in zip(self._nodes, self._first):
-            for caller, own in self._busy_callers(node):
-                ports = set(answers[caller]["polled"].get(own, ())) if caller in answers else ()
-                for at, row in enumerate(node.links["services"] if ports else (), first):
-                    if any(port in ports for port in row["ports"]):
+            ports = {port for row in node.links["services"] for port in row["ports"]}
+            for caller, own, may_go_on in self._busy_callers(node):
+                if caller in answers:
+                    polled, how = ports.intersection(answers[caller]["polled"].get(own, ())), "connects now and then"
+                else:
+                    polled, how = ports if may_go_on else set(), "calls this node, and which this run could not ask"
+                for at, row in enumerate(node.links["services"] if polled else (), first):
+                    if not polled.isdisjoint(row["ports"]):
                         jobs = _named(each.partition("/")[0] for each in self._around.busy[caller].split())
-                        yield at, f"may be in use by {jobs} on {caller}, which connects now and then"
+                        yield at, f"may be in use by {jobs} on {caller}, which {how}"
 
     def _may_hide_a_service(self, end: _End) -> bool:
         """It may be a worker whose scheduler is on a node that was not judged, with a live client that nobody saw."""

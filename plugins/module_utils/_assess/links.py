@@ -30,9 +30,10 @@ class ServiceRow(TypedDict):
 class Links(TypedDict):
     services: List[ServiceRow]
     peers: str  # addresses, with spaces between them
-    names: Dict[str, List[str]]  # the short names of the first few
+    names: Dict[str, List[str]]  # the short names of the first few peers and callers
     used_peers: str  # those of them of which this node's live work is a client
     callers: List[str]  # "PEER OWN": addresses between which a connection has lately been closed
+    lapsed: List[str]  # those of them that were watched for, and did not call again
     parts: List[str]
     incoming: str  # the marks of the connections that other hosts have opened, end to end
 
@@ -75,7 +76,8 @@ def pack(
         "peers": " ".join(peers),
         "names": {peer: list(each) for peer, each in names.items()},
         "used_peers": " ".join(sorted(used.intersection(peers))),
-        "callers": list(callers) if any(each.ports for each in services) else [],
+        "callers": list(callers),
+        "lapsed": [],
         "parts": [base64.b64encode(b"".join(part)).decode() for part in parts.values()],
         "incoming": "".join(mark_of(link) for each in services for link in each.links if link.is_incoming),
     }

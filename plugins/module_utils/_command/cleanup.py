@@ -45,7 +45,7 @@ def clean(config: Config, request: Request, glance: Glance) -> done.Result:
     _ask(look)
     jobs = _narrow(look, request)
     scope = {"jobs": jobs, "unread": look.summary["residue_summary"]["unread"]}
-    reply = look.judge(scope)
+    reply = look.judge(scope, watch=True)
     selection = Selection(jobs, kill_strays=config["kill_strays"], stray_min_age=look.policy.stray_min_age)
     records = [each for each in reply["processes"] if each["pid"] != os.getpid()]
     judged = judged_from(reply, choose(records, selection), "", is_root=True)

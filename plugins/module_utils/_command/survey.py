@@ -78,12 +78,12 @@ class Look:
         self.index, self.own_nodes, self._places = index, own, tracer.places
         self.notes += [] if own else [f"strays cannot be told from other processes: {doubt}"]
 
-    def judge(self, residue_scope: Mapping[str, object]) -> node.ScanReply:
-        """This also settles, in ``facts``, what clients on other hosts keep alive."""
+    def judge(self, residue_scope: Mapping[str, object], watch: bool = False) -> node.ScanReply:
+        """This also settles, in ``facts``, what clients on other hosts keep alive. A ``watch`` spares fewer."""
 
         def with_use(use: Optional[RemoteUse]) -> node.ScanReply:
             facts = self.facts._replace(remote_use=use).to_plain()
-            return self._scan(facts=facts, blocked=self.summary["blocked"], residue_scope=residue_scope)
+            return self._scan(facts=facts, blocked=self.summary["blocked"], residue_scope=residue_scope, watch=watch)
 
         judged = with_use(None if self._places else RemoteUse())
         if self._places and "links" in judged:

@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     user_names: List[str]
     library: str
     clients: str
+    watch: bool
     log_after: str
     residue_scope: Dict[str, Any]
     grace: float

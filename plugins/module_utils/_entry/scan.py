@@ -72,6 +72,8 @@ def info(options: Options, _check_mode: bool = False) -> ScanReply:
         result["processes"] = findings.judged(assessor, snapshot, facts, saved_verdicts, gpu_holders, only, alone)
         links = assessor.links(callers.recent()) if facts.remote_use is None else None
         if links:
+            if links["callers"] and options.get("watch"):
+                links["lapsed"] = sorted(set(links["callers"]).difference(callers.watch()))
             result["links"] = links
         result["blocked"] += sorted(assessor.reader.managers.hung)
         found = of_scan(options, policy, facts, snapshot, listed, result["processes"])

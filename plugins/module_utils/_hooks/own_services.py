@@ -1,20 +1,24 @@
 """The epilog's look at the clients on other nodes. It asks the scheduler only if its job's leftovers have some."""
 
+import time
+
 from .._assess import alone
 from .._assess.places import names_of
 from .._errors import ReaperError
 from .._judge.facts import Facts, RemoteUse, same_job
-from .._scan import memory, names
+from .._scan import callers, memory, names
 from .steps import Hook, log_error
 
 _ENDING = ("COMPLETING", "E")
 
 
 def with_remote_use(hook: Hook, facts: Facts, job_id: str) -> Facts:
-    """Where the answer is missing, every leftover that is connected to another host is left to a sweep."""
+    """Where the answer is missing, every leftover that another host may be using is left to a sweep."""
     assessor = hook.assessor()
     assessor.judge(hook.scanner.scan(), facts._replace(remote_use=None), memory.recall())
-    links = assessor.links()
+    links = assessor.links(callers.recent())
+    if links and links["callers"]:
+        links = assessor.links(callers.watch(max(min(callers.WATCH, (hook.deadline - time.monotonic()) / 4), 0)))
     if not links:
         return facts
     try:
@@ -22,8 +26,8 @@ def with_remote_use(hook: Hook, facts: Facts, job_id: str) -> Facts:
         listing = scheduler.jobs()
         nodes = list(map(names_of, scheduler.nodes()))
     except ReaperError as error:
-        log_error(f"the leftovers of job {job_id} that are connected to other hosts are left to a sweep: {error}")
-        why = "connected to another host, and the scheduler was not asked"
+        log_error(f"the leftovers of job {job_id} that other hosts may be using are left to a sweep: {error}")
+        why = "another host may be using it, and the scheduler was not asked"
         return facts._replace(remote_use=RemoteUse({key: why for row in links["services"] for key in row["keeps"]}))
     # The job is still listed while its epilog runs. So is a job that has only given this node up.
     others = [job for job in listing.jobs if not (same_job(job.id, job_id) and job.state in _ENDING)]

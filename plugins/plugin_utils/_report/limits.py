@@ -24,7 +24,7 @@ _FAMILIES = (
     f"the others' orphans may be spared as {NEWER} until the next run"
 )
 _LOOKUPS = (
-    f"leftovers are connected to more than {MAX_LOOKUPS} addresses, and the rest were not looked up; "
+    f"leftovers have had connections with more than {MAX_LOOKUPS} addresses, and the rest were not looked up; "
     "a node that is outside this run may have been taken for no node, so include all nodes"
 )
 

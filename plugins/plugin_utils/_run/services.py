@@ -14,9 +14,8 @@ from ...module_utils._judge.gpus import DOUBTFUL
 from ...module_utils._judge.record import Record
 from ...module_utils._judge.verdicts import KILLABLE, SPARED
 from ...module_utils._scan.peers import PeerReply
-from ...module_utils._schedulers.base import short_name
 from .calls import SCAN, Fanout, Fault
-from .state import Host, Peer, Run, Suspect
+from .state import Peer, Run, Suspect, node_of
 from .sweep import policy_options
 
 
@@ -26,7 +25,7 @@ def match(run: Run, names: Collection[str]) -> list[str]:
     if matching is None:
         return []
     questions = matching.questions()
-    hosts = {_node_of(name, host): name for name, host in run.hosts.some(run.batch.hosts).items()} if questions else {}
+    hosts = {node_of(name, host): name for name, host in run.hosts.some(run.batch.hosts).items()} if questions else {}
     summaries = run.summaries.some([hosts[node] for node in questions if node in hosts])
     peers = {
         hosts[node]: Peer(as_text(digests))
@@ -60,7 +59,7 @@ def settle(run: Run, names: Collection[str]) -> None:
         peers = run.peers.some(run.batch.hosts)
         hosts = run.hosts.some(peers)
         _conclude(
-            run, matching, {_node_of(name, hosts[name]): each.answer for name, each in peers.items() if each.answer}
+            run, matching, {node_of(name, hosts[name]): each.answer for name, each in peers.items() if each.answer}
         )
 
 
@@ -78,7 +77,7 @@ def _matching(run: Run, names: Collection[str]) -> Matching | None:
         for name, each in everywhere.items()
         if each is None or (isinstance(each.judged, Judged) and (name in linked or not each.judged.has_links))
     ]
-    seen = {_node_of(name, host) for name, host in run.hosts.some(looked_at).items()}
+    seen = {node_of(name, host) for name, host in run.hosts.some(looked_at).items()}
     nodes = [LinkedNode(name, links[name], each.facts) for name, each in sorted(linked.items())]
     return Matching(nodes, around._replace(unjudged=set(around.unjudged) - seen))
 
@@ -118,7 +117,3 @@ def _kept(record: Record, why: str) -> Record:
 
 def _overruled(record: Record) -> Record:
     return {**record, "overruled": sorted({*record["overruled"], IN_USE})} if record["verdict"] in KILLABLE else record
-
-
-def _node_of(name: str, host: Host) -> str:
-    return short_name(host.node["name"]) if host.node else name

@@ -19,6 +19,7 @@ from ...module_utils._history.node_log import Collected
 from ...module_utils._judge.facts import Facts
 from ...module_utils._scan.peers import PeerReply
 from ...module_utils._scan.summaries import Summary
+from ...module_utils._schedulers.base import short_name
 from .._clustershell.logins import Login
 from .._clustershell.topology import Chain
 from .._settings.table import STAGES, Settings
@@ -54,6 +55,11 @@ class Host(NamedTuple):
     @property
     def is_skipped(self) -> bool:
         return self.node is not None and not self.node["responding"]
+
+
+def node_of(name: str, host: Host) -> str:
+    """Return the name by which the other nodes' evidence knows a host."""
+    return short_name(host.node["name"]) if host.node else name
 
 
 class Suspect(NamedTuple):
@@ -127,6 +133,7 @@ class Batch(NamedTuple):
     has_drain_stage: bool = False  # as far as the scan can see
     stages: Sequence[str] = ()  # those that it has begun
     at_stake: Sequence[str] = ()  # where the latest stage may have work
+    lacks_busy_nodes: bool = False  # a node that is up and has a live job cannot be asked about its clients
     kill_turns: int = 1  # how many times the dirty nodes fill the forks or the window
 
 

@@ -20,7 +20,7 @@ from ...module_utils._entry.scheduler import JobOptions, NodeOptions, NodeRecord
 from ...module_utils._errors import ReaperError, SiteRuleError
 from ...module_utils._history.aliases import alias_among
 from ...module_utils._policy import Policy
-from ...module_utils._scan import proc
+from ...module_utils._scan import callers, proc
 from ...module_utils._scan.summaries import Summary
 from ...module_utils._schedulers.base import EndedRuns, JobList, short_name
 from ...module_utils._schedulers.known import NONE
@@ -29,7 +29,7 @@ from .. import _bundle
 from .._settings.table import Settings
 from . import narrowing, residue, triage
 from .calls import JOBS, KILL, NODES, SCAN, Ask, Fanout, Fault
-from .state import Run, Suspect
+from .state import Run, Suspect, node_of
 
 _PATIENCE = 2.0  # the longest that a node holds up the next in the hope that its kill ends
 _CUT_OFF = Fault("the kill was cut off")
@@ -156,9 +156,10 @@ def ask_scheduler(run: Run, ask: Ask, controller: str = "") -> list[str]:
             facts = facts._replace(controller=controller)
         found[name] = Suspect(facts, jobs, summary)
     if scanned:
-        run.surroundings.put(
-            {"": tracer(index).places.surroundings() if index else _without_scheduler(summaries, scanned)}
-        )
+        around = tracer(index).places.surroundings() if index else _without_scheduler(summaries, scanned)
+        run.surroundings.put({"": around})
+        outside = around.busy.keys() - {node_of(name, hosts[name]) for name in found}
+        run.update_batch(lacks_busy_nodes=not outside.isdisjoint(around.unjudged))
     run.triage.put(found)
     return sorted(scanned)
 
@@ -192,20 +193,21 @@ def _accounting(run: Run, ask: Ask, question: EndedRuns) -> JobList:
 
 def judge(run: Run, names: list[str], fanout: Fanout) -> Mapping[str, Judged | Fault]:
     suspects, scheduler = {} if run.status.stopped else run.suspects(names), run.status.scheduler
-    hosts = run.hosts.some(suspects)
+    hosts, watch = run.hosts.some(suspects), bool(suspects) and run.batch.lacks_busy_nodes
     options: dict[str, Options] = {
         name: {
             **policy_options(hosts[name].settings, scheduler),
             "facts": suspect.facts._replace(remote_use=None).to_plain(),
             "blocked": suspect.summary["blocked"],
             "findings_only": not hosts[name].settings.users,
+            "watch": watch,
             "residue_scope": residue.scope(suspect, hosts[name].settings),
         }
         for name, suspect in suspects.items()
     }
     looking = max((residue.look_time(each, hosts[name].settings) for name, each in suspects.items()), default=0)
     judged: dict[str, Judged | Fault] = {}
-    replies = fanout(SCAN, options, run.settings.node_timeout + looking)
+    replies = fanout(SCAN, options, run.settings.node_timeout + looking + watch * callers.WATCH)
     run.links.put(
         {name: each["links"] for name, each in replies.items() if not isinstance(each, Fault) and "links" in each}
     )

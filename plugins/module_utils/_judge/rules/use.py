@@ -33,7 +33,7 @@ def has_an_unknown_remote_client(case: Processes, process: Process) -> Result:
 
 def may_be_polled(case: Processes, server: Process) -> Result:
     """A closed connection does not tell whose it was. Those that this run's own signals have closed do not count."""
-    view, oldest = case.view, case.view.oldest_job_of(server.uid)
+    view, oldest = case.view, case.view.oldest_job_of(None)
     closed = (view.snapshot.connections or Connections()).closed[server.pid]
     polls = sum(oldest is not None and 0 < view.facts.as_of - each <= oldest for each in closed)
     return Reason("may be in use by a live job that connects now and then", channel=TCP) if polls >= POLLS else None

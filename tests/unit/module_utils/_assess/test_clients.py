@@ -3,9 +3,10 @@
 import pytest
 
 from plugins.module_utils._assess.clients import LinkedNode, Matching, Surroundings
+from plugins.module_utils._assess.links import MAX_LOOKUPS
 from plugins.module_utils._judge.facts import Overrule, RemoteUse
-from plugins.module_utils._judge.snapshot import Connections, RemoteLink
-from tests.unit.scenes import ALICE, BOB, Node, job, process
+from plugins.module_utils._judge.snapshot import POLLS, Connections, RemoteLink
+from tests.unit.scenes import ALICE, BOB, NOW, Node, job, process
 
 NO_OVERRULE = Overrule()
 CLIENT = {"pid": 70, "name": "python3", "uid": BOB, "job": "6", "is_the_systems": False, "is_a_persons": False}
@@ -50,25 +51,51 @@ def fates(nodes, links, answer=None, busy=("n2",), unjudged=(), jobs=(), late=()
 
 
 @pytest.mark.parametrize(
-    ("busy", "polled", "asked", "stay"),
+    ("busy", "polled", "lapsed", "asked", "stay"),
     [
-        ("n2", {"own": [7000]}, ["n2"], [10, 11]),
-        ("n2", {"own": [7002], "another": [7000]}, ["n2"], []),
-        ("n2", None, ["n2"], []),
-        ("n3", None, [], []),
+        ("n2", {"own": [7000]}, [], ["n2"], [10, 11]),
+        ("n2", {"own": [7000]}, ["n2 own"], ["n2"], [10, 11]),
+        ("n2", {"own": [7002], "another": [7000]}, [], ["n2"], []),
+        ("n2", None, [], ["n2"], [10, 11, 12]),
+        ("n2", None, ["n2 own"], ["n2"], []),
+        ("n3", None, [], [], []),
     ],
-    ids=["polled", "other servers are", "no answer", "the caller is idle"],
+    ids=["polled", "polled slowly", "other servers are", "no answer", "no answer and no more calls", "idle caller"],
 )
-def test_server_stays_if_a_busy_callers_node_confirms_a_poll(busy, polled, asked, stay):
+def test_server_stays_while_a_busy_node_may_be_polling_it(busy, polled, lapsed, asked, stay):
     processes = [process(10, job="5"), process(11, 10), process(12, job="5")]
     seen = {"connections": Connections(ports={10: [7000], 12: [7001]})}
     first = Node(processes, (), seen=seen, facts={"remote_use": None})
     around = Surroundings({name: name for name in ("n1", "n2", "n3")}, {busy: f"6/{BOB}"}, ())
-    matching = Matching([LinkedNode("n1", first.assessor.links(["n2 own"]), first.facts)], around)
+    matching = Matching([LinkedNode("n1", {**first.assessor.links(["n2 own"]), "lapsed": lapsed}, first.facts)], around)
     use = matching.conclude({"n2": {"polled": polled}} if polled else {})["n1"]
     verdicts = Node(processes, (), seen=seen, facts={"remote_use": use}).verdicts
     assert (first.assessor.links(), list(matching.questions())) == (None, asked)
-    assert [pid for pid, each in verdicts.items() if each.verdict == "spared"] == stay
+    assert sorted(pid for pid, each in verdicts.items() if each.verdict == "spared") == stay
+
+
+@pytest.mark.parametrize(("callers", "said"), [(MAX_LOOKUPS, set()), (MAX_LOOKUPS + 1, {"n1"})])
+def test_caller_that_is_unknown_for_want_of_a_lookup_is_told_of(callers, said):
+    node = Node([process(10, job="5")], (), seen={"connections": Connections(ports={10: [7000]})})
+    links = node.assessor.links([f"192.0.2.{number} own" for number in range(callers)])
+    matching = Matching([LinkedNode("n1", links, node.facts)], Surroundings({}, {}, ()))
+    matching.conclude({})
+    assert matching.past_the_lookups == said
+
+
+@pytest.mark.parametrize(
+    ("jobs", "ago", "verdict"),
+    [
+        ([job("6", uid=ALICE, age=20)], 5, "spared"),
+        ([job("6", uid=BOB, age=20)], 5, "spared"),
+        ([job("6", uid=BOB, age=20)], 50, "leftover"),
+        ([], 5, "leftover"),
+    ],
+    ids=["its owner's job", "another user's", "before that job began", "no job"],
+)
+def test_server_stays_if_any_job_of_its_own_node_may_have_polled_it(jobs, ago, verdict):
+    seen = {"connections": Connections(closed={10: [NOW - ago] * POLLS})}
+    assert Node([process(10, job="5")], jobs, seen=seen).words[10] == verdict
 
 
 def test_whole_service_stays_for_a_live_client_and_nothing_else_of_the_job():
