@@ -141,6 +141,35 @@ def test_cleaners_that_ask_no_other_node_keep_a_server_while_another_users_job_p
     assert (lab.play("cleanup").status, from_here.alive) == (0, False)
 
 
+@pytest.mark.parametrize("cleaner", ["sweep", "epilog"])
+def test_server_whose_client_pauses_during_the_grace_stays_and_what_the_kill_closes_is_no_poll(build, cleaner):
+    lab, web = build(nodes={"n1": "n1"}), "python3 -m http.server -b 0.0.0.0 7001"
+    lab.variables["reaper_grace"] = 5
+    if cleaner == "epilog":
+        assert lab.play("setup", reaper_hooks="present").status == 0
+        lab.configure(**HOOKED)
+    script = leave("n1", "7000*0", "misfit witness used") + f"setsid -f env --ignore-signal=TERM {web} {QUIETLY}\n"
+    ended = lab.running(script + leave("n1", "127.0.0.1:7001 " * 3, "sleep 7002") + UNTIL_TOLD, "-w", "n1")
+    used, deaf, its_client = map(lab.n1.find, ("misfit witness used", web, "sleep 7002"))
+    waits = "until [ -e ~/pause ]; do sleep 0.05; done"
+    lab.running(f"wire 127.0.0.1:7000 -- sleep 7003 & {waits}; kill $!; {UNTIL_TOLD}", "-w", "n1", user="bob")
+    client = lab.n1.find("sleep 7003")
+
+    if cleaner == "epilog":
+        lab.head.run(f"touch finish-{ended}", "alice")
+    else:
+        finish(lab, ended)
+        run, _ = lab.play_in_background("cleanup")
+    wait_for(lambda: f"SIGTERM pid={deaf.pid}" in lab.n1.syslog, "the grace", timeout=90)
+    lab.head.run("touch pause", "bob")
+    lab.wait_until(ended, "COMPLETED")
+    if cleaner == "sweep":
+        run.communicate(timeout=120)
+
+    assert gone(deaf, its_client, client)
+    lab.assert_untouched(used)
+
+
 def test_peers_outside_the_run_a_persons_tunnel_and_a_client_that_comes_during_the_grace(slurm):
     lab, deaf = slurm, "env --ignore-signal=TERM sleep"
     script = leave("n1", "7000*0", "misfit witness used") + leave("n1", "7001*0", "sleep 7001")

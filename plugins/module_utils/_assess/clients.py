@@ -178,12 +178,15 @@ class Matching:
         holder = answer["clients"].get(f"{end.digest:x}") if answer else None
         if holder is None:  # it has been closed since, or it comes from behind a container's address translation
             is_dead = answer is not None and answer["uptime"] < row["age"] and not answer["has_other_networks"]
-            doubt = "whose process was not found" if answer else "which this run could not ask"
+            doubt = "from where a client has lately connected" if answer else "which this run could not ask"
             return "" if is_dead else f"may be in use by {_named(job for job, _, _ in jobs)} on {node}, {doubt}"
         if not holder["job"] and (holder["is_the_systems"] or (holder["is_a_persons"] and not owner_is_busy)):
             return ""
-        its = [holder["job"]] if holder["job"] else [job for job, _, uid in jobs if uid == str(holder["uid"])]
-        return f"in use by process {holder['pid']} ({holder['name']}){f' of {_named(its)}' if its else ''} on {node}"
+        use = f"in use by process {holder['pid']} ({holder['name']})"
+        if holder["job"]:
+            return f"{use} of job {holder['job']} on {node}"
+        its = [job for job, _, uid in jobs if uid == str(holder["uid"])]
+        return f"{use} on {node}" + f", where its owner runs {_named(its)}" * bool(its)
 
     def _busy_callers(self, node: LinkedNode) -> Iterator[Tuple[str, str, bool]]:
         """Yield each with the address of ``node`` that it has called, and whether it may still be calling."""

@@ -2,6 +2,7 @@
 
 from typing import Collection, List, NamedTuple, Optional, Sequence, Set
 
+from .case import IN_USE
 from .record import Record
 from .units import SYSTEMD
 from .verdicts import KILLABLE, LEFTOVER, STRAY
@@ -41,6 +42,7 @@ def choose(records: Sequence[Record], selection: Selection) -> Choice:
     ]
     ids = {record["id"] for record in condemned}
     held_back = {record["job"] for record in records if record["verdict"] == LEFTOVER and record["id"] not in ids}
+    held_back.update(record["job"] for record in records if IN_USE in record["vetoes"])  # its client may pause
     whole = {record["job"] for record in condemned if record["verdict"] == LEFTOVER} - held_back
     return Choice(chosen, [record["id"] for record in condemned], sorted(whole))
 

@@ -4,7 +4,7 @@ from typing import Callable, Collection, Dict, Iterable, List, NamedTuple, Optio
 
 from .._assess.assessor import Assessor
 from .._history.kill_result import KillResult
-from .._judge.case import SILENT
+from .._judge.case import IN_USE, SILENT
 from .._judge.facts import Facts
 from .._judge.saved import SavedVerdict
 from .._judge.snapshot import TICKS, Process, Snapshot
@@ -60,6 +60,7 @@ class KillTargets:
             if key not in self.condemned and self.results[key].outcome == GONE and proc.is_running(*process[:2]):
                 self.condemned[key] = process
         self._keep_units_whole()
+        self._leave_out_what_is_in_use()
         self._find_sessions()
         self._note_families()
         daemons = {pid for pid, process in snapshot.processes.items() if process.daemon_job is not None}
@@ -114,6 +115,14 @@ class KillTargets:
             else:
                 named = list(filter(self._is_condemned, members))
                 self.give_up(named, f"its {unit_of(key).noun} can only be stopped whole; name all of its processes")
+
+    def _leave_out_what_is_in_use(self) -> None:
+        """A client may pause. So once a job's service is found in use, all of that job that is spared stays spared."""
+        jobs = {each.job for each in self.verdicts.values() if IN_USE in each.vetoes}
+        if jobs:
+            its = [self._snapshot.processes[pid] for pid, each in self.verdicts.items() if each.job in jobs]
+            ids = {*self._order.processes, *self.just_born} - {each.id for each in its if not self._is_condemned(each)}
+            self._order = self._order._replace(processes=ids, jobs=set(self._order.jobs) - jobs)
 
     def still_being_born(self) -> List[KillResult]:
         return [KillResult(process, self.verdicts[process.pid], DYING) for process in self.just_born.values()]

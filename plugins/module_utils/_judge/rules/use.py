@@ -32,11 +32,12 @@ def has_an_unknown_remote_client(case: Processes, process: Process) -> Result:
 
 
 def may_be_polled(case: Processes, server: Process) -> Result:
-    """A closed connection does not tell whose it was. Those that this run's own signals have closed do not count."""
+    """A closed connection does not tell whose it was."""
     view, oldest = case.view, case.view.oldest_job_of(None)
     closed = (view.snapshot.connections or Connections()).closed[server.pid]
-    polls = sum(oldest is not None and 0 < view.facts.as_of - each <= oldest for each in closed)
-    return Reason("may be in use by a live job that connects now and then", channel=TCP) if polls >= POLLS else None
+    polls = sum(oldest is not None and view.facts.as_of - each <= oldest for each in closed)
+    why = "may be in use by a live job on its own node, which connects now and then"
+    return Reason(why, channel=TCP) if polls >= POLLS else None
 
 
 def is_live_work(case: Processes, process: Process) -> Result:

@@ -5,8 +5,10 @@ import pytest
 from plugins.module_utils._assess.clients import LinkedNode, Matching, Surroundings
 from plugins.module_utils._assess.links import MAX_LOOKUPS
 from plugins.module_utils._judge.facts import Overrule, RemoteUse
+from plugins.module_utils._judge.record import bare_record
+from plugins.module_utils._judge.selection import Selection, choose
 from plugins.module_utils._judge.snapshot import POLLS, Connections, RemoteLink
-from tests.unit.scenes import ALICE, BOB, NOW, Node, job, process
+from tests.unit.scenes import ALICE, BOB, NAMES, NOW, Node, job, process
 
 NO_OVERRULE = Overrule()
 CLIENT = {"pid": 70, "name": "python3", "uid": BOB, "job": "6", "is_the_systems": False, "is_a_persons": False}
@@ -88,14 +90,22 @@ def test_caller_that_is_unknown_for_want_of_a_lookup_is_told_of(callers, said):
     [
         ([job("6", uid=ALICE, age=20)], 5, "spared"),
         ([job("6", uid=BOB, age=20)], 5, "spared"),
+        ([job("6", uid=BOB, age=20)], -70, "spared"),
         ([job("6", uid=BOB, age=20)], 50, "leftover"),
         ([], 5, "leftover"),
     ],
-    ids=["its owner's job", "another user's", "before that job began", "no job"],
+    ids=["its owner's job", "another user's", "after the scan", "before that job began", "no job"],
 )
 def test_server_stays_if_any_job_of_its_own_node_may_have_polled_it(jobs, ago, verdict):
     seen = {"connections": Connections(closed={10: [NOW - ago] * POLLS})}
     assert Node([process(10, job="5")], jobs, seen=seen).words[10] == verdict
+
+
+def test_job_whose_service_is_in_use_is_not_killed_whole():
+    processes = [process(10, job="5"), process(11, job="5"), process(12, job="4")]
+    node = Node(processes, [job("6", uid=BOB)], seen={"connections": Connections(closed={10: [NOW] * POLLS})})
+    choice = choose([bare_record(each, node.verdicts[each.pid], NAMES, NOW) for each in processes], Selection())
+    assert (choice.processes, choice.whole_jobs) == ([each.id for each in processes[1:]], ["4"])
 
 
 def test_whole_service_stays_for_a_live_client_and_nothing_else_of_the_job():
