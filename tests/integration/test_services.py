@@ -92,7 +92,8 @@ def test_server_stays_for_another_nodes_job_that_polls_it_and_closes_first(lab):
     result = lab.play("cleanup")
 
     assert [each for each in polled if not each.alive] == [], result
-    assert result.finding(polled[0])["rule"] == f"may be in use by job {job} on n2, which connects now and then"
+    why = f"may be in use by job {job} on n2, which connects now and then"
+    assert [result.finding(each)["rule"] for each in polled[:2]] == [why] * 2
     assert (idle.alive, lab.job_state(job)) == (False, "RUNNING")
 
     lab.head.run(f"scancel {job}")

@@ -26,7 +26,7 @@ class Assessor:
         self.evidence = Snapshot({}, 0)  # the last snapshot that was judged, with all that was read for it
         self._table = table
         self._case: Optional[Processes] = None
-        self._first_connections: Optional[Connections] = None
+        self._polls: Optional[Mapping[int, Sequence[float]]] = None
 
     def judge(self, snapshot: Snapshot, facts: Facts, saved: Saved) -> Dict[int, Verdict]:
         """Return the verdicts by pid."""
@@ -120,8 +120,9 @@ class Assessor:
     def _read_connections(self, snapshot: Snapshot) -> Connections:
         """Polls are those of the first reading. The kernel soon forgets them, and a kill closes connections itself."""
         found = self.reader.connections(snapshot)
-        self._first_connections = self._first_connections or Connections(closed=found.closed)
-        return found._replace(closed=self._first_connections.closed)
+        if self._polls is None:
+            self._polls = found.closed
+        return found._replace(closed=self._polls)
 
     def _has_no_users(self, newborn: Process, condemned: Collection[int]) -> bool:
         pipes, known = self.reader.pipes_of(newborn), self.evidence.connections

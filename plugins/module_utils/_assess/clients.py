@@ -202,16 +202,18 @@ class Matching:
     def _polled(self, answers: Mapping[str, PeerReply]) -> Iterator[Tuple[int, str]]:
         """A closed connection does not tell whose it was, so it may be that of any job on its node."""
         for node, first in zip(self._nodes, self._first):
-            ports = {port for row in node.links["services"] for port in row["ports"]}
+            rows = node.links["services"]
             for caller, own, may_go_on in self._busy_callers(node):
                 if caller in answers:
-                    polled, how = ports.intersection(answers[caller]["polled"].get(own, ())), "connects now and then"
+                    ports, how = set(answers[caller]["polled"].get(own, ())), "connects now and then"
+                elif may_go_on:
+                    ports = {port for row in rows for port in row["ports"]}
+                    how = "calls this node, and which this run could not ask"
                 else:
-                    polled, how = ports if may_go_on else set(), "calls this node, and which this run could not ask"
-                for at, row in enumerate(node.links["services"] if polled else (), first):
-                    if not polled.isdisjoint(row["ports"]):
-                        jobs = _named(each.partition("/")[0] for each in self._around.busy[caller].split())
-                        yield at, f"may be in use by {jobs} on {caller}, which {how}"
+                    continue
+                jobs = _named(each.partition("/")[0] for each in self._around.busy[caller].split())
+                why = f"may be in use by {jobs} on {caller}, which {how}"
+                yield from ((at, why) for at, row in enumerate(rows, first) if not ports.isdisjoint(row["ports"]))
 
     def _may_hide_a_service(self, end: _End) -> bool:
         """It may be a worker whose scheduler is on a node that was not judged, with a live client that nobody saw."""
